@@ -1,0 +1,1 @@
+"""Size LLM inference fleets."""

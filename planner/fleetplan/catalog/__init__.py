@@ -1,0 +1,1 @@
+"""GPUs, models, precisions and engine profiles."""

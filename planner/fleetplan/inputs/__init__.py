@@ -1,0 +1,1 @@
+"""Reading what people write: text, numbers, YAML and tables."""

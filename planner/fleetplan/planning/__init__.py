@@ -1,0 +1,1 @@
+"""From a scenario to a plan: candidates, capacities, search, replay and audit."""

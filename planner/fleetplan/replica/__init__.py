@@ -1,0 +1,1 @@
+"""Memory fit and step time of one replica."""

@@ -1,0 +1,1 @@
+"""The job to plan: its schema, forecasts and traces."""

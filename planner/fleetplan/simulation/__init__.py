@@ -1,0 +1,1 @@
+"""Requests through a pool of replicas, as the engine schedules them."""

@@ -1,0 +1,1 @@
+"""Capacities, nodes and prices in; counts, placement and orders out."""
