@@ -1,0 +1,15 @@
+"""Ways in which the forecast may turn out."""
+
+from fleetplan.inputs.quantities import Amount, Growth, Name, Share
+from fleetplan.inputs.section import Section
+
+
+class Future(Section):
+    name: Name
+    """One future must be called `base`: it is the forecast as written."""
+    probability: Share
+    """All futures' probabilities sum to 1."""
+    demand_factor: Amount = 1
+    """Multiplies the forecast in every quarter."""
+    extra_growth_per_quarter: Growth = 0
+    """Growth on top of the forecast's, compounding from the second quarter; may be negative."""
