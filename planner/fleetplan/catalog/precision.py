@@ -1,0 +1,69 @@
+"""Number formats of the weights and of the KV cache, which are chosen separately."""
+
+from typing import Any, Literal, get_args
+
+from pydantic import Field, field_validator, model_validator
+
+from fleetplan.errors import suggest
+from fleetplan.inputs.section import Section
+
+WeightFormat = Literal["bf16", "fp8", "int8", "int4", "mxfp4"]
+CacheFormat = Literal["bf16", "fp8"]
+
+CACHE_SUFFIX = "-kv8"
+PRECISION_NAMES = tuple(
+    weights + suffix
+    for weights in ("fp16", *get_args(WeightFormat))
+    for suffix in ("", CACHE_SUFFIX)
+)
+_SYNONYMS = {
+    **dict.fromkeys(("fp16", "float16", "bfloat16", "half"), "bf16"),
+    **dict.fromkeys(("fp8-e4m3", "fp8-e5m2"), "fp8"),
+    **dict.fromkeys(("w4a16", "awq", "gptq"), "int4"),
+}
+
+
+class Precision(Section):
+    """A bare name such as `fp8` keeps a 16-bit cache; `fp8-kv8` makes it FP8."""
+
+    name: str = Field(min_length=1)
+    weights: WeightFormat
+    """FP16 is filed as bf16: they cost the same."""
+    kv_cache: CacheFormat = "bf16"
+    quality: float | None = Field(default=None, gt=0, le=1)
+    """Your own score for it, as a share of the 16-bit model's."""
+    checkpoint: str | None = None
+    """What the engine should load for this precision, if not the scenario's model."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_name(cls, given: Any) -> Any:
+        fields = {"name": given} if isinstance(given, str) else given
+        if not isinstance(fields, dict) or not isinstance(fields.get("name"), str):
+            return given
+        name = _spelled(fields["name"])
+        weights = _format(name.removesuffix(CACHE_SUFFIX))
+        if "weights" not in fields and weights not in get_args(WeightFormat):
+            fix = suggest(name, PRECISION_NAMES)
+            raise ValueError(f"{fields['name']!r} is not a precision; {fix}")
+        cache = "fp8" if name.endswith(CACHE_SUFFIX) else "bf16"
+        fields = {"weights": weights, "kv_cache": cache, **fields}
+        lossless = _format(fields["weights"]) == _format(fields["kv_cache"]) == "bf16"
+        return {**fields, "quality": 1} if lossless and fields.get("quality") is None else fields
+
+    @field_validator("weights", "kv_cache", mode="before")
+    @classmethod
+    def _accept_synonyms(cls, given: Any) -> Any:
+        return _format(given)
+
+    @property
+    def cache_bytes(self) -> int:
+        return 1 if self.kv_cache == "fp8" else 2
+
+
+def _spelled(word: str) -> str:
+    return word.strip().lower().replace("_", "-")
+
+
+def _format(word: Any) -> Any:
+    return _SYNONYMS.get(_spelled(word), _spelled(word)) if isinstance(word, str) else word

@@ -1,0 +1,58 @@
+"""One copy of a model on the GPUs of one node."""
+
+from dataclasses import dataclass
+
+from fleetplan.catalog import Engine, Gpu, Link, Model, Precision, Profile, shipped_profile
+from fleetplan.catalog.model import Quantization
+from fleetplan.catalog.profile import MemoryRules
+from fleetplan.catalog.quantization import USUAL_GROUP_SIZE
+
+
+@dataclass(frozen=True)
+class Replica:
+    """`pp` pipeline stages of `tp` GPUs each. The properties fill in the engine's defaults."""
+
+    model: Model
+    gpu: Gpu
+    link: Link
+    precision: Precision
+    tp: int
+    engine: Engine
+    pp: int = 1
+
+    @property
+    def gpus(self) -> int:
+        return self.tp * self.pp
+
+    @property
+    def profile(self) -> Profile:
+        return self.engine.profile or shipped_profile(self.engine.name)
+
+    @property
+    def engine_version(self) -> str:
+        return self.engine.version or self.profile.version
+
+    @property
+    def memory_rules(self) -> MemoryRules:
+        return self.profile.memory_rules(self.engine_version)
+
+    @property
+    def gpu_memory_utilization(self) -> float:
+        return self.engine.gpu_memory_utilization or self.memory_rules.utilization
+
+    @property
+    def max_num_batched_tokens(self) -> int:
+        return self.engine.max_num_batched_tokens or self.profile.max_num_batched_tokens
+
+    @property
+    def max_num_seqs(self) -> int:
+        return self.engine.max_num_seqs or self.profile.max_num_seqs
+
+    @property
+    def quantization(self) -> Quantization:
+        """The checkpoint's own where it has this precision, and otherwise the usual one."""
+        own, weights = self.model.quantization, self.precision.weights
+        if own and own.weights == weights:
+            return own
+        group_size = USUAL_GROUP_SIZE if weights == "int4" else None
+        return Quantization(weights=weights, group_size=group_size)
