@@ -1,7 +1,13 @@
 """The error that a validator raises, before anyone knows which file and line it is about."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from fleetplan.errors import InputError, Problem
+
 KeyPath = tuple[str | int, ...]
 
+MOST_PROBLEMS_LISTED = 40
 LONGEST_QUOTE = 60  # characters of the user's text that a message repeats
 
 
@@ -21,3 +27,30 @@ def quote(value: object) -> str:
         return "a list"
     text = str(value)
     return repr(text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}...")
+
+
+class NestedError(ValueError):
+    """Problems with something that a value refers to, such as another file."""
+
+    def __init__(self, error: InputError) -> None:
+        super().__init__(str(error))
+        self.problems = error.problems
+
+
+@contextmanager
+def nested_problems() -> Iterator[None]:
+    """Inside a validator: report an InputError along with the document's other problems."""
+    try:
+        yield
+    except InputError as error:
+        raise NestedError(error) from None
+
+
+def raise_problems(problems: Iterable[Problem]) -> None:
+    """Refuse the input if there are any, listing no more than a reader can take in."""
+    found = list(dict.fromkeys(problems))
+    if len(found) > MOST_PROBLEMS_LISTED:
+        rest = Problem(f"and {len(found) - MOST_PROBLEMS_LISTED} more problems", found[-1].file)
+        found[MOST_PROBLEMS_LISTED:] = [rest]
+    if found:
+        raise InputError(*found)

@@ -1,0 +1,108 @@
+"""YAML and JSON files checked against a schema, with every problem placed on its line."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError, ValidationInfo
+from pydantic_core import ErrorDetails
+
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.complaints import complaint
+from fleetplan.inputs.refusal import KeyPath, NestedError, quote, raise_problems
+from fleetplan.inputs.syntax import Lines, parse
+from fleetplan.inputs.text import read_text
+
+SectionT = TypeVar("SectionT", bound=BaseModel)
+
+
+@dataclass
+class Document:
+    """Values not yet checked, and where each came from."""
+
+    values: Any
+    file: str | None = None
+    lines: Lines = field(default_factory=dict)
+    folder: Path = field(default_factory=Path)
+    """What paths in it are relative to."""
+    overridden: set[KeyPath] = field(default_factory=set)
+
+    def validate(self, section: type[SectionT]) -> SectionT:
+        try:
+            return section.model_validate(self.values, context={"folder": self.folder})
+        except ValidationError as error:
+            problems = [
+                problem
+                for details in self._telling(error.errors())
+                for problem in self._problems(details, section)
+            ]
+        raise_problems(sorted(problems, key=lambda each: (each.file != self.file, each.line or 0)))
+        raise AssertionError("a failed validation has problems")
+
+    def problem(self, path: KeyPath, message: str, fix: str | None = None) -> Problem:
+        """Placed on the key's line, or on the line of the nearest section that is there."""
+        path, names = self._follow(path)
+        prefixes = [path[:length] for length in range(len(path), -1, -1)]
+        name = ".".join(names) or None
+        if self.overridden.intersection(prefixes):
+            return Problem(message, "--set", field=name, fix=fix)
+        line = next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), None)
+        return Problem(message, self.file, line, name, fix)
+
+    def _problems(self, details: ErrorDetails, section: type[BaseModel]) -> Iterator[Problem]:
+        if isinstance(cause := details.get("ctx", {}).get("error"), NestedError):
+            for inner in cause.problems:
+                message = str(replace(inner, fix=None))
+                yield inner if inner.line else self.problem(details["loc"], message, inner.fix)
+        else:
+            bad = complaint(details, section)
+            yield self.problem((*details["loc"], *bad.at), bad.message, bad.fix)
+
+    def _telling(self, errors: list[ErrorDetails]) -> Iterator[ErrorDetails]:
+        """Without those that only follow from another."""
+        places = [self._follow(error["loc"])[0] for error in errors]
+        explained = {place[:length] for place in places for length in range(len(place))}
+        explained |= {p for p, e in zip(places, errors, strict=True) if e["type"] == "value_error"}
+        for place, error in zip(places, errors, strict=True):
+            if error["type"] not in ("too_short", "literal_error") or place not in explained:
+                yield error
+
+    def _follow(self, location: KeyPath) -> tuple[KeyPath, list[str]]:
+        """The keys and names that the user wrote: shorthands and unions add steps to a location."""
+        value = self.values
+        path: list[str | int] = []
+        names: list[str] = []
+        for key in location:
+            if isinstance(value, list) and isinstance(key, int) and key < len(value):
+                value = value[key]
+                name = value.get("name") if isinstance(value, dict) else None
+                names.append(_printable(name if name and isinstance(name, str) else str(key)))
+            elif isinstance(value, dict) and isinstance(key, str):
+                value = value.get(key)
+                names.append(_printable(key))
+            else:
+                continue
+            path.append(key)
+        return tuple(path), names
+
+
+def load_document(path: Path, section: type[SectionT]) -> SectionT:
+    return read_document(path).validate(section)
+
+
+def read_document(path: Path) -> Document:
+    values, lines = parse(read_text(path), str(path))
+    if not isinstance(values, dict):
+        message = "is empty" if values is None else "does not hold YAML or JSON keys and values"
+        raise InputError(Problem(message, str(path), fix="check that it is the right file"))
+    return Document(values, str(path), lines, path.parent)
+
+
+def folder_of(info: ValidationInfo) -> Path:
+    """Inside a validator: the folder that the document's paths are relative to."""
+    return Path((info.context or {}).get("folder", ""))
+
+
+def _printable(key: str) -> str:
+    return key if key.isprintable() and len(key) < len(quote(key)) else quote(key)
