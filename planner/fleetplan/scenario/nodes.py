@@ -80,7 +80,8 @@ class Offer(Price):
     def _terms_fit_the_kind(self) -> Self:
         own_keys = KEYS_OF_KIND[self.kind]
         foreign = {key for keys in KEYS_OF_KIND.values() for key in keys} - set(own_keys)
-        for terms in (self, *self.changes):
+        all_terms: list[Price] = [self, *self.changes]
+        for terms in all_terms:
             if stray := sorted(key for key in foreign if getattr(terms, key, None)):
                 raise ValueError(f"a {self.kind} offer has no {' or '.join(stray)}")
             prices = [key for key in terms.stated_prices() if key in own_keys]

@@ -65,8 +65,11 @@ class Headroom(Section):
 
 
 class Routing(Section):
-    policy: Annotated[Literal["least-loaded", "round-robin"], Keyword] = "least-loaded"
-    """How a pool's router picks a replica. Load is the number of unfinished requests."""
+    policy: Annotated[Literal["least-loaded", "least-requests", "round-robin"], Keyword] = (
+        "least-loaded"
+    )
+    """How a pool's router picks a replica. `least-requests` counts unfinished requests;
+    `least-loaded` counts those that have no token yet four times."""
     max_queued_requests: PositiveCount | None = None
     """Refuse a request when this many wait at its replica."""
     long_request_tokens: PositiveCount | None = None

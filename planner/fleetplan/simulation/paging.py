@@ -1,0 +1,40 @@
+"""The paged KV cache: what a request holds, and what each decode step adds."""
+
+from fleetplan.simulation.compiler import compiled
+from fleetplan.simulation.server import Server
+from fleetplan.simulation.state import Record
+
+
+@compiled
+def blocks_held(request: Record, stored_tokens: int, server: Server) -> int:
+    """Samples share the prompt's whole blocks. Windowed layers take their most from the start."""
+    size = server.block_tokens
+    length = request.prompt_tokens + request.output_tokens
+    if server.reserves_output:
+        stored_tokens = length
+    common = request.prompt_tokens // size
+    own = (stored_tokens + size - 1) // size - common
+    full = common - request.shared_tokens // size + request.samples * own
+    windowed = request.samples * ((min(length, server.window_tokens) + size - 1) // size)
+    return int(server.full_layers * full + server.window_layers * windowed)
+
+
+@compiled
+def blocks_for_next_step(engine: Record, server: Server) -> int:
+    return int(engine.new_blocks_by_phase[engine.decode_steps % server.block_tokens])
+
+
+@compiled
+def count_decoding(engine: Record, request: Record, server: Server, sign: int) -> None:
+    """Add a request to the engine's decode sums (sign 1), or take it out (sign -1)."""
+    sequences = sign * request.samples
+    context_tokens = request.prompt_tokens + request.generated_tokens
+    mean_context_tokens = request.prompt_tokens + request.output_tokens // 2
+    engine.decode_sequences += sequences
+    engine.decoding_by_band[request.band] += sequences
+    engine.context_tokens += sequences * context_tokens
+    engine.window_tokens += sequences * min(mean_context_tokens, server.window_tokens)
+    if not server.reserves_output:
+        # It needs a new block whenever the tokens stored, one short of its context, fill the last.
+        phase = (engine.decode_steps - (context_tokens - 1)) % server.block_tokens
+        engine.new_blocks_by_phase[phase] += sequences * server.full_layers

@@ -1,0 +1,76 @@
+"""Running requests through replicas, and reading their latencies."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fleetplan.simulation.gaps import BINS
+from fleetplan.simulation.router import keep_in_flight, route
+from fleetplan.simulation.server import Server
+from fleetplan.simulation.state import ENGINE, ROUTE, Floats, Records
+
+MS_PER_S = 1000
+
+
+@dataclass(frozen=True)
+class Run:
+    """Served requests. A latency is infinite for a request that was refused."""
+
+    server: Server
+    requests: Records
+    engines: Records
+    gaps: Floats  # token gaps by slice of the requests, band and bin
+
+    @property
+    def ttft_ms(self) -> Floats:
+        return self._ms_until("first_token_s")
+
+    @property
+    def e2e_ms(self) -> Floats:
+        return self._ms_until("finished_s")
+
+    @property
+    def queue_ms(self) -> Floats:
+        waits_s: Floats = self.requests["admitted_s"] - self.requests["arrival_s"]
+        return waits_s * MS_PER_S
+
+    @property
+    def tpot_ms(self) -> Floats:
+        """NaN for a reply of one token, which has none."""
+        finished_s, gaps = self.requests["finished_s"], self.requests["output_tokens"] - 1
+        with np.errstate(invalid="ignore"):
+            tpot_ms = (finished_s - self.requests["first_token_s"]) * MS_PER_S / gaps
+        return np.where(np.isinf(finished_s) & (gaps > 0), np.inf, tpot_ms)
+
+    def _ms_until(self, event: str) -> Floats:
+        waits_s: Floats = self.requests[event] - self.requests["arrival_s"]
+        return (waits_s + self.server.time.added_ttft_s) * MS_PER_S
+
+
+def run_open_loop(
+    server: Server, replicas: int, requests: Records, gap_bands: int = 0, slices: int = 1
+) -> Run:
+    """Serve requests from `make_requests`, in place, at their arrival times.
+
+    Token gaps are counted for the first `gap_bands` bands, apart for each of `slices` equal parts
+    of the run.
+    """
+    engines = np.zeros(replicas * server.engines, ENGINE)
+    routes = np.zeros(len(engines), ROUTE)
+    gaps = np.zeros((slices, gap_bands, BINS))
+    for part in range(slices):
+        first, stop = (len(requests) * edge // slices for edge in (part, part + 1))
+        until_s = math.inf if stop == len(requests) else -math.inf
+        route(engines, routes, requests, server, gaps[part], first, stop, until_s)
+    return Run(server, requests, engines, gaps)
+
+
+def run_closed_loop(server: Server, concurrency: int, requests: Records) -> Run:
+    """Serve requests in place on one engine, `concurrency` at a time.
+
+    The first `concurrency` requests keep their arrival times, and the others are given theirs.
+    """
+    engines, gaps = np.zeros(1, ENGINE), np.zeros((1, 0, BINS))
+    keep_in_flight(engines, requests, server, gaps[0], concurrency)
+    return Run(server, requests, engines, gaps)

@@ -1,0 +1,244 @@
+"""One engine's continuous batching, as vLLM schedules it.
+
+A step gives each decoding sequence one token, and spends the rest of its token budget on prompts:
+first those begun, then waiting ones whose whole prompt fits in the cache. When the cache cannot
+grow, the running request of highest rank loses its blocks and is computed again later.
+"""
+
+from fleetplan.simulation.compiler import compiled
+from fleetplan.simulation.gaps import count_gap
+from fleetplan.simulation.paging import blocks_for_next_step, blocks_held, count_decoding
+from fleetplan.simulation.queues import (
+    decoding_index,
+    pop_waiting,
+    push_decoding,
+    push_waiting,
+    rank,
+    remove_decoding,
+    steps_left,
+)
+from fleetplan.simulation.server import Server
+from fleetplan.simulation.state import Floats, Record, Records
+
+
+@compiled
+def submit(engine: Record, requests: Records, index: int, server: Server) -> bool:
+    """Queue a request at an engine that has run up to its arrival. False if it is refused."""
+    request = requests[index]
+    is_long = request.prompt_tokens >= server.long_request_tokens
+    length = request.prompt_tokens + request.output_tokens
+    if (
+        engine.waiting >= server.max_queued_requests
+        or (is_long and engine.long_requests >= server.max_long_requests)
+        or request.samples > server.max_num_seqs
+        or blocks_held(request, length, server) > server.kv_blocks
+    ):
+        return False
+    if engine.now_s < request.arrival_s:  # it stood idle
+        engine.now_s = request.arrival_s
+    engine.unfinished += 1
+    engine.unanswered += 1
+    engine.long_requests += is_long
+    push_waiting(engine, requests, index)
+    return True
+
+
+@compiled
+def step(engine: Record, requests: Records, server: Server, gaps: Floats, until_s: float) -> None:
+    """Run one step or, while there is only decoding to do, all those begun before `until_s`."""
+    engine.just_finished = engine.just_answered = 0
+    start_s = engine.now_s
+    cache_is_full = engine.waiting > 0 and not _has_blocks_for_next(engine, requests, server)
+    has_prefill = engine.prefilling > 0 or _can_admit(engine, requests, server)
+    decodes = server.mixes_prefill or not has_prefill
+    preempted = decodes and _make_room(engine, requests, server)
+    if has_prefill:
+        _step_with_prefill(engine, requests, server, gaps, decodes, not preempted)
+        engine.prefill_s += engine.now_s - start_s
+    else:
+        _decode_until(engine, server, gaps, start_s if preempted else until_s)
+        engine.decode_s += engine.now_s - start_s
+    engine.cache_full_s += (engine.now_s - start_s) * cache_is_full
+    while engine.decoding and steps_left(engine, 0) == 0:
+        _finish(engine, requests[_stop_decoding(engine, requests, 0, server)], server)
+
+
+@compiled
+def _decode_until(engine: Record, server: Server, gaps: Floats, until_s: float) -> None:
+    """Nothing changes but the contexts until a request finishes or the cache is full."""
+    for _ in range(steps_left(engine, 0)):
+        engine.used_blocks += blocks_for_next_step(engine, server)
+        engine.now_s += server.time.by_tokens_s[engine.decode_sequences] + _reads_s(engine, server)
+        _emit_tokens(engine, gaps)
+        if engine.now_s >= until_s or not _has_room_to_decode(engine, server):
+            return
+
+
+@compiled
+def _step_with_prefill(
+    engine: Record, requests: Records, server: Server, gaps: Floats, decodes: bool, admits: bool
+) -> None:
+    decode_tokens = engine.decode_sequences * decodes
+    engine.used_blocks += blocks_for_next_step(engine, server) * decodes
+    tokens, duration_s = decode_tokens, _reads_s(engine, server) * decodes
+    position = 0
+    while tokens < server.max_num_batched_tokens:
+        if position == engine.prefilling:
+            if not (admits and _can_admit(engine, requests, server)):
+                break
+            _admit(engine, requests, server)
+        request = requests[engine.prefill_order[position]]
+        chunk = min(
+            request.prompt_tokens + request.generated_tokens - request.computed_tokens,
+            server.max_num_batched_tokens - tokens,
+            server.long_prefill_token_threshold,
+        )
+        duration_s += _attention_s(request.computed_tokens, chunk, server)
+        request.computed_tokens += chunk
+        tokens += chunk
+        position += 1
+    floor_s = server.time.prefill_floor_s * (tokens > decode_tokens)
+    engine.now_s += max(duration_s + server.time.by_tokens_s[tokens], floor_s)
+    engine.prefill_steps += 1
+    engine.prefill_tokens += tokens - decode_tokens
+    if decodes:
+        _emit_tokens(engine, gaps)
+    _end_prefills(engine, requests, server, gaps)
+
+
+@compiled
+def _reads_s(engine: Record, server: Server) -> float:
+    return float(
+        server.time.per_sequence_s * engine.decode_sequences
+        + server.time.per_context_token_s * engine.context_tokens
+        + server.time.per_window_token_s * engine.window_tokens
+    )
+
+
+@compiled
+def _attention_s(computed_tokens: int, chunk: int, server: Server) -> float:
+    mean_context = computed_tokens + chunk / 2
+    return server.time.per_sequence_s + chunk * (
+        server.time.per_pair_s * mean_context
+        + server.time.per_window_pair_s * min(mean_context, server.window_tokens)
+    )
+
+
+@compiled
+def _emit_tokens(engine: Record, gaps: Floats) -> None:
+    for band in range(len(gaps)):
+        count_gap(gaps, band, engine.now_s - engine.last_decode_s, engine.decoding_by_band[band])
+    engine.last_decode_s = engine.now_s
+    engine.decode_steps += 1
+    engine.context_tokens += engine.decode_sequences
+
+
+@compiled
+def _has_blocks_for_next(engine: Record, requests: Records, server: Server) -> bool:
+    request = requests[engine.first_waiting]
+    blocks = blocks_held(request, request.prompt_tokens + request.generated_tokens, server)
+    return bool(engine.used_blocks + blocks <= server.kv_blocks)
+
+
+@compiled
+def _can_admit(engine: Record, requests: Records, server: Server) -> bool:
+    return bool(
+        engine.waiting > 0
+        and engine.running_sequences + requests[engine.first_waiting].samples <= server.max_num_seqs
+        and _has_blocks_for_next(engine, requests, server)
+    )
+
+
+@compiled
+def _admit(engine: Record, requests: Records, server: Server) -> None:
+    index = pop_waiting(engine, requests)
+    request = requests[index]
+    request.admitted_s = min(request.admitted_s, engine.now_s)
+    request.computed_tokens = request.cached_tokens
+    _hold(engine, request, request.prompt_tokens + request.generated_tokens, server, 1)
+    engine.prefill_order[engine.prefilling] = index
+    engine.prefilling += 1
+
+
+@compiled
+def _hold(engine: Record, request: Record, stored_tokens: int, server: Server, sign: int) -> None:
+    engine.used_blocks += sign * blocks_held(request, stored_tokens, server)
+    engine.running_sequences += sign * request.samples
+
+
+@compiled
+def _end_prefills(engine: Record, requests: Records, server: Server, gaps: Floats) -> None:
+    """A prompt's last chunk yields a token."""
+    begun, engine.prefilling = engine.prefilling, 0
+    for index in engine.prefill_order[:begun]:
+        request = requests[index]
+        if request.computed_tokens < request.prompt_tokens + request.generated_tokens:
+            engine.prefill_order[engine.prefilling] = index
+            engine.prefilling += 1
+            continue
+        if request.generated_tokens == 0:
+            request.first_token_s = engine.now_s
+            engine.unanswered -= 1
+            engine.just_answered += 1
+        else:
+            count_gap(gaps, request.band, engine.now_s - request.last_token_s, request.samples)
+        request.generated_tokens += 1
+        if engine.decoding == 0:
+            engine.last_decode_s = engine.now_s
+        count_decoding(engine, request, server, 1)
+        push_decoding(engine, index, request.output_tokens - request.generated_tokens)
+
+
+@compiled
+def _stop_decoding(engine: Record, requests: Records, position: int, server: Server) -> int:
+    index = decoding_index(engine, position)
+    request = requests[index]
+    request.generated_tokens = request.output_tokens - steps_left(engine, position)
+    request.last_token_s = engine.now_s
+    remove_decoding(engine, position)
+    count_decoding(engine, request, server, -1)
+    _hold(engine, request, request.prompt_tokens + request.generated_tokens - 1, server, -1)
+    return index
+
+
+@compiled
+def _finish(engine: Record, request: Record, server: Server) -> None:
+    request.finished_s = engine.now_s
+    engine.unfinished -= 1
+    engine.just_finished += 1
+    engine.long_requests -= request.prompt_tokens >= server.long_request_tokens
+
+
+@compiled
+def _has_room_to_decode(engine: Record, server: Server) -> bool:
+    return bool(engine.used_blocks + blocks_for_next_step(engine, server) <= server.kv_blocks)
+
+
+@compiled
+def _make_room(engine: Record, requests: Records, server: Server) -> bool:
+    """Preempt until every decoding sequence can store its next token. True if any was."""
+    preemptions_before = engine.preemptions
+    while not _has_room_to_decode(engine, server):
+        push_waiting(engine, requests, _evict_highest_rank(engine, requests, server))
+        engine.preemptions += 1
+    return bool(engine.preemptions > preemptions_before)
+
+
+@compiled
+def _evict_highest_rank(engine: Record, requests: Records, server: Server) -> int:
+    victim, victims_position = decoding_index(engine, 0), 0
+    for position in range(1, engine.decoding):
+        if rank(requests, decoding_index(engine, position)) > rank(requests, victim):
+            victim, victims_position = decoding_index(engine, position), position
+    order, is_decoding = engine.prefill_order, True
+    for position in range(engine.prefilling):
+        if rank(requests, order[position]) > rank(requests, victim):
+            victim, victims_position, is_decoding = order[position], position, False
+    if is_decoding:
+        return _stop_decoding(engine, requests, victims_position, server)
+    engine.prefilling -= 1
+    for position in range(victims_position, engine.prefilling):
+        order[position] = order[position + 1]
+    request = requests[victim]
+    _hold(engine, request, request.prompt_tokens + request.generated_tokens, server, -1)
+    return victim

@@ -1,0 +1,97 @@
+"""The records that the compiled scheduler works on."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Record: TypeAlias = Any  # one element of the arrays below; numba reads its fields as attributes
+Records: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+
+NOBODY = -1
+MOST_SEQUENCES = 4096  # four times vLLM's default max_num_seqs on an H100
+LARGEST_BLOCK_TOKENS = 256  # vLLM's largest block size
+MOST_BANDS = 64
+
+REQUEST = np.dtype(
+    [
+        # What is asked.
+        ("arrival_s", "f8"),
+        ("prompt_tokens", "i4"),
+        ("output_tokens", "i4"),
+        ("cached_tokens", "i4"),  # of the prompt, not computed again
+        ("shared_tokens", "i4"),  # of those, in blocks that the replica holds once for all
+        ("samples", "i2"),
+        ("priority", "i2"),  # lower goes first
+        ("band", "i4"),
+        # Where it stands.
+        ("computed_tokens", "i4"),  # during prefill
+        ("generated_tokens", "i4"),  # up to date except during decode
+        ("next_waiting", "i4"),
+        ("engine", "i4"),
+        # What happened; infinite if it never did.
+        ("admitted_s", "f8"),
+        ("first_token_s", "f8"),
+        ("last_token_s", "f8"),
+        ("finished_s", "f8"),
+        # The state of one engine, taken in turn, when it arrived.
+        ("seen_blocks", "f4"),
+        ("seen_sequences", "f4"),
+    ],
+    align=True,
+)
+
+# One scheduler with its cache. A block here is one layer's, so that windowed layers can differ.
+ENGINE = np.dtype(
+    [
+        ("now_s", "f8"),  # the end of the last step begun
+        ("last_decode_s", "f8"),
+        ("unfinished", "i8"),
+        ("unanswered", "i8"),  # with no token yet
+        ("just_finished", "i8"),  # in the step that ends at now_s
+        ("just_answered", "i8"),
+        ("long_requests", "i8"),
+        ("used_blocks", "i8"),
+        ("running_sequences", "i8"),
+        # Waiting requests, linked in order of rank.
+        ("waiting", "i8"),
+        ("first_waiting", "i8"),
+        ("last_waiting", "i8"),
+        # Decoding requests, as sums, so that a step does not visit them.
+        ("decode_steps", "i8"),
+        ("decode_sequences", "i8"),
+        ("context_tokens", "i8"),
+        ("window_tokens", "i8"),
+        ("decoding", "i8"),
+        ("prefilling", "i8"),
+        # Totals.
+        ("preemptions", "i8"),
+        ("prefill_steps", "i8"),
+        ("prefill_tokens", "i8"),
+        ("prefill_s", "f8"),
+        ("decode_s", "f8"),
+        ("cache_full_s", "f8"),  # while the cache alone kept a request waiting
+        ("new_blocks_by_phase", "i8", LARGEST_BLOCK_TOKENS),  # by decode_steps modulo block size
+        ("decoding_by_band", "i8", MOST_BANDS),
+        ("finish_heap", "i8", MOST_SEQUENCES),
+        ("prefill_order", "i4", MOST_SEQUENCES),
+    ],
+    align=True,
+)
+
+# What a router knows of one engine.
+ROUTE = np.dtype([("load", "i8"), ("valid_until_s", "f8"), ("closed", "?")], align=True)
+
+
+def make_requests(arrival_s: Any, prompt_tokens: Any, output_tokens: Any) -> Records:
+    """Requests that have not been served, in order of arrival. Lengths may be single numbers."""
+    requests = np.zeros(len(arrival_s), REQUEST)
+    requests["arrival_s"] = arrival_s
+    requests["prompt_tokens"] = prompt_tokens
+    requests["output_tokens"] = output_tokens
+    requests["samples"] = 1
+    requests["engine"] = NOBODY
+    for event in ("admitted_s", "first_token_s", "finished_s"):
+        requests[event] = np.inf
+    return requests

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fleetplan.simulation import make_requests, run_closed_loop, run_open_loop
+from fleetplan.simulation.gaps import BIN_TOPS_S, BIN_WIDTH
+from naive_scheduler import serve_naively, toy_server
+
+EVERY_COST = {
+    "per_sequence_s": 3.1e-4,
+    "per_context_token_s": 1.3e-5,
+    "per_window_token_s": 0.7e-5,
+    "per_pair_s": 1.1e-6,
+    "per_window_pair_s": 0.9e-6,
+    "prefill_floor_s": 0.0147,
+}
+CONTROLS = {
+    "round robin": {"round_robin": True},
+    "least requests": {"unanswered_weight": 1},
+    "output reserved": {"reserves_output": True},
+    "prefill alone": {"mixes_prefill": False},
+    "prefill cap": {"long_prefill_token_threshold": 9},
+    "queue limit": {"max_queued_requests": 2},
+    "long limit": {"long_request_tokens": 50, "max_long_requests": 1},
+    "windows": {"window_layers": 1, "window_tokens": 24},
+    "priority": {},
+    "samples": {},
+    "prefix": {},
+}
+
+
+def random_requests(seed, rps, controls=(), count=80):
+    random = np.random.default_rng(seed)
+    requests = make_requests(
+        random.exponential(1 / rps, count).cumsum(),
+        random.integers(1, 90, count),
+        random.integers(1, 60, count),
+    )
+    if "priority" in controls:
+        requests["priority"] = random.integers(-1, 2, count)
+    if "samples" in controls:
+        requests["samples"] = random.integers(1, 4, count)
+    if "prefix" in controls:
+        requests["cached_tokens"] = requests["prompt_tokens"] // 2
+        requests["shared_tokens"] = np.minimum(requests["cached_tokens"], 17)
+    return requests
+
+
+def compare_with_naive(seed, rps, replicas, controls, **limits):
+    for control in controls:
+        limits |= CONTROLS[control]
+    server = toy_server(time=EVERY_COST, **limits)
+    requests = random_requests(seed, rps, controls)
+    token_times_s, preemptions = serve_naively(server, replicas, requests)
+    run = run_open_loop(server, replicas, requests)
+    for event, position in [("first_token_s", 0), ("finished_s", -1)]:
+        expected_s = [times[position] if times else np.inf for times in token_times_s]
+        np.testing.assert_allclose(requests[event], expected_s, rtol=1e-9)
+    assert run.engines["preemptions"].sum() == preemptions
+    assert not run.engines["used_blocks"].any()
+    return run
+
+
+def test_compiled_scheduler_equals_naive_one_under_heavy_preemption():
+    run = compare_with_naive(seed=1, rps=12, replicas=2, controls=[], blocks=60)
+    assert run.engines["preemptions"].sum() > 10
+
+
+@pytest.mark.parametrize("control", CONTROLS)
+def test_each_control_changes_the_outcome_and_equals_the_naive_scheduler(control):
+    plain = compare_with_naive(seed=2, rps=20, replicas=2, controls=[], blocks=70)
+    controlled = compare_with_naive(seed=2, rps=20, replicas=2, controls=[control], blocks=70)
+    assert not np.allclose(plain.e2e_ms, controlled.e2e_ms)
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    rps=st.sampled_from([1, 8, 50]),
+    replicas=st.integers(1, 4),
+    controls=st.sets(st.sampled_from(list(CONTROLS))),
+    blocks=st.sampled_from([30, 60, 120, 1000]),
+    budget=st.sampled_from([16, 64, 256]),
+    seqs=st.sampled_from([2, 8, 16]),
+    block_tokens=st.sampled_from([3, 4, 16]),
+)
+def test_compiled_scheduler_equals_naive_one_with_any_mix_of_controls(
+    seed, rps, replicas, controls, **limits
+):
+    compare_with_naive(seed, rps, replicas, controls, **limits)
+
+
+def test_token_gaps_equal_the_naive_schedulers_stalls_of_preemption_included():
+    server, requests = toy_server(time=EVERY_COST, blocks=60), random_requests(1, rps=12)
+    token_times_s, _ = serve_naively(server, 2, requests)
+    expected_s = np.sort(np.concatenate([np.diff(times) for times in token_times_s]))
+    counts = run_open_loop(server, 2, requests, gap_bands=1, slices=3).gaps.sum(axis=(0, 1))
+    np.testing.assert_allclose(
+        np.repeat(BIN_TOPS_S, counts.astype(int)), expected_s, rtol=BIN_WIDTH * 1.01
+    )
+
+
+def test_chunked_prefill_worked_by_hand():
+    # 100 prompt tokens take steps of 64 and 36 tokens; two more tokens take a step each.
+    run = run_open_loop(toy_server(), 1, make_requests([5.0], 100, 3))
+    assert run.ttft_ms[0] == pytest.approx(16.4 + 13.6)
+    assert run.tpot_ms[0] == pytest.approx(10.1)
+
+
+def test_a_one_token_reply_has_no_tpot_and_a_refused_request_never_ends():
+    run = run_open_loop(toy_server(blocks=10), 1, make_requests([0.0, 1.0], [8, 80], [1, 5]))
+    assert np.isnan(run.tpot_ms[0])
+    assert run.ttft_ms[1] == run.tpot_ms[1] == run.e2e_ms[1] == np.inf
+
+
+@pytest.mark.parametrize("utilisation", [0.3, 0.7])
+def test_a_single_slot_waits_as_the_pollaczek_khinchine_formula_says(utilisation):
+    random, count, step_s = np.random.default_rng(0), 400_000, 0.01
+    steps = random.integers(1, 20, count)
+    rps = utilisation / (steps.mean() * step_s)
+    requests = make_requests(random.exponential(1 / rps, count).cumsum(), 1, steps)
+    run = run_open_loop(toy_server(step_s, token_s=0, seqs=1), 1, requests)
+    expected_s = rps * np.mean((steps * step_s) ** 2) / (2 * (1 - utilisation))
+    assert run.queue_ms.mean() / 1000 == pytest.approx(expected_s, rel=0.02)
+
+
+def test_a_closed_loop_keeps_its_concurrency_in_flight():
+    requests = random_requests(3, rps=1e9, count=3000)
+    run = run_closed_loop(toy_server(), 5, requests)
+    in_flight = run.e2e_ms.sum() / 1000 / requests["finished_s"].max()
+    assert in_flight == pytest.approx(5, rel=0.01)  # Little's law
