@@ -1,0 +1,93 @@
+"""One period's problem and its answer: which pools to run, on which nodes."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class NodeKind:
+    name: str
+    gpus: int
+    price: float
+    max_nodes: int | None = None
+
+
+@dataclass(frozen=True)
+class Span:
+    """With `least` to `most` replicas alive, a pool's share is linear between these two."""
+
+    least: int
+    most: int
+    share_at_least: float
+    share_at_most: float
+
+    @property
+    def share_per_replica(self) -> float:
+        return (self.share_at_most - self.share_at_least) / max(self.most - self.least, 1)
+
+    def share_at(self, alive: int) -> float:
+        return self.share_at_least + self.share_per_replica * (alive - self.least)
+
+
+@dataclass(frozen=True)
+class PoolOption:
+    """A pool that could be run. One that serves several demands serves them whole and alone."""
+
+    key: Hashable
+    node_kind: str
+    gpus_per_replica: int
+    demands: tuple[str, ...]
+    spans: tuple[Span, ...]
+    price: float = 0.0  # of running it at all; for breaking ties
+
+
+@dataclass(frozen=True)
+class Cover:
+    """What may be lost, all at once, and the idle nodes kept of every kind in use."""
+
+    nodes: int = 0
+    replicas: int = 0
+    zones: int = 0
+    of_zones: int = 1
+    idle_nodes: int = 0
+
+
+@dataclass(frozen=True)
+class FleetProblem:
+    node_kinds: tuple[NodeKind, ...]
+    options: tuple[PoolOption, ...]
+    demands: tuple[str, ...]
+    cover: Cover
+    price_per_gpu_used: float = 0.0  # for breaking ties
+    max_objective: float | None = None
+
+
+@dataclass(frozen=True)
+class ChosenPool:
+    option: PoolOption
+    replicas: int
+    alive: int  # after the worst loss, at least
+    capacity_share: float  # of its demands, carried by that many
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`count` nodes that each hold these replicas, by the key of their pool."""
+
+    node_kind: str
+    zone: int
+    count: int
+    replicas: Mapping[Hashable, int]
+
+
+@dataclass(frozen=True)
+class Fleet:
+    pools: tuple[ChosenPool, ...] = ()
+    layouts: tuple[Layout, ...] = ()
+
+    def nodes(self, kind: str) -> int:
+        return sum(layout.count for layout in self.layouts if layout.node_kind == kind)
+
+    @property
+    def gpus_used(self) -> int:
+        return sum(pool.replicas * pool.option.gpus_per_replica for pool in self.pools)

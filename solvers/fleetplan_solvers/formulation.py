@@ -1,0 +1,221 @@
+"""The fleet problem as a mixed-integer program.
+
+Nodes are counted by shape, a way of cutting one into slots of the replicas' sizes, so the model
+does not grow with the fleet. Nothing is lost by it: a pool's replicas can always be dealt evenly
+over the nodes of one shape.
+"""
+
+from dataclasses import dataclass
+
+from fleetplan_solvers.fleet import FleetProblem, NodeKind, PoolOption
+from fleetplan_solvers.linear import Expression, count_variable, new_model, total
+
+
+@dataclass(frozen=True)
+class Shape:
+    node_kind: str
+    zone: int
+    slots: tuple[int, ...]  # the GPUs in each
+
+
+@dataclass(frozen=True)
+class PoolVariables:
+    option: PoolOption
+    in_span: list[Expression]  # 1 for the span that its live replicas are in
+    above_least: list[Expression]  # live replicas beyond that span's least
+    densest: dict[int, Expression]  # 1 for the most replicas that it has on any one node
+    largest_zone: Expression  # the most replicas that it has in any one zone
+    placed: dict[Shape, Expression]  # its replicas on the nodes of each shape
+
+    @property
+    def runs(self) -> Expression:
+        return total(self.in_span)
+
+    @property
+    def replicas(self) -> Expression:
+        return total(self.placed.values())
+
+    @property
+    def alive(self) -> Expression:
+        spans = zip(self.option.spans, self.in_span, self.above_least, strict=True)
+        return total(span.least * chosen + above for span, chosen, above in spans)
+
+    @property
+    def share(self) -> Expression:
+        spans = zip(self.option.spans, self.in_span, self.above_least, strict=True)
+        return total(
+            min(span.share_at_least, 1) * chosen + span.share_per_replica * above
+            for span, chosen, above in spans
+        )
+
+
+class Formulation:
+    def __init__(self, problem: FleetProblem) -> None:
+        self.problem = problem
+        self.model = new_model("fleet")
+        self.nodes = {
+            shape: count_variable(self.model, f"nodes_t{number}_z{shape.zone}_{_label(shape)}")
+            for number, kind in enumerate(problem.node_kinds)
+            for shape in self._shapes(kind)
+        }
+        self.in_use = {
+            kind.name: count_variable(self.model, f"in_use_t{number}", most=1)
+            for number, kind in enumerate(problem.node_kinds)
+        }
+        self.pools = [self._pool(f"p{n}", option) for n, option in enumerate(problem.options)]
+        self.minimise_cost()
+        self.serve_every_demand()
+        self.fill_slots()
+        for pool in self.pools:
+            self.size_pool(pool)
+            self.survive_losses(pool)
+            self.spread_over_nodes(pool)
+            self.spread_over_zones(pool)
+        for kind in problem.node_kinds:
+            self.limit_nodes(kind)
+            self.leave_nodes_to_lose(kind)
+
+    def minimise_cost(self) -> None:
+        """Nodes times their prices, and whatever breaks ties."""
+        problem = self.problem
+        cost = total(kind.price * self._paid_nodes(kind) for kind in problem.node_kinds) + total(
+            problem.price_per_gpu_used * pool.option.gpus_per_replica * pool.replicas
+            + pool.option.price * pool.runs
+            for pool in self.pools
+        )
+        self.model.setObjective(cost)
+        if problem.max_objective is not None:
+            self.model += cost <= problem.max_objective
+
+    def serve_every_demand(self) -> None:
+        """The shares of a demand sum to 1 or more, and a shared pool leaves none to another."""
+        for demand in self.problem.demands:
+            pools = [pool for pool in self.pools if demand in pool.option.demands]
+            self.model += total(pool.share for pool in pools) >= 1
+            shared = total(pool.runs for pool in pools if len(pool.option.demands) > 1)
+            for pool in pools:
+                self.model += shared + pool.runs * (len(pool.option.demands) == 1) <= 1
+
+    def size_pool(self, pool: PoolVariables) -> None:
+        """A pool is in one span at most, and only on a kind of node that is in use."""
+        self.model += pool.runs <= self.in_use[pool.option.node_kind]
+        for span, chosen, above in zip(
+            pool.option.spans, pool.in_span, pool.above_least, strict=True
+        ):
+            if span.most > span.least:
+                self.model += above <= (span.most - span.least) * chosen
+
+    def survive_losses(self, pool: PoolVariables) -> None:
+        """replicas = alive + nodes lost x most on a node + zones lost x most in a zone + others."""
+        cover = self.problem.cover
+        self.model += pool.replicas == (
+            pool.alive
+            + cover.nodes * total(count * chosen for count, chosen in pool.densest.items())
+            + cover.zones * pool.largest_zone
+            + cover.replicas * pool.runs
+        )
+
+    def spread_over_nodes(self, pool: PoolVariables) -> None:
+        """Replicas on a shape <= its nodes x the most that the pool has on one node."""
+        if not pool.densest:
+            return
+        self.model += total(pool.densest.values()) == pool.runs
+        for count in pool.densest:
+            denser = total(
+                self._most_replicas(pool.option, more) * chosen
+                for more, chosen in pool.densest.items()
+                if more > count
+            )
+            for shape, placed in pool.placed.items():
+                if count < shape.slots.count(pool.option.gpus_per_replica):
+                    self.model += placed <= count * self.nodes[shape] + denser
+
+    def spread_over_zones(self, pool: PoolVariables) -> None:
+        """Replicas in a zone <= the most that the pool has in one zone."""
+        for zone in range(self.problem.cover.of_zones if self.problem.cover.zones else 0):
+            in_zone = total(placed for shape, placed in pool.placed.items() if shape.zone == zone)
+            self.model += in_zone <= pool.largest_zone
+
+    def fill_slots(self) -> None:
+        """Replicas of one size on a shape <= its nodes x its slots of that size."""
+        for shape, nodes in self.nodes.items():
+            for size in sorted(set(shape.slots)):
+                placed = total(
+                    pool.placed.get(shape, 0)
+                    for pool in self.pools
+                    if pool.option.gpus_per_replica == size
+                )
+                self.model += placed <= shape.slots.count(size) * nodes
+
+    def limit_nodes(self, kind: NodeKind) -> None:
+        """Nodes of a kind <= its max_nodes."""
+        if kind.max_nodes is not None:
+            self.model += self._paid_nodes(kind) <= kind.max_nodes
+
+    def leave_nodes_to_lose(self, kind: NodeKind) -> None:
+        """Live replicas fit on the nodes that are left. Implied, but it tightens the bound."""
+        alive_gpus = total(
+            pool.option.gpus_per_replica * pool.alive
+            for pool in self.pools
+            if pool.option.node_kind == kind.name
+        )
+        lost_nodes = self.problem.cover.nodes * self.in_use[kind.name]
+        self.model += alive_gpus <= kind.gpus * (self._working_nodes(kind) - lost_nodes)
+
+    def _working_nodes(self, kind: NodeKind) -> Expression:
+        return total(nodes for shape, nodes in self.nodes.items() if shape.node_kind == kind.name)
+
+    def _paid_nodes(self, kind: NodeKind) -> Expression:
+        return self._working_nodes(kind) + self.problem.cover.idle_nodes * self.in_use[kind.name]
+
+    def _most_replicas(self, option: PoolOption, densest: int) -> int:
+        cover = self.problem.cover
+        outside_lost_zones = option.spans[-1].most + cover.nodes * densest + cover.replicas
+        return outside_lost_zones * (1 + cover.zones)
+
+    def _shapes(self, kind: NodeKind) -> list[Shape]:
+        options = [option for option in self.problem.options if option.node_kind == kind.name]
+        sizes = sorted({option.gpus_per_replica for option in options}, reverse=True)
+        return [
+            Shape(kind.name, zone, slots)
+            for zone in range(self.problem.cover.of_zones)
+            for slots in _cuts(kind.gpus, sizes)
+        ]
+
+    def _pool(self, name: str, option: PoolOption) -> PoolVariables:
+        model, cover, size = self.model, self.problem.cover, option.gpus_per_replica
+        shapes = [s for s in self.nodes if s.node_kind == option.node_kind and size in s.slots]
+        most_on_a_node = min(max(s.slots.count(size) for s in shapes), option.spans[-1].most)
+        return PoolVariables(
+            option,
+            in_span=[count_variable(model, f"{name}_from{s.least}", most=1) for s in option.spans],
+            above_least=[
+                count_variable(model, f"{name}_above{s.least}") if s.most > s.least else 0
+                for s in option.spans
+            ],
+            densest={
+                count: count_variable(model, f"{name}_densest{count}", most=1)
+                for count in range(1, most_on_a_node + 1)
+                if cover.nodes
+            },
+            largest_zone=count_variable(model, f"{name}_largest_zone") if cover.zones else 0,
+            placed={s: count_variable(model, f"{name}_on_z{s.zone}_{_label(s)}") for s in shapes},
+        )
+
+
+def _cuts(gpus: int, sizes: list[int]) -> list[tuple[int, ...]]:
+    """The ways to cut a node into these sizes, largest first, leaving no room for the smallest."""
+    if not sizes:
+        return []
+    size, *smaller = sizes
+    if not smaller:
+        return [(size,) * (gpus // size)]
+    return [
+        (size,) * count + rest
+        for count in range(gpus // size + 1)
+        for rest in _cuts(gpus - count * size, smaller)
+    ]
+
+
+def _label(shape: Shape) -> str:
+    return "_".join(map(str, shape.slots))

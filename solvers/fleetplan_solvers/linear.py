@@ -1,0 +1,149 @@
+"""Solving a PuLP model with OR-Tools' HiGHS or with CBC, and saying truly how it went."""
+
+import importlib
+import math
+import sys
+import time
+import warnings
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, TypeAlias
+
+SolverName = Literal["highs", "cbc"]
+Model: TypeAlias = Any  # PuLP has no types
+Expression: TypeAlias = Any
+
+
+def _import_pulp() -> Any:
+    """PuLP loads any installed highspy, some versions of which then crash OR-Tools' own HiGHS."""
+    if "highspy" in sys.modules:
+        return importlib.import_module("pulp")
+    sys.modules["highspy"] = None  # type: ignore[assignment]
+    try:
+        return importlib.import_module("pulp")
+    finally:
+        del sys.modules["highspy"]
+
+
+pulp = _import_pulp()
+total = pulp.lpSum
+
+
+class SolverUnavailableError(Exception):
+    """The chosen solver cannot run here; the other one may."""
+
+
+@dataclass(frozen=True)
+class Solver:
+    name: SolverName = "highs"
+    deadline_s: float = math.inf  # on time.monotonic()
+    gap: float = 0.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The model's variables hold a solution if one was found."""
+
+    found: bool
+    lower_bound: float  # infinite if there is no solution
+
+
+def new_model(name: str) -> Model:
+    return pulp.LpProblem(name, pulp.LpMinimize)
+
+
+def count_variable(model: Model, name: str, most: int | None = None, least: int = 0) -> Expression:
+    return model.add_variable(name, least, most, pulp.LpInteger)
+
+
+def count_of(expression: Expression) -> int:
+    return round(float(pulp.value(expression) or 0))
+
+
+def solve(model: Model, solver: Solver) -> Outcome:
+    seconds = solver.deadline_s - time.monotonic()
+    if seconds <= 0:
+        return Outcome(found=False, lower_bound=-math.inf)
+    run = _solve_with_highs if solver.name == "highs" else _solve_with_cbc
+    return run(model, None if math.isinf(seconds) else seconds, solver.gap)
+
+
+def model_text(model: Model, form: Literal["lp", "mps"]) -> str:
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / f"model.{form}"
+        (model.writeLP if form == "lp" else model.writeMPS)(str(path))
+        return path.read_text()
+
+
+def _solve_with_highs(model: Model, seconds: float | None, gap: float) -> Outcome:
+    if sys.modules.get("highspy"):
+        raise SolverUnavailableError("highspy is loaded, and can crash the HiGHS inside OR-Tools")
+    from ortools.math_opt.python import mathopt
+
+    variables = model.variables()
+    copy = mathopt.Model.from_model_proto(_as_proto(model, variables))
+    parameters = mathopt.SolveParameters(
+        time_limit=timedelta(seconds=seconds) if seconds else None, relative_gap_tolerance=gap
+    )
+    parameters.highs.int_options["threads"] = 1
+    result = mathopt.solve(copy, mathopt.SolverType.HIGHS, params=parameters)
+    reason, reasons = result.termination.reason, mathopt.TerminationReason
+    if reason in (reasons.INFEASIBLE, reasons.INFEASIBLE_OR_UNBOUNDED):
+        return Outcome(found=False, lower_bound=math.inf)
+    if reason not in (reasons.OPTIMAL, reasons.FEASIBLE, reasons.NO_SOLUTION_FOUND):
+        raise RuntimeError(f"HiGHS stopped: {result.termination}")
+    if found := result.has_primal_feasible_solution():
+        for variable, value in result.variable_values().items():
+            variables[variable.id].varValue = value
+    return Outcome(found, result.termination.objective_bounds.dual_bound)
+
+
+def _as_proto(model: Model, variables: list[Expression]) -> Any:
+    from ortools.math_opt import model_pb2
+
+    proto = model_pb2.ModelProto()
+    column_of = {variable.name: column for column, variable in enumerate(variables)}
+
+    def terms(expression: Expression) -> list[tuple[int, float]]:
+        return sorted((column_of[term.name], value) for term, value in expression.items() if value)
+
+    proto.variables.ids.extend(range(len(variables)))
+    for variable in variables:
+        least, most = variable.lowBound, variable.upBound
+        proto.variables.lower_bounds.append(-math.inf if least is None else least)
+        proto.variables.upper_bounds.append(math.inf if most is None else most)
+        proto.variables.integers.append(variable.cat == pulp.LpInteger)
+    proto.objective.offset = model.objective.constant
+    for column, value in terms(model.objective):
+        proto.objective.linear_coefficients.ids.append(column)
+        proto.objective.linear_coefficients.values.append(value)
+    rows, matrix = proto.linear_constraints, proto.linear_constraint_matrix
+    for row, constraint in enumerate(model.constraints()):
+        least, most = constraint.getLb(), constraint.getUb()
+        rows.ids.append(row)
+        rows.lower_bounds.append(-math.inf if least is None else least)
+        rows.upper_bounds.append(math.inf if most is None else most)
+        for column, value in terms(constraint):
+            matrix.row_ids.append(row)
+            matrix.column_ids.append(column)
+            matrix.coefficients.append(value)
+    return proto
+
+
+def _solve_with_cbc(model: Model, seconds: float | None, gap: float) -> Outcome:
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        cbc = pulp.PULP_CBC_CMD(msg=False, timeLimit=seconds, gapRel=gap)
+    if not cbc.available():
+        raise SolverUnavailableError("PuLP ships no CBC for this platform")
+    model.solve(cbc)
+    # `status` calls a time-limited incumbent optimal, and CBC reports no bound.
+    if model.sol_status == pulp.LpSolutionOptimal:
+        objective = float(model.objective.valueOrDefault())
+        return Outcome(found=True, lower_bound=objective - gap * abs(objective))
+    proved_infeasible = model.status == pulp.LpStatusInfeasible
+    return Outcome(
+        found=model.sol_status == pulp.LpSolutionIntegerFeasible,
+        lower_bound=math.inf if proved_infeasible else -math.inf,
+    )
