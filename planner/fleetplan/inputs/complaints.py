@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 
 from fleetplan.errors import suggest
 from fleetplan.inputs.refusal import BadValueError, KeyPath, quote
+from fleetplan.inputs.text import name_key
 
 _BOUNDS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _EXPECTED = {
@@ -59,6 +60,9 @@ def _unknown_key(root: type[BaseModel], location: KeyPath, value: object) -> Bad
             "a comma inside braces has split a number in two",
             "write numbers without commas, or put them in quotes",
         )
+    for pattern, (reason, fix) in getattr(root, "refused_keys", {}).items():
+        if re.search(pattern, name_key(key)):
+            return BadValueError(reason, fix)
     if ":" in key:
         return BadValueError("is not a known key", "put a space after the colon")
     section = _section_at(root, location[:-1])

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.complaints import complaint
-from fleetplan.inputs.refusal import KeyPath, NestedError, quote, raise_problems
+from fleetplan.inputs.refusal import FindingsError, KeyPath, NestedError, quote, raise_problems
 from fleetplan.inputs.syntax import Lines, parse
 from fleetplan.inputs.text import read_text
 
@@ -55,6 +55,9 @@ class Document:
             for inner in cause.problems:
                 message = str(replace(inner, fix=None))
                 yield inner if inner.line else self.problem(details["loc"], message, inner.fix)
+        elif isinstance(cause, FindingsError):
+            for path, message, fix in cause.findings:
+                yield self.problem((*details["loc"], *path), message, fix)
         else:
             bad = complaint(details, section)
             yield self.problem((*details["loc"], *bad.at), bad.message, bad.fix)

@@ -81,6 +81,7 @@ def split_lines(text: str, delimiter: str, file: str, first_line: int = 1) -> It
 
 
 def _reader(text: str, delimiter: str) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), LARGEST_TEXT_BYTES))  # logs may hold prompts
     return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
 
 

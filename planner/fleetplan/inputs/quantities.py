@@ -46,6 +46,15 @@ def read_growth(value: object) -> float:
     return float(number) + 0.0
 
 
+def read_milliseconds(value: object) -> float:
+    text = str(value).strip().lower()
+    if text.endswith("ms"):
+        return read_amount(text.removesuffix("ms"))
+    if text.endswith("s"):
+        return float(_typed_number(text.removesuffix("s").strip()) * 1000)
+    return read_amount(value)
+
+
 def read_name(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float | None):
         raise BadValueError(f"{quote(value)} is not a name", "write one line of text")
@@ -76,11 +85,15 @@ def _percent_question(number: Decimal) -> BadValueError:
 
 def _write_growth(rate: float) -> float | str:
     """In a form that reads back."""
-    return rate if rate < LEAST_DOUBTFUL_GROWTH else f"{Decimal(repr(rate)) * 100:f}%"
+    return float(rate) if rate < LEAST_DOUBTFUL_GROWTH else f"{Decimal(repr(rate)) * 100:f}%"
 
 
 def _lower_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) or value in (None, "") else [value]
 
 
 Amount = Annotated[float, Field(ge=0), BeforeValidator(read_amount)]
@@ -91,7 +104,10 @@ Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(read_share)]
 Growth = Annotated[
     float, Field(ge=-1), BeforeValidator(read_growth), PlainSerializer(_write_growth)
 ]
+Milliseconds = Annotated[float, Field(ge=0), BeforeValidator(read_milliseconds)]
 Name = Annotated[str, BeforeValidator(read_name)]
 Quarter = Annotated[str, BeforeValidator(parse_quarter)]
+OneOrMore = BeforeValidator(_as_list)
+"""For a list whose brackets may be left off a single entry."""
 Keyword = BeforeValidator(_lower_case)
 """For a Literal in any letter case: `Annotated[Literal["rent", "buy"], Keyword]`."""

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from fleetplan.errors import InputError, Problem
 
 KeyPath = tuple[str | int, ...]
+Finding = tuple[KeyPath, str, str | None]
 
 MOST_PROBLEMS_LISTED = 40
 LONGEST_QUOTE = 60  # characters of the user's text that a message repeats
@@ -27,6 +28,14 @@ def quote(value: object) -> str:
         return "a list"
     text = str(value)
     return repr(text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}...")
+
+
+class FindingsError(ValueError):
+    """Several values that do not fit together, each with its keys, message and fix."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__("; ".join(message for _, message, _ in findings))
+        self.findings = findings
 
 
 class NestedError(ValueError):

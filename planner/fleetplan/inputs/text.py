@@ -4,8 +4,8 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from fleetplan.errors import InputError, Problem
 
@@ -35,7 +35,7 @@ def read_bytes(path: Path, limit_bytes: int = LARGEST_TEXT_BYTES) -> bytes:
 
 
 @contextmanager
-def open_binary(path: Path) -> Iterator[BinaryIO]:
+def open_binary(path: Path) -> Iterator[BufferedReader]:
     try:
         if "\0" in str(path):
             raise FileNotFoundError
@@ -78,3 +78,11 @@ def guess_encoding(start: bytes) -> str:
 def name_key(name: str) -> str:
     """What a heading or name is matched by: `Peak RPS`, `peak-rps` and `peak_rps` are one."""
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def known_name(text: str, names: list[str]) -> str:
+    """The one name that differs from the text only in case or punctuation; else the text."""
+    for key in (str.casefold, name_key):
+        if len(matches := [name for name in names if key(name) == key(text)]) == 1:
+            return matches[0]
+    return text

@@ -1,1 +1,40 @@
 """The job to plan: its schema, forecasts and traces."""
+
+from fleetplan.scenario.bands import Band, Measured, Slo
+from fleetplan.scenario.forecast import Forecast
+from fleetplan.scenario.futures import Future
+from fleetplan.scenario.horizon import Period, first_quarter, period_index, periods
+from fleetplan.scenario.lengths import Lengths
+from fleetplan.scenario.loading import load_scenario, revise_scenario
+from fleetplan.scenario.nodes import Holding, NodeType, Offer
+from fleetplan.scenario.notes import scenario_notes
+from fleetplan.scenario.policy import Finance, Headroom, Resilience, Routing, Site
+from fleetplan.scenario.schema import Scenario
+from fleetplan.scenario.trace_source import Edges, LogOptions
+
+__all__ = [
+    "Band",
+    "Edges",
+    "Finance",
+    "Forecast",
+    "Future",
+    "Headroom",
+    "Holding",
+    "Lengths",
+    "LogOptions",
+    "Measured",
+    "NodeType",
+    "Offer",
+    "Period",
+    "Resilience",
+    "Routing",
+    "Scenario",
+    "Site",
+    "Slo",
+    "first_quarter",
+    "load_scenario",
+    "period_index",
+    "periods",
+    "revise_scenario",
+    "scenario_notes",
+]

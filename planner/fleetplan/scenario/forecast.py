@@ -1,0 +1,91 @@
+"""Demand over time: growth from the bands' own rates, or a table."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from fleetplan.inputs.dates import match_month, parse_moment
+from fleetplan.inputs.numbers import Mark
+from fleetplan.inputs.quantities import Keyword, Name, PositiveAmount, PositiveCount, Quarter
+from fleetplan.inputs.quarters import (
+    MONTHS_PER_YEAR,
+    first_month,
+    match_quarter,
+    quarter_of_month,
+)
+from fleetplan.inputs.refusal import BadValueError, quote
+from fleetplan.scenario.demand import Demand, Growing
+from fleetplan.scenario.limits import MOST_FORECAST_ROWS, MOST_QUARTERS
+
+Unit = Literal[
+    "peak_rps", "peak_concurrent_users", "mean_rps", "requests_per_day", "tokens_per_day"
+]
+
+
+def read_period(given: object, day_first: bool | None = None) -> str:
+    """A quarter, a month (2027-03) or a day (2027-03-31)."""
+    text = str(given)
+    if period := match_quarter(text) or match_month(text):
+        return period
+    if len(re.findall(r"\d+|[^\W\d_]+", text)) > 2:
+        day = parse_moment(text, day_first).date().isoformat()
+        if day.startswith("20"):
+            return day
+    fix = "write it as 2027Q1, FY28Q1, 2027-03 or 2027-03-31"
+    raise BadValueError(f"{quote(text)} is not a quarter, month or date", fix)
+
+
+class ForecastRow(Demand):
+    """One band's demand in one period."""
+
+    period: Annotated[str, BeforeValidator(lambda given: read_period(given))]
+    """A quarter, a month or a date. Months and dates are rolled up to their quarter's peak."""
+    band: Name
+    """One of the scenario's bands."""
+    mean_input_tokens: PositiveAmount | None = None
+    """The mean prompt then. The band's lengths are stretched to it."""
+    mean_output_tokens: PositiveAmount | None = None
+    """Likewise for replies."""
+
+    @property
+    def is_quarterly(self) -> bool:
+        return "Q" in self.period
+
+    def month(self, fiscal_year_start_month: int) -> int:
+        if self.is_quarterly:
+            return first_month(self.period, fiscal_year_start_month)
+        year, month = self.period.split("-")[:2]
+        return int(year) * MONTHS_PER_YEAR + int(month) - 1
+
+    def quarter(self, fiscal_year_start_month: int) -> str:
+        if self.is_quarterly:
+            return self.period
+        return quarter_of_month(self.month(fiscal_year_start_month), fiscal_year_start_month)
+
+
+class Forecast(Growing):
+    """A bare path is short for `{file: path}`."""
+
+    start: Quarter | None = None
+    """The first quarter. Left out, it is the table's first; with no table, quarters have no
+    dates and are called Q1, Q2 and so on."""
+    quarters: Annotated[PositiveCount, Field(le=MOST_QUARTERS)] | None = None
+    """How many to plan. Left out: to the table's end, or one."""
+    file: str | None = None
+    """A CSV, TSV or Excel table of demand, which is read into `table`."""
+    sheet: Name | None = None
+    """The workbook's sheet, where several hold a forecast."""
+    unit: Annotated[Unit, Keyword] | None = None
+    """What the file's figures are, where it does not say. Left out: `peak_rps`."""
+    decimal_mark: Mark | None = None
+    """The file's decimal mark, where its numbers do not settle it."""
+    table: Annotated[tuple[ForecastRow, ...], Field(max_length=MOST_FORECAST_ROWS)] = ()
+    """Demand by period and band, in place of those bands' own rates."""
+    notes: tuple[str, ...] = ()
+    """Filled in on loading: what the reader left out or assumed."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_a_path(cls, given: Any) -> Any:
+        return {"file": given} if isinstance(given, str) and given else given

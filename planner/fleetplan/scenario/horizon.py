@@ -1,0 +1,133 @@
+"""The quarters to plan, and each band's demand in them."""
+
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from fleetplan.inputs.quarters import QUARTERS_PER_YEAR, add_quarters, fiscal_year, quarters_between
+from fleetplan.scenario.bands import Band
+from fleetplan.scenario.forecast import Forecast, ForecastRow
+from fleetplan.scenario.forecast_checks import table_quarters
+from fleetplan.scenario.schema import Scenario
+
+
+@dataclass(frozen=True)
+class Period:
+    """One quarter's demand by band, without headroom."""
+
+    name: str
+    peak_rps: dict[str, float]
+    mean_rps: dict[str, float | None]
+    input_scale: dict[str, float]
+    """What the band's prompt lengths are multiplied by."""
+    output_scale: dict[str, float]
+    fiscal_year: str
+
+
+class _Load(NamedTuple):
+    peak_rps: float
+    mean_rps: float | None
+    input_scale: float
+    output_scale: float
+
+
+def periods(scenario: Scenario) -> list[Period]:
+    loads = {band.name: _band_loads(scenario, band) for band in scenario.bands}
+    start_month = scenario.finance.fiscal_year_start_month
+    dated = first_quarter(scenario) is not None
+    return [
+        Period(
+            name,
+            {band: load[index].peak_rps for band, load in loads.items()},
+            {band: load[index].mean_rps for band, load in loads.items()},
+            {band: load[index].input_scale for band, load in loads.items()},
+            {band: load[index].output_scale for band, load in loads.items()},
+            fiscal_year(name, start_month) if dated else f"Year {index // QUARTERS_PER_YEAR + 1}",
+        )
+        for index, name in enumerate(period_names(scenario))
+    ]
+
+
+def period_names(scenario: Scenario) -> list[str]:
+    forecast, first = scenario.forecast or Forecast(), first_quarter(scenario)
+    count = forecast.quarters or 1
+    if forecast.table and not forecast.quarters:
+        last = table_quarters(forecast.table, scenario.finance.fiscal_year_start_month)[-1]
+        count = period_index(scenario, last) + 1
+    return [add_quarters(first, n) if first else f"Q{n + 1}" for n in range(count)]
+
+
+def first_quarter(scenario: Scenario) -> str | None:
+    """None where the scenario has no dates."""
+    forecast = scenario.forecast or Forecast()
+    if forecast.start or not forecast.table:
+        return forecast.start
+    return table_quarters(forecast.table, scenario.finance.fiscal_year_start_month)[0]
+
+
+def period_index(scenario: Scenario, quarter: str) -> int:
+    """0 for the first period. It may be negative, or beyond the horizon."""
+    first = first_quarter(scenario)
+    assert first, "a scenario that names quarters is refused unless it has a start"
+    return quarters_between(first, quarter, scenario.finance.fiscal_year_start_month)
+
+
+def _band_loads(scenario: Scenario, band: Band) -> list[_Load]:
+    forecast, count = scenario.forecast or Forecast(), len(period_names(scenario))
+    if rows := [row for row in forecast.table if row.band == band.name]:
+        start_month = scenario.finance.fiscal_year_start_month
+        first = period_names(scenario)[0]
+        by_index: dict[int, list[ForecastRow]] = {}
+        for row in rows:
+            index = quarters_between(first, row.quarter(start_month), start_month)
+            by_index.setdefault(index, []).append(row)
+        loads = [_rolled_up(band, by_index[index], index) for index in range(count)]
+        return _with_means(loads, band)
+    peak, mean = band.own_rates
+    factor = next(f for f in (band.quarterly_factor, forecast.quarterly_factor, 1) if f is not None)
+    assert peak is not None
+    return [
+        _Load(peak * factor**n, mean and mean * factor**n, *_grown_lengths(band, n))
+        for n in range(count)
+    ]
+
+
+def _rolled_up(band: Band, rows: list[ForecastRow], index: int) -> _Load:
+    """The peak of a quarter's months, at their longest lengths, and the mean of their means."""
+    loads = [_row_load(band, row, index) for row in rows]
+    means = [load.mean_rps for load in loads if load.mean_rps is not None]
+    return _Load(
+        max(load.peak_rps for load in loads),
+        fmean(means) if means else None,
+        max(load.input_scale for load in loads),
+        max(load.output_scale for load in loads),
+    )
+
+
+def _row_load(band: Band, row: ForecastRow, index: int) -> _Load:
+    (inputs, outputs), (input_scale, output_scale) = band.mean_lengths, _grown_lengths(band, index)
+    if row.mean_input_tokens:
+        input_scale = row.mean_input_tokens / inputs
+    if row.mean_output_tokens:
+        output_scale = row.mean_output_tokens / outputs
+    peak, mean = row.rates(inputs * input_scale + outputs * output_scale, band)
+    assert peak is not None
+    return _Load(peak, mean, input_scale, output_scale)
+
+
+def _with_means(loads: list[_Load], band: Band) -> list[_Load]:
+    """Where the table has no mean, the band's own keeps its proportion to the peak."""
+    peak, mean = band.own_rates
+    if mean is None or not (peak := peak or loads[0].peak_rps):
+        return loads
+    return [
+        load._replace(mean_rps=load.peak_rps * mean / peak) if load.mean_rps is None else load
+        for load in loads
+    ]
+
+
+def _grown_lengths(band: Band, index: int) -> tuple[float, float]:
+    return (
+        (1.0 + band.input_growth_per_quarter) ** index,
+        (1.0 + band.output_growth_per_quarter) ** index,
+    )

@@ -1,0 +1,14 @@
+"""Limits on a scenario, each well above real use, so that a slip is refused and not planned."""
+
+MOST_BANDS = 100
+MOST_NODE_TYPES = 50
+MOST_PRECISIONS = 30
+MOST_FUTURES = 30
+MOST_QUARTERS = 80
+MOST_FORECAST_ROWS = 50_000
+MOST_RPS = 1_000_000
+MOST_TOKENS = 20_000_000  # twice the longest context that any model claims
+MOST_CV = 100
+MOST_SAMPLES = 128
+MOST_LOG_REQUESTS = 100_000_000  # held in memory, at 16 bytes each
+LONGEST_LOG_DAYS = 1000

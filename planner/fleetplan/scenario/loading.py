@@ -1,0 +1,26 @@
+"""From a file, or from another scenario, to a resolved scenario."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.documents import Document, read_document
+from fleetplan.scenario.overrides import apply_overrides
+from fleetplan.scenario.schema import Scenario
+
+
+def load_scenario(path: Path | str, overrides: Iterable[str] | None = ()) -> Scenario:
+    """Read a scenario and all that it refers to. Overrides are written as for `--set`."""
+    document = read_document(Path(path))
+    if "format" in document.values and "bands" not in document.values:
+        message = "is a plan or a profile, not a scenario"
+        raise InputError(Problem(message, str(path), fix="name the scenario's YAML file"))
+    apply_overrides(document, list(overrides or ()))
+    return document.validate(Scenario)
+
+
+def revise_scenario(scenario: Scenario, overrides: Iterable[str] | None) -> Scenario:
+    """A copy with overrides applied. Paths in them are relative to the working directory."""
+    document = Document(scenario.model_dump(mode="json", exclude_none=True))
+    apply_overrides(document, list(overrides or ()))
+    return document.validate(Scenario)

@@ -1,0 +1,155 @@
+"""A log's columns into numbers: by Arrow where they are plain, else value by value."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.dates import day_comes_first, parse_moment
+from fleetplan.inputs.numbers import Mark, is_number, parse_number, two_ways_error
+from fleetplan.inputs.refusal import MOST_PROBLEMS_LISTED, BadValueError, quote, raise_problems
+from fleetplan.inputs.tables import settled_mark
+from fleetplan.scenario.limits import MOST_TOKENS
+from fleetplan.scenario.log_formats import UNITS_PER_SECOND
+
+Floats = NDArray[np.float64]
+
+BLANKS = ("", "null", "none", "-")
+FAILURE = r"^([45]\d\d\b|0$|false|no$)|fail|error|time_?d?.?out|cancel|abort|reject|throttl|limit"
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column of one block."""
+
+    values: Any
+    lines: Sequence[int]
+    heading: str
+    file: str
+
+    def tokens(self) -> NDArray[np.int32]:
+        """0 where the cell is empty, as it is for a failed request."""
+        tokens = self._plain(pa.int64(), fill=0)
+        if tokens is None and pa.types.is_floating(self.values.type):
+            tokens = self._plain(pa.float64(), fill=0)
+        if tokens is None:
+            all_zeros = all(text.endswith("000") for text in self._distinct()[0] if text)
+            tokens = self._each(lambda text: _read_tokens(text, all_zeros))
+        with np.errstate(invalid="ignore"):
+            fine = (tokens >= 0) & (tokens <= MOST_TOKENS) & (tokens == np.rint(tokens))
+        self.refuse(~fine, f"is not a whole number of tokens from 0 to {MOST_TOKENS:,}")
+        return np.asarray(tokens, np.int32)
+
+    def holds_dates(self) -> bool:
+        if pa.types.is_timestamp(self.values.type):
+            return True
+        texts = self.values[:MOST_PROBLEMS_LISTED].cast(pa.string()).to_pylist()
+        return 2 * sum(bool(text) and not is_number(text) for text in texts) > len(texts)
+
+    def numbers(self, points_are_decimal: bool) -> Floats:
+        numbers = self._plain(pa.float64(), fill=np.nan)
+        if numbers is None or not points_are_decimal:
+            texts = self._distinct()[0]
+            if numbers is None or all(_GROUPED.fullmatch(t) for t in texts if "." in t):
+                mark = settled_mark(texts, "." if points_are_decimal else None)
+                numbers = self._each(lambda text: _read_number(text, mark))
+        self.refuse(~(np.isfinite(numbers) & (numbers >= 0)), "is not a time")
+        return numbers
+
+    def epoch_seconds(self) -> Floats:
+        """Times with no zone are taken as UTC."""
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                stamps = self.values.cast(pa.timestamp("ns", zone)).cast(pa.int64())
+                if not stamps.null_count:
+                    whole, part = np.divmod(stamps.to_numpy(), UNITS_PER_SECOND["ns"])
+                    return np.asarray(whole + part / UNITS_PER_SECOND["ns"])
+        day_first = day_comes_first(self._distinct()[0])
+        return self._each(lambda text: parse_moment(text, day_first).timestamp())
+
+    def failed(self) -> NDArray[np.bool_]:
+        """Of a status column. A status of 0 is a success, but `success` of 0 is not."""
+        texts, indices = self._distinct()
+        zero_is_fine = self.heading.lower() != "success"
+        failed = [
+            bool(re.search(FAILURE, t.lower())) and not (t == "0" and zero_is_fine) for t in texts
+        ]
+        return np.array(failed, bool)[indices]
+
+    def labels(self, codes: dict[str, int]) -> NDArray[np.int32]:
+        """Numbers each new label in `codes`, whatever its letter case."""
+        texts, indices = self._distinct()
+        own = [codes.setdefault(text.casefold(), len(codes)) for text in texts]
+        return np.array(own, np.int32)[indices]
+
+    def refuse(self, bad: NDArray[np.bool_], message: str) -> None:
+        raise_problems(
+            self.problem(
+                row, f"{quote(self.values[row].as_py() or '')} {message}", "mend or remove the row"
+            )
+            for row in np.flatnonzero(bad)[:MOST_PROBLEMS_LISTED].tolist()
+        )
+
+    def problem(self, row: int, message: str, fix: str | None) -> Problem:
+        return Problem(message, self.file, self.lines[row], self.heading, fix)
+
+    def _plain(self, kind: Any, fill: float) -> NDArray[Any] | None:
+        if (
+            self._is_text()
+            and pc.any(pc.match_substring(self.values, "x", ignore_case=True)).as_py()
+        ):
+            return None  # Arrow would read 0x10 as 16
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            if (
+                self._is_text()
+                or pa.types.is_integer(self.values.type)
+                or pa.types.is_floating(self.values.type)
+            ):
+                return np.asarray(self.values.cast(kind, safe=kind == pa.int64()).fill_null(fill))
+        return None
+
+    def _is_text(self) -> bool:
+        return bool(pa.types.is_string(self.values.type))
+
+    def _distinct(self) -> tuple[list[str], NDArray[np.int32]]:
+        try:
+            coded = self.values.cast(pa.string()).fill_null("").dictionary_encode()
+        except pa.ArrowNotImplementedError:
+            message = f"holds {self.values.type}, not single values"
+            raise InputError(self.problem(0, message, "name another column")) from None
+        return [text.strip() for text in coded.dictionary.to_pylist()], coded.indices.to_numpy()
+
+    def _each(self, read: Callable[[str], float]) -> Floats:
+        texts, indices = self._distinct()
+        numbers, problems = [], []
+        for code, text in enumerate(texts):
+            try:
+                numbers.append(read(text))
+            except BadValueError as bad:
+                problems.append(self.problem(int(np.argmax(indices == code)), bad.message, bad.fix))
+                if "ambiguous" in bad.message or len(problems) == MOST_PROBLEMS_LISTED:
+                    break
+        raise_problems(problems)
+        return np.array(numbers, np.float64)[indices]
+
+
+def _read_tokens(text: str, all_end_in_zeros: bool) -> float:
+    if text.lower() in BLANKS:
+        return 0
+    if not _GROUPED.fullmatch(text):
+        return float(parse_number(text))
+    if all_end_in_zeros:
+        raise two_ways_error(text)
+    return float(re.sub("[.,]", "", text))  # tokens are whole, so the mark groups thousands
+
+
+def _read_number(text: str, mark: Mark | None) -> float:
+    return float(text) if text.isascii() and text.isdigit() else float(parse_number(text, mark))

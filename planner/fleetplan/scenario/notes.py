@@ -1,0 +1,46 @@
+"""What the user should be told about how their scenario was understood."""
+
+from collections.abc import Iterator
+
+from fleetplan.scenario.bands import Band
+from fleetplan.scenario.demand import Demand
+from fleetplan.scenario.forecast import Forecast
+from fleetplan.scenario.forecast_checks import short_quarters
+from fleetplan.scenario.horizon import Period, periods
+from fleetplan.scenario.schema import Scenario
+
+
+def scenario_notes(scenario: Scenario) -> list[str]:
+    forecast, first = scenario.forecast or Forecast(), periods(scenario)[0]
+    notes = list(forecast.notes)
+    if scenario.placeholders:
+        notes.append(
+            f"Still placeholders: {', '.join(scenario.placeholders)}. Put in your own figures, "
+            "then remove `placeholders` from the scenario"
+        )
+    if short := short_quarters(forecast.table, scenario.finance.fiscal_year_start_month):
+        notes.append(f"The forecast has only some of the months of {' and '.join(short)}")
+    for band in scenario.bands:
+        notes += (f"{band.name}: {note}" for note in _band_notes(band, forecast, first))
+        notes += band.trace.facts.notes if band.trace and band.trace.facts else ()
+    return list(dict.fromkeys(notes))
+
+
+def _band_notes(band: Band, forecast: Forecast, first: Period) -> Iterator[str]:
+    rows = [row for row in forecast.table if row.band == band.name]
+    if rows and (replaced := [unit for unit in band.stated_units() if unit != "mean_rps"]):
+        yield f"the forecast's table gives its demand, in place of its own {replaced[0]}"
+    if forecast.table and not rows:
+        yield "the forecast's table has no rows for it, so it keeps its own rate and growth"
+    if band.quarterly_factor is not None and not forecast.quarters and not forecast.table:
+        yield "its growth has no effect without forecast.quarters"
+    source: Demand = rows[0] if rows else band
+    peak = f"a peak of {first.peak_rps[band.name]:,.2f} requests/s in {first.name}"
+    if source.peak_concurrent_users is not None:
+        yield f"{peak} follows from peak_concurrent_users, each sending once per think_time_s"
+    elif (
+        source.peak_rps is None
+        and (source.peak_to_mean or band.peak_to_mean)
+        and source.stated_units()
+    ):
+        yield f"{peak} follows from {source.stated_units()[0]} and peak_to_mean"

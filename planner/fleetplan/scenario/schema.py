@@ -1,0 +1,171 @@
+"""The scenario file. Validating it also resolves it, so that it stands without other files."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from fleetplan.catalog import Engine, Precision
+from fleetplan.errors import Problem
+from fleetplan.inputs.quantities import Name, OneOrMore, PositiveCount, read_count
+from fleetplan.inputs.refusal import BadValueError, FindingsError, nested_problems, raise_problems
+from fleetplan.inputs.section import Section
+from fleetplan.inputs.text import known_name, name_key
+from fleetplan.scenario import limits
+from fleetplan.scenario.bands import Band
+from fleetplan.scenario.demand import SEAT_WORDS, SEATS_REASON, UNITS_FIX
+from fleetplan.scenario.forecast import Forecast
+from fleetplan.scenario.forecast_checks import table_findings
+from fleetplan.scenario.forecast_file import read_forecast
+from fleetplan.scenario.futures import Future
+from fleetplan.scenario.nodes import MOST_GPUS_PER_NODE, NodeType
+from fleetplan.scenario.policy import Finance, Headroom, Resilience, Routing, Site
+from fleetplan.scenario.references import AbsolutePath, NamedModel, ProfiledEngine, locate
+
+VERSION = 1
+NOT_MODELLED = {
+    r"time_of_day|auto_?scal|diurnal|hourly|scale_to_zero|off_peak": "time-of-day scaling",
+    r"speculat|draft_model|spec_decod|eagle|medusa": "speculative decoding",
+    r"beam": "beam search",
+    r"offload|swap_space|lmcache": "KV offload",
+    r"disagg|kv_transfer|prefill_(pool|node|worker)": "disaggregated prefill",
+    r"^(sites|regions?|data_?cent(er|re)s)$": "planning for several sites",
+}
+
+
+def _read_version(given: object) -> int:
+    if read_count(given) != VERSION:
+        message = f"this fleetplan reads version {VERSION} only"
+        raise BadValueError(message, f"write version: {VERSION}, or upgrade fleetplan")
+    return VERSION
+
+
+def _accept_a_failure(given: object) -> object:
+    return {"lose": given} if isinstance(given, str) and given else given
+
+
+Sizes = Annotated[
+    tuple[Annotated[PositiveCount, Field(le=MOST_GPUS_PER_NODE)], ...],
+    Field(min_length=1),
+    OneOrMore,
+]
+
+
+class Scenario(Section):
+    """What to serve, on what, and inside which limits."""
+
+    refused_keys: ClassVar = {
+        SEAT_WORDS: (SEATS_REASON, UNITS_FIX),
+        **{
+            pattern: (f"{feature} is not modelled", "remove the key; the plan does without it")
+            for pattern, feature in NOT_MODELLED.items()
+        },
+    }
+
+    version: Annotated[int, BeforeValidator(_read_version)]
+    """The version of this format: 1."""
+    name: Name = "Fleet plan"
+    """The title of the reports."""
+    currency: Name = "USD"
+    """A label. All prices are in it."""
+    model: NamedModel
+    """A catalogue name, a Hugging Face id, or a config file or its folder."""
+    engine: ProfiledEngine = Field(default_factory=Engine)
+    """The serving engine: its name, or its name with settings."""
+    precisions: Annotated[
+        tuple[Precision, ...], Field(min_length=1, max_length=limits.MOST_PRECISIONS), OneOrMore
+    ]
+    """The options to compare, such as `[fp16, fp8, fp8-kv8, int4]`."""
+    mix_precisions: bool = False
+    """Whether bands may differ freely in precision."""
+    tp: Sizes | None = None
+    """The only tensor-parallel sizes to try."""
+    pp: Sizes = (1,)
+    """The numbers of pipeline stages to try, within a node."""
+    node_types: Annotated[
+        tuple[NodeType, ...], Field(min_length=1, max_length=limits.MOST_NODE_TYPES)
+    ]
+    """The servers that can be had, with their prices."""
+    bands: Annotated[tuple[Band, ...], Field(min_length=1, max_length=limits.MOST_BANDS)]
+    """The classes of traffic."""
+    finance: Finance = Field(default_factory=Finance)
+    """Discounting, the fiscal year and budgets."""
+    forecast: Forecast | None = None
+    """Demand over time. Left out: one quarter."""
+    futures: Annotated[tuple[Future, ...], Field(max_length=limits.MOST_FUTURES)] = ()
+    """Ways in which the forecast may turn out."""
+    resilience: Annotated[Resilience, BeforeValidator(_accept_a_failure)] = Field(
+        default_factory=Resilience
+    )
+    """What may fail. Left out: any one node."""
+    headroom: Headroom = Field(default_factory=Headroom)
+    """Margins on speed and on demand."""
+    routing: Routing = Field(default_factory=Routing)
+    """Routing and admission within a pool."""
+    site: Site = Field(default_factory=Site)
+    """Power and room for owned and bought nodes."""
+    current_fleet: AbsolutePath | None = None
+    """A fleet file or plan that runs today. Among equally cheap plans, the nearest to it wins."""
+    placeholders: tuple[Name, ...] = ()
+    """What is still made up. Every plan warns of these until you remove them from the list."""
+
+    @field_validator("bands")
+    @classmethod
+    def _spell_names_alike(cls, bands: tuple[Band, ...], info: ValidationInfo) -> tuple[Band, ...]:
+        precisions = [each.name for each in info.data.get("precisions", ())]
+        node_types = [each.name for each in info.data.get("node_types", ())]
+        return tuple(_respelled(band, precisions, node_types) for band in bands)
+
+    @field_validator("forecast")
+    @classmethod
+    def _inline_the_file(cls, forecast: Forecast | None, info: ValidationInfo) -> Forecast | None:
+        if forecast is None or forecast.file is None:
+            return forecast
+        with nested_problems():
+            return _with_table(forecast, locate(forecast.file, info), info)
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        from fleetplan.scenario.checks import scenario_findings
+
+        if findings := scenario_findings(self):
+            raise FindingsError(findings)
+        return self
+
+
+def _respelled(band: Band, precisions: list[str], node_types: list[str]) -> Band:
+    def precision(name: str) -> str:
+        same = [p for p in precisions if _precision_key(p) == _precision_key(name)]
+        return name if name in same or not same else same[0]
+
+    measured = tuple(
+        each.model_copy(
+            update={
+                "precision": precision(each.precision),
+                "node_type": known_name(each.node_type, node_types),
+            }
+        )
+        for each in band.measured
+    )
+    own = band.precisions and tuple(map(precision, band.precisions))
+    return band.model_copy(update={"precisions": own, "measured": measured})
+
+
+def _precision_key(name: str) -> str:
+    return name_key(name).replace("bf16", "fp16")
+
+
+def _with_table(forecast: Forecast, path: Path, info: ValidationInfo) -> Forecast:
+    if "bands" not in info.data or "finance" not in info.data:
+        read_forecast(path, forecast, ["any"])  # for its own problems; the scenario has others
+        return forecast
+    bands, start_month = info.data["bands"], info.data["finance"].fiscal_year_start_month
+    read = read_forecast(path, forecast, [band.name for band in bands])
+    raise_problems(
+        Problem(message, read.file, read.lines[index], fix=fix)
+        for index, message, fix in table_findings(read.rows, bands, start_month)
+    )
+    order = {band.name: index for index, band in enumerate(bands)}
+    rows = sorted(read.rows, key=lambda row: (row.month(start_month), row.period, order[row.band]))
+    spent = dict.fromkeys(("file", "sheet", "unit", "decimal_mark"))
+    return forecast.model_copy(update={**spent, "table": tuple(rows), "notes": tuple(read.notes)})

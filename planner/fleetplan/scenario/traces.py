@@ -1,0 +1,175 @@
+"""The logged requests of a band. Importing this loads numpy and Arrow."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.refusal import raise_problems
+from fleetplan.inputs.text import open_binary
+from fleetplan.scenario.bands import Band
+from fleetplan.scenario.log_reader import PEAK_WINDOW_S, Log, read_log
+from fleetplan.scenario.schema import Scenario
+from fleetplan.scenario.ticks import CHUNK_REQUESTS
+from fleetplan.scenario.trace_source import Edges, LogOptions, TraceFacts, TraceSource
+
+CLOCK_NOISE_S = 5e-7  # of a date held in 64 bits; it must not move a request across a window's end
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    arrival_s: NDArray[np.float64]
+    """Sorted, on the log's own clock."""
+    input_tokens: NDArray[np.int64]
+    output_tokens: NDArray[np.int64]
+    peak_rps: float
+    """In the busiest 60 s."""
+    clock: str
+    """Traces with the same clock really coincide: `utc`, or the checksum of an undated log."""
+    notes: tuple[str, ...]
+
+
+def band_trace(band: Band) -> Trace:
+    assert band.trace, f"{band.name} has no trace"
+    path = Path(band.trace.file)
+    return _trace(path, _vouched_checksum(band.trace, path), band.trace.options, band.edges)
+
+
+def with_facts(source: TraceSource, path: Path, edges: Edges | None) -> TraceSource:
+    sha256, column = _vouched_checksum(source, path), edges.column if edges else None
+    log = _log(path, sha256, source.options, column)
+    trace = _trace(path, sha256, source.options, edges)
+    facts = TraceFacts(
+        requests=len(trace.arrival_s),
+        peak_rps=trace.peak_rps,
+        mean_rps=min(len(trace.arrival_s) / log.span_s, trace.peak_rps),
+        mean_input_tokens=float(trace.input_tokens.mean()),
+        mean_output_tokens=float(trace.output_tokens.mean()),
+        notes=trace.notes,
+    )
+    return source.model_copy(update={"file": str(path.resolve()), "sha256": sha256, "facts": facts})
+
+
+def split_by_edges(
+    path: Path, scenario: Scenario, options: LogOptions | None = None
+) -> dict[str, Trace]:
+    """Each request goes to the first band whose edges hold; a band that gets none is left out.
+
+    One band may have no edges: it takes the rest.
+    """
+    bands = sorted(scenario.bands, key=lambda band: band.edges is None)
+    columns = {band.edges.column for band in bands if band.edges and band.edges.column}
+    raise_problems(_edge_problems(bands, columns))
+    sha256 = checksum(path)
+    log = _log(path, sha256, options or _known_options(scenario, sha256), next(iter(columns), None))
+    left, traces = np.ones(len(log.arrival_s), bool), {}
+    for band in bands:
+        if (own := left & within(log, band.edges)).any():
+            traces[band.name], left = _select(log, own, sha256), left & ~own
+    if left.any():
+        first = int(np.argmax(left))
+        message = (
+            f"{left.sum():,} requests are inside no band's edges, such as one of "
+            f"{log.input_tokens[first]:,} input and {log.output_tokens[first]:,} output tokens"
+        )
+        raise InputError(Problem(message, str(path), fix="widen the edges, or add a band for them"))
+    idle = [f"{path.name} has no requests for {b.name}" for b in bands if b.name not in traces]
+    return {name: replace(trace, notes=(*trace.notes, *idle)) for name, trace in traces.items()}
+
+
+def within(log: Log, edges: Edges | None) -> Mask:
+    inside = np.ones(len(log.arrival_s), bool)
+    if edges is None:
+        return inside
+    for tokens, low, high in (
+        (log.input_tokens, edges.min_input_tokens, edges.max_input_tokens),
+        (log.output_tokens, edges.min_output_tokens, edges.max_output_tokens),
+    ):
+        if low is not None:
+            inside &= tokens >= low
+        if high is not None:
+            inside &= tokens <= high
+    if edges.value is not None:
+        label = edges.value.casefold()
+        inside &= log.label_codes == (log.labels.index(label) if label in log.labels else -1)
+    return inside
+
+
+def busiest_minute(arrival_s: NDArray[np.float64]) -> tuple[float, float]:
+    """The start of the 60 s that hold the most requests, and their rate."""
+    most, start_s = 0, 0.0
+    for first in range(0, len(arrival_s), CHUNK_REQUESTS):
+        starts = arrival_s[first : first + CHUNK_REQUESTS]
+        ends = np.searchsorted(arrival_s, starts + (PEAK_WINDOW_S - CLOCK_NOISE_S))
+        counts = ends - np.arange(first, first + len(starts))
+        if counts.max() > most:
+            most, start_s = int(counts.max()), float(starts[counts.argmax()])
+    return start_s, most / PEAK_WINDOW_S
+
+
+def checksum(path: Path) -> str:
+    with open_binary(path) as file:
+        if not path.is_file():
+            raise InputError(Problem("is not a regular file", str(path), fix="save it to one"))
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _vouched_checksum(source: TraceSource, path: Path) -> str:
+    status = path.stat() if path.is_file() else None
+    sha256 = _remembered_checksum(path, status and (status.st_ctime_ns, status.st_size))
+    if source.sha256 not in (None, sha256):
+        fix = "put the original back, or plan again from the scenario file"
+        raise InputError(Problem("has changed: its checksum differs", str(path), fix=fix))
+    return sha256
+
+
+@lru_cache(maxsize=128)
+def _remembered_checksum(path: Path, version: object) -> str:
+    return checksum(path)
+
+
+@lru_cache(maxsize=2)
+def _log(path: Path, sha256: str, options: LogOptions, label_column: str | None) -> Log:
+    return read_log(path, options, label_column)
+
+
+@lru_cache(maxsize=128)
+def _trace(path: Path, sha256: str, options: LogOptions, edges: Edges | None) -> Trace:
+    log = _log(path, sha256, options, edges.column if edges else None)
+    if not (own := within(log, edges)).any():
+        message = "has no request inside the band's edges"
+        raise InputError(Problem(message, str(path), fix="widen the edges, or remove the band"))
+    return _select(log, own, sha256)
+
+
+def _select(log: Log, own: Mask, sha256: str) -> Trace:
+    arrival_s = log.arrival_s[own]
+    inputs, outputs = (t[own].astype(np.int64) for t in (log.input_tokens, log.output_tokens))
+    clock = "utc" if log.is_dated else sha256
+    return Trace(arrival_s, inputs, outputs, busiest_minute(arrival_s)[1], clock, log.notes)
+
+
+def _known_options(scenario: Scenario, sha256: str) -> LogOptions:
+    """A log that the scenario already reads is read the same way."""
+    sources = (band.trace for band in scenario.bands if band.trace)
+    return next((each.options for each in sources if each.sha256 == sha256), LogOptions())
+
+
+def _edge_problems(bands: list[Band], columns: set[str]) -> list[Problem]:
+    problems = []
+    if len(open_ended := [band.name for band in bands if band.edges is None]) > 1:
+        message = f"{', '.join(open_ended)} have no edges, so a log cannot be split between them"
+        fix = (
+            f"give them edges, as in --set 'bands.{open_ended[0]}.edges={{max_input_tokens: 2048}}'"
+        )
+        problems.append(Problem(message, field="bands", fix=fix))
+    if len(columns) > 1:
+        message = f"the edges name several columns: {', '.join(sorted(columns))}"
+        problems.append(Problem(message, field="bands", fix="split by one column"))
+    return problems
