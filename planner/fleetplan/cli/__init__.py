@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from fleetplan.cli import bands, init, schema
 from fleetplan.cli.common import EXIT_BAD_INPUT, EXIT_FAULT
 from fleetplan.errors import InputError
 
@@ -15,6 +16,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(init.init)
+app.command()(bands.bands)
+app.command()(schema.schema)
 
 
 def main() -> None:

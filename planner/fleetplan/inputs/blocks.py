@@ -136,13 +136,17 @@ def _csv_stream(
             if clean := _clean_csv(rows, delimiter, keys, wanted):
                 yield Block(clean, range(line, line + rows.count("\n") + 1))
                 continue
-            kept = [
-                r for r in split_lines(rows, delimiter, file, line) if not is_aside(r[1], header)
-            ]
+            lines = split_lines(rows, delimiter, file, line)
+            kept = [row for row in lines if _is_row(row[1], header, keys.index(wanted[0]))]
             raise_problems(too_wide(row, header, file) for row in kept if len(row[1]) > len(keys))
             yield _text_block([(n, dict(zip(keys, c, strict=False))) for n, c in kept], wanted)
 
     return Stream(dict(zip(keys, header, strict=True)), {}, blocks, share, delimiter == ",")
+
+
+def _is_row(cells: list[str], header: list[str], leading: int) -> bool:
+    is_plain = len(cells) > max(leading, 1) and cells[leading][:1].isdigit()
+    return is_plain or not is_aside(cells, header)
 
 
 def _clean_csv(rows: str, delimiter: str, keys: list[str], wanted: list[str]) -> dict[str, Any]:

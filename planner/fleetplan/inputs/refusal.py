@@ -26,7 +26,7 @@ def quote(value: object) -> str:
         return "a set of keys"
     if isinstance(value, list | tuple):
         return "a list"
-    text = str(value)
+    text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
     return repr(text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}...")
 
 

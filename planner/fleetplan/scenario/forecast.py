@@ -28,7 +28,7 @@ def read_period(given: object, day_first: bool | None = None) -> str:
     text = str(given)
     if period := match_quarter(text) or match_month(text):
         return period
-    if len(re.findall(r"\d+|[^\W\d_]+", text)) > 2:
+    if len(re.findall(r"\d+|[^\W\d_]{3,}", text)) > 2:  # a year, a month and a day
         day = parse_moment(text, day_first).date().isoformat()
         if day.startswith("20"):
             return day

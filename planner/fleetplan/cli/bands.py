@@ -1,0 +1,63 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli import log_options as log
+from fleetplan.cli.common import AsJson, print_json, warn
+
+
+def bands(
+    trace: Annotated[Path, typer.Argument(help="A request log: CSV, JSON Lines or Parquet.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="SCENARIO.yaml", help="What to write.")
+    ] = None,
+    edges: Annotated[
+        str | None,
+        typer.Option(metavar="N,N", help="Cut at these prompt lengths; `none` for one band."),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="One band for each value of this column.")
+    ] = None,
+    summary: Annotated[
+        bool,
+        typer.Option(
+            "--summary",
+            help="Save times and lengths beside the scenario, so that it needs the log no more. "
+            "Always done for a long log, whose busiest windows are kept.",
+        ),
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace an edited scenario.")] = False,
+    time_column: log.TimeColumn = None,
+    input_column: log.InputColumn = None,
+    output_column: log.OutputColumn = None,
+    time_unit: log.TimeUnit = None,
+    tick_s: log.TickS = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn a request log into bands, and a scenario that plans as it stands."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from fleetplan.logs import check_target, parse_edges, show, survey_log, write_scenario
+
+    options = log.log_options(
+        time_column=time_column,
+        input_column=input_column,
+        output_column=output_column,
+        time_unit=time_unit,
+        tick_s=tick_s,
+    )
+    cuts, errors = parse_edges(edges), Console(stderr=True)
+    if output:
+        check_target(output, trace, force)
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        task = bar.add_task("Reading the log", total=1)
+        survey = survey_log(trace, options, cuts, by, lambda done: bar.update(task, completed=done))
+    written = write_scenario(survey, output, summary) if output else []
+    for note in survey.notes:
+        warn(note)
+    if as_json:
+        print_json(survey.as_json() | {"written": [str(path) for path in written]})
+    else:
+        show(survey, written, Console())

@@ -1,0 +1,28 @@
+"""The options of every command that reads a request log."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from fleetplan.scenario import LogOptions
+
+TimeColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The log's arrival times.")]
+InputColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Its prompt lengths.")]
+OutputColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Its reply lengths.")]
+TimeUnit = Annotated[
+    str | None, typer.Option(metavar="s|ms|us|ns", help="The unit of times that are plain numbers.")
+]
+TickS = Annotated[
+    str | None,
+    typer.Option(metavar="SECONDS", help="The logger's tick, if not as detected; 0 for none."),
+]
+
+
+def log_options(**given: str | None) -> "LogOptions | None":
+    """None if no option was given."""
+    from fleetplan.inputs.documents import Document
+    from fleetplan.scenario import LogOptions
+
+    stated = {key: value for key, value in given.items() if value is not None}
+    return Document(stated).validate(LogOptions) if stated else None

@@ -1,0 +1,86 @@
+"""A survey on the terminal."""
+
+import shlex
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fleetplan.logs.statistics import BandStatistics
+from fleetplan.logs.survey import Survey
+
+BANDS_ABREAST = 3  # what fits in 80 columns
+UNITS_S = {"days": 86_400, "hours": 3600, "minutes": 60}
+
+
+def show(survey: Survey, written: list[Path], console: Console) -> None:
+    def say(text: str) -> None:
+        console.print(Text(text), soft_wrap=True)
+
+    log = survey.log
+    since = f" from {survey.clock(log.arrival_s[0])}" if log.is_dated else ""
+    say(
+        f"{len(log.arrival_s):,} requests in {_duration(log.span_s)}{since} ({log.format.name} log)"
+    )
+    for first in range(0, len(survey.bands), BANDS_ABREAST):
+        console.print(_table(survey, survey.bands[first : first + BANDS_ABREAST]))
+    if survey.windows:
+        say("The plan will rest on the busiest windows by work, the same for every band:")
+    for start_s, end_s in survey.windows:
+        say(f"  {_duration(end_s - start_s)} from {survey.clock(start_s)}")
+    if written:
+        say(f"Wrote {' and '.join(map(str, written))}.")
+        command = f"fleetplan plan {shlex.quote(str(written[-1]))}"
+        say(f"Replace the lines marked PLACEHOLDER, then run: {command}")
+    else:
+        say("Add -o scenario.yaml to write a scenario with these bands.")
+
+
+def _table(survey: Survey, bands: list[BandStatistics]) -> Table:
+    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for band in bands:
+        table.add_column(Text(band.name), justify="right", overflow="fold")
+    columns = [_figures(survey, band) for band in bands]
+    for label in columns[0]:
+        if any(cells := [column[label] for column in columns]):
+            table.add_row(label, *map(Text, cells))
+    return table
+
+
+def _figures(survey: Survey, band: BandStatistics) -> dict[str, str]:
+    low = (band.edges.min_input_tokens if band.edges else None) or 1
+    high = band.edges.max_input_tokens if band.edges else None
+    return {
+        "Prompt tokens": f"{low:,} to {high:,}" if high else f"{low:,} or more",
+        "Requests": f"{band.requests:,}",
+        "Share of requests": f"{band.request_share:.1%}",
+        "Share of tokens": f"{band.token_share:.1%}",
+        "Input p50 / p99": "{p50:,} / {p99:,}".format_map(band.input_tokens),
+        "Output p50 / p99": "{p50:,} / {p99:,}".format_map(band.output_tokens),
+        "Together p50 / p99": "{p50:,} / {p99:,}".format_map(band.total_tokens),
+        "Longest request": f"{band.total_tokens['max']:,}",
+        "Length correlation": _optional(band.length_correlation, "+.2f"),
+        "Mean requests/s": f"{band.mean_rps:,.2f}",
+        "Peak, busiest 60 s": f"{band.peak_rps:,.2f}",
+        "  which starts": survey.clock(band.peak_start_s)
+        .removesuffix(" UTC")
+        .removeprefix(_year(survey)),
+        "Peak / mean": f"{band.peak_rps / band.mean_rps:,.2f}",
+        "Gap CV (Poisson: 1)": _optional(band.arrival_cv, ".2f"),
+        "Prefix reuse, at most": _optional(band.prefix_reuse, ".1%"),
+    }
+
+
+def _year(survey: Survey) -> str:
+    return survey.clock(survey.log.arrival_s[0])[: len("2027-")] if survey.log.is_dated else ""
+
+
+def _optional(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)
+
+
+def _duration(seconds: float) -> str:
+    unit = next((unit for unit, size in UNITS_S.items() if seconds >= 2 * size), None)
+    return f"{seconds / UNITS_S[unit]:.3g} {unit}" if unit else f"{seconds:.0f} s"

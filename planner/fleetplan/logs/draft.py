@@ -1,0 +1,144 @@
+"""The scenario that a survey gives, and the summary that can stand in for its log."""
+
+import csv
+import gzip
+import hashlib
+import io
+import math
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fleetplan.errors import InputError, Problem
+from fleetplan.files import write_files
+from fleetplan.inputs.text import read_bytes
+from fleetplan.logs.statistics import BandStatistics
+from fleetplan.logs.survey import Survey
+from fleetplan.logs.windows import joined
+from fleetplan.scenario.traces import busiest_minute, within
+
+MODEL, MODEL_CONTEXT_TOKENS = "meta-llama/Llama-3.3-70B-Instruct", 131_072
+LONG_CONTEXT_MODEL = "meta-llama/Llama-4-Scout-17B-16E-Instruct"
+# A placeholder TTFT that the placeholder model can meet: a second, plus time to read the prompt.
+TTFT_FLOOR_MS, TTFT_MS_PER_TOKEN, TTFT_STEP_MS = 1000, 0.25, 500
+SEAL = "# Written by `fleetplan bands`, which replaces it only while it is unedited ({}).\n"
+TEMPLATE = """\
+# It plans as it stands, but a log cannot say what the lines marked PLACEHOLDER should be.
+# Put in your own, then delete the last line.
+version: 1
+name: {name}
+model: {model}  # PLACEHOLDER
+precisions: [fp8-kv8]  # PLACEHOLDER
+node_types:
+  - {{name: hgx, gpu: h100-sxm, gpus: 8, price_per_gpu_hour: 3.00}}  # PLACEHOLDER
+bands:
+{bands}
+# To plan ahead, add: forecast: {{start: 2027Q1, quarters: 8, growth_per_quarter: 10%}}
+placeholders: [model, precisions, node type, price, SLOs]
+"""
+SUMMARY_COLUMNS = ("arrival_s", "input_tokens", "output_tokens")
+
+
+def check_target(target: Path, log_path: Path, force: bool) -> None:
+    """Refuse to overwrite the log, or work that someone has done."""
+    if os.path.realpath(log_path) in map(os.path.realpath, (target, _summary_path(target))):
+        raise InputError(Problem("would overwrite the log", str(target), fix="name another file"))
+    if force or not os.path.exists(target):  # noqa: PTH110 (pathlib raises on an overlong name)
+        return
+    content = read_bytes(target).decode(errors="replace")
+    if content and content != _sealed(content.partition("\n")[2]):
+        fix = "name another file, or add --force"
+        raise InputError(
+            Problem("exists, and holds edits that would be lost", str(target), fix=fix)
+        )
+
+
+def write_scenario(survey: Survey, target: Path, summary: bool = False) -> list[Path]:
+    """Returns what it wrote, the scenario last. A long log always gets a summary."""
+    files: dict[Path, str | bytes] = {}
+    if summary or survey.windows:
+        files[_summary_path(target)] = _summary(survey)
+        trace = {"file": _summary_path(target).name, "tick_s": 0}
+    else:
+        trace = {
+            "file": _relative(survey.path, target),
+            **survey.options.model_dump(exclude_none=True),
+        }
+    longest = max(band.total_tokens["max"] for band in survey.bands)
+    text = TEMPLATE.format(
+        name=_yaml(re.sub(r"[^\w .+-]", "_", survey.path.name)[:100]),
+        model=MODEL if longest <= MODEL_CONTEXT_TOKENS else LONG_CONTEXT_MODEL,
+        bands="\n".join(_band(survey, band, trace, bool(files)) for band in survey.bands),
+    )
+    files[target] = _sealed(text)
+    write_files(files)
+    return list(files)
+
+
+def _band(survey: Survey, band: BandStatistics, trace: dict[str, Any], summarised: bool) -> str:
+    ttft_ms = TTFT_FLOOR_MS + TTFT_MS_PER_TOKEN * band.input_tokens["p99"]
+    slo = {
+        "percentile": 95,
+        "ttft_ms": math.ceil(ttft_ms / TTFT_STEP_MS) * TTFT_STEP_MS,
+        "tpot_ms": 100,
+    }
+    lines = [
+        f"# {band.request_share:.0%} of the requests and {band.token_share:.0%} of the tokens; "
+        f"{band.peak_rps:.3g} requests/s in the busiest 60 s",
+        f"trace: {_yaml(trace if len(trace) > 1 else trace['file'])}",
+    ]
+    if band.edges:
+        lines.append(f"edges: {_yaml(band.edges.model_dump(exclude_none=True))}")
+    if summarised:
+        lines.append(f"mean_rps: {_mean_rps(survey, band)}  # of the whole log")
+    if band.prefix_reuse:
+        share = math.floor(band.prefix_reuse * 100)
+        lines.append(f"# prefix_hit_rate: {share}%  # at most: with one cache that forgets nothing")
+    lines.append(f"slo: {_yaml(slo)}  # PLACEHOLDER")
+    return "\n    ".join([f"  - name: {_yaml(band.name)}", *lines])
+
+
+def _mean_rps(survey: Survey, band: BandStatistics) -> str:
+    """Windows of heavy requests may hold fewer than the log's mean, which a band cannot state."""
+    rows, times = joined(survey.log, survey.windows)
+    peak_rps = busiest_minute(times[within(survey.log, band.edges)[rows]])[1]
+    mean_rps = float(f"{band.mean_rps:.6g}")
+    return repr(min(mean_rps, peak_rps))
+
+
+def _summary(survey: Survey) -> bytes:
+    """Times and lengths, and nothing else of the log but the column that it was split by."""
+    log, (rows, times) = survey.log, joined(survey.log, survey.windows)
+    columns = [[f"{t:.6f}" for t in times], log.input_tokens[rows], log.output_tokens[rows]]
+    if survey.column:
+        columns.append([log.labels[code] for code in log.label_codes[rows]])
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*SUMMARY_COLUMNS, *filter(None, [survey.column])])
+    writer.writerows(zip(*columns, strict=True))
+    return gzip.compress(text.getvalue().encode(), compresslevel=6, mtime=0)
+
+
+def _summary_path(target: Path) -> Path:
+    return target.parent / f"{target.stem}-traffic.csv.gz"
+
+
+def _relative(log_path: Path, target: Path) -> str:
+    """Relative where the two share a folder, so that they can move together."""
+    log_path, folder = log_path.resolve(), target.parent.resolve()
+    shared = set(log_path.parents) & {folder, *folder.parents}
+    return Path(os.path.relpath(log_path, folder) if len(shared) > 1 else log_path).as_posix()
+
+
+def _yaml(value: object) -> str:
+    text = yaml.safe_dump(
+        [value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf
+    )
+    return text.strip()[1:-1]
+
+
+def _sealed(text: str) -> str:
+    return SEAL.format(hashlib.sha256(text.encode()).hexdigest()[:8]) + text

@@ -1,0 +1,79 @@
+"""A log, read and cut into bands."""
+
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fleetplan.logs.prefixes import prefix_reuse
+from fleetplan.logs.split import LEAST_REQUESTS, band_edges, propose_edges
+from fleetplan.logs.statistics import BandStatistics, describe, sample_rows
+from fleetplan.logs.windows import Window, busiest_windows
+from fleetplan.scenario import LogOptions
+from fleetplan.scenario.log_reader import PEAK_WINDOW_S, Log, Progress, read_log
+from fleetplan.scenario.traces import within
+
+
+@dataclass(frozen=True)
+class Survey:
+    path: Path
+    options: LogOptions
+    column: str | None
+    log: Log
+    bands: list[BandStatistics]
+    windows: list[Window]
+    """The busiest, of a log too long to replay whole."""
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self.log.notes)
+        if self.log.span_s <= PEAK_WINDOW_S:
+            notes.append(f"The log is shorter than {PEAK_WINDOW_S} s, so it understates its rates")
+        if few := [band.name for band in self.bands if band.requests < LEAST_REQUESTS]:
+            notes.append(f"Under {LEAST_REQUESTS} requests, too few for a p99: {', '.join(few)}")
+        return notes
+
+    def clock(self, seconds: float) -> str:
+        """A time on the log's clock, for people."""
+        if self.log.is_dated:
+            return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+        return f"{seconds - self.log.arrival_s[0]:,.0f} s in"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "format": self.log.format.name,
+            "requests": len(self.log.arrival_s),
+            "span_s": self.log.span_s,
+            "peak_window_s": PEAK_WINDOW_S,
+            "bands": [
+                asdict(band) | {"edges": band.edges and band.edges.model_dump(exclude_none=True)}
+                for band in self.bands
+            ],
+            "windows": [window._asdict() for window in self.windows],
+            "warnings": self.notes,
+        }
+
+
+def survey_log(
+    path: Path,
+    options: LogOptions | None = None,
+    cuts: tuple[int, ...] | None = None,
+    column: str | None = None,
+    progress: Progress | None = None,
+) -> Survey:
+    """With neither `cuts` in prompt length nor a `column` to split by, cuts are proposed."""
+    options = options or LogOptions()
+    log = read_log(path, options, column, progress)
+    if cuts is None:
+        sample = sample_rows(np.ones(len(log.arrival_s), bool))
+        cuts = () if column else propose_edges(log.input_tokens[sample])
+    reuse = prefix_reuse(path, log, options, column)
+    bands = [
+        describe(log, name, edges, own, reuse.share(edges) if reuse else None)
+        for name, edges in band_edges(log, cuts, column).items()
+        if (own := within(log, edges)).any()
+    ]
+    windows = busiest_windows(log, (within(log, band.edges) for band in bands))
+    return Survey(path, options, column, log, bands, windows)
