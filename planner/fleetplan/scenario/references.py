@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ValidationInfo
 
-from fleetplan.catalog import Engine, Model, find_model, load_profile
-from fleetplan.inputs.documents import folder_of
+from fleetplan.catalog import Engine, Model, Profile, find_model
+from fleetplan.inputs.documents import folder_of, load_document
 from fleetplan.inputs.refusal import nested_problems
 
 
@@ -32,7 +32,7 @@ def _inline_profile(given: Any, info: ValidationInfo) -> Any:
     if not isinstance(given, dict) or not isinstance(given.get("profile"), str):
         return given
     with nested_problems():
-        profile = load_profile(locate(given["profile"], info))
+        profile = load_document(locate(given["profile"], info), Profile)
     return {"name": profile.engine, **given, "profile": profile}
 
 
