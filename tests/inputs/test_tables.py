@@ -94,3 +94,9 @@ def test_a_number_is_read_exactly_or_called_ambiguous(read, wholes, places, mark
         assert [rate for _, rate in read(text.getvalue())] == numbers
     except InputError as error:
         assert all("ambiguous" in problem.message for problem in error.problems)
+
+
+def test_a_plain_number_between_commas_shows_that_a_padded_one_is_thousands(read):
+    assert read('band,peak_rps\na,"1,500"\nb,6\n') == [("a", 1500), ("b", 6)]
+    with pytest.raises(InputError, match="ambiguous"):
+        read('band,peak_rps\na,"1,125"\nb,6\n')

@@ -117,6 +117,7 @@ def test_start_and_quarters_choose_a_stretch_of_the_table(forecast):
         (LONG.format("2027Q1", "2072Q2"), "limit of 80 quarters"),
         ("month,chat|2027-01,1|2027-02,1|2027-04,1", "missing month: 2027-03"),
         ("band,2027Q1,2027Q2|chat,1,", ":2: 2027Q2: 'chat' has no demand"),
+        ("band,2027Q1|chat,1|,2", ":3: band: names no band"),
         ("band,2027Q1,2027Q5|chat,1,2", "'2027Q5' is not a quarter"),
         ("band,2027Q1,2027Q2|chat,1,-2", ":2: 2027Q2: '-2' is out of range"),
         ('period,band,peak_rps|2027Q1,chat,"1,500"', "1,500 is ambiguous"),

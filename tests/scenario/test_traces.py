@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleetplan.errors import InputError
-from fleetplan.inputs import blocks
+from fleetplan.inputs.streams import blocks
 from fleetplan.scenario import LogOptions, periods, revise_scenario, ticks
 from fleetplan.scenario.log_reader import read_log
 from fleetplan.scenario.traces import band_trace, busiest_minute, split_by_edges
@@ -87,6 +87,7 @@ FORMS = {
         lambda t, i, o: f"{t}; {i:,} ;{o}\n;;".translate(str.maketrans(".,", ",.")),
     )
     + "Total;65.742;513\n",
+    "exponents": text("time s,Context Tokens,Generated Tokens", "{},{:.3E},{}".format),
     "prompts": text(f"{VIDUR},prompt", lambda t, i, o: f'{t},{i},{o},"say\n1,2,3,""x"""'),
 }
 
@@ -145,6 +146,8 @@ def test_failed_requests_are_left_out_and_counted(read):
         ('{"timestamp": 5, "input_length": 5, "output_length": 5}\n', "seconds or milliseconds"),
         (FORMS["openai"][:-9], ":4: is not a JSON object"),
         (gzip.compress(FORMS["azure"].encode())[:-9], "cut short"),
+        (hashed(1, 512), "seconds or milliseconds"),
+        ("start_time,input_tokens,output_tokens,num_model_requests\n1,2,3,4", "rows are totals"),
         (b"PAR1 and nothing more", "damaged"),
         ("", "is empty"),
     ],

@@ -24,7 +24,8 @@ _NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$€£]? ?(?P<digits>[0-9.,][0-9.,_' ]{0,400}?)"
     r"(?P<exponent>e[-+]?[0-9]{1,3})? ?(?P<suffix>%|ki|mi|bn|k|m|b|) ?[$€£]?"
 )
-_TYPOGRAPHY = str.maketrans("\u00a0\u202f\u2009\u2019\u2212", "   '-")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_TYPOGRAPHY = str.maketrans("\u00a0\u202f\u2009\u2019\u2212", "   '-") | _FULL_WIDTH
 _TWO_WAYS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 _DIGITS = {
     mark: re.compile(
@@ -44,7 +45,9 @@ def parse_number(value: object, mark: Mark | None = None) -> Decimal:
     if not marks:
         raise _not_a_number(value, mark)
     if mark is None and _TWO_WAYS.fullmatch(digits):
-        raise two_ways_error(digits)
+        if not match["exponent"]:
+            raise two_ways_error(digits)
+        marks = ["," if "," in digits else "."]
     plain = re.sub(rf"[^0-9{marks[0]}]", "", digits).replace(",", ".")
     number = Decimal(match["sign"] + plain + (match["exponent"] or "")) * SUFFIXES[match["suffix"]]
     if abs(number) > LARGEST:

@@ -161,10 +161,18 @@ def _decimal_marks(
 ) -> dict[str, Mark | None]:
     """A column's own numbers settle its mark; failing that, the file's other numbers do."""
     texts = {text for row in rows for text in row.cells.values()}
-    # Where commas part the cells and none stands in a number, 2.125 is no thousand.
-    with_points = delimiter == "," and not any("," in text and is_number(text) for text in texts)
-    of_file = settled_mark(texts, "." if with_points else None)
+    of_file = settled_mark(texts, "." if delimiter == "," and _points_are_decimal(texts) else None)
     return {key: settled_mark((row.cells[key] for row in rows), of_file) for key in keys}
+
+
+def _points_are_decimal(texts: set[str]) -> bool:
+    """Between commas they are, unless the numbers that hold a comma may hold decimals.
+
+    A sheet that padded 1,5 to 1,500 would have padded a plain 6 to 6,000.
+    """
+    doubtful = [text for text in texts if "," in text and is_number(text)]
+    has_plain = any(re.fullmatch(r"[1-9]\d{0,2}", text) for text in texts)
+    return not doubtful or (has_plain and any(text.endswith("0") for text in doubtful))
 
 
 def _known_header(lines: list[Line], is_header: HeaderTest) -> int | None:

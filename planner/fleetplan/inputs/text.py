@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader
@@ -77,7 +78,7 @@ def guess_encoding(start: bytes) -> str:
 
 def name_key(name: str) -> str:
     """What a heading or name is matched by: `Peak RPS`, `peak-rps` and `peak_rps` are one."""
-    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
 
 
 def known_name(text: str, names: list[str]) -> str:

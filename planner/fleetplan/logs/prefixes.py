@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetplan.inputs.blocks import open_stream
+from fleetplan.inputs.streams import open_stream
 from fleetplan.scenario import Edges, LogOptions
 from fleetplan.scenario.log_formats import HASH_COLUMN, find_layout, is_log_header
 from fleetplan.scenario.log_reader import BlockReader, Log

@@ -183,6 +183,10 @@ class _Reader:
         if column is None and len(self.band_names) != 1:
             raise self._error("has no band column", "add one, or give each band a column")
         text = row.cells[column] if column else self.band_names[0]
+        if not text:
+            raise InputError(
+                self.table.problem(row, column, "names no band", "name it in every row")
+            )
         return known_name(text, self.band_names)
 
     def _unit(self, row: Row, column: str | None, corner: str = "") -> str:
@@ -230,6 +234,7 @@ class _Reader:
         return self._error("has no column of demand", suggest(" ".join(others[:1]), UNITS))
 
     def _refuse(self, figure: Figure, message: str, fix: str | None) -> None:
+        fix = f"{fix}, or set forecast.decimal_mark" if "is ambiguous" in message else fix
         self.problems.append(self.table.problem(figure.row, figure.column, message, fix))
 
     def _error(self, message: str, fix: str) -> InputError:

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fleetplan.errors import Problem, suggest
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.refusal import BadValueError, quote, raise_problems
 from fleetplan.inputs.text import name_key
 from fleetplan.scenario.trace_source import TIME_UNIT_WORDS, LogOptions
@@ -50,6 +53,8 @@ USUAL_NAMES = {
         *(each.columns[2] for each in KNOWN_FORMATS),
     ),
 }
+COUNT_NAMES = ("num_model_requests", "n_requests", "num_requests", "request_count")
+CACHED_APART = ("cache_read_input_tokens",)  # some APIs leave these out of input_tokens
 STATUS_NAMES = ("status", "status_code", "http_status", "response_status_code", "success")
 
 
@@ -63,6 +68,7 @@ class Layout:
     output: str
     status: str | None
     label: str | None
+    cached: str | None
 
     @property
     def keys(self) -> list[str]:
@@ -72,7 +78,7 @@ class Layout:
 
 def is_log_header(options: LogOptions, keys: list[str]) -> bool:
     names = [name_key(options.input_column)] if options.input_column else USUAL_NAMES["input"]
-    return any(key in names for key in keys)
+    return not set(map(_squeezed, names)).isdisjoint(map(_squeezed, keys))
 
 
 def find_layout(
@@ -94,17 +100,24 @@ def find_layout(
     )
     time, inputs, outputs = (str(found[role]) for role in USUAL_NAMES)
     if len({time, inputs, outputs}) < len(USUAL_NAMES):
-        raise_problems([Problem("one column is named for two things", file, fix="name three")])
+        raise InputError(Problem("one column is named for two things", file, fix="name three"))
+    if count := _column(headings, COUNT_NAMES):
+        message = f"has the column {headings[count]}, so its rows are totals and not requests"
+        raise InputError(Problem(message, file, fix="export one row for each request"))
     status = next((name for name in STATUS_NAMES if name in headings), None)
     log_format = _recognise((time, inputs, outputs), headings, first_row)
-    return Layout(log_format, time, inputs, outputs, status, found["label"])
+    cached = _column(headings, CACHED_APART) if inputs.endswith("input_tokens") else None
+    return Layout(log_format, time, inputs, outputs, status, found["label"], cached)
 
 
-def time_unit(layout: Layout, options: LogOptions, low: float, high: float) -> str:
-    """Of times that are plain numbers, from `low` to `high`."""
+def time_unit(layout: Layout, options: LogOptions, times: NDArray[np.float64]) -> str:
+    """Of times that are plain numbers."""
+    low, high = times.min(), times.max()
+    # Mooncake's own milliseconds are whole, so fractions are someone else's in its format.
+    usual = None if layout.format == MOONCAKE and (times % 1).any() else layout.format.time_unit
     epochs = (unit for unit in UNITS_PER_SECOND if is_epoch(high / UNITS_PER_SECOND[unit]))
     named = TIME_UNIT_WORDS.get(layout.time.rpartition("_")[2]) if "_" in layout.time else None
-    if unit := options.time_unit or named or next(epochs, layout.format.time_unit):
+    if unit := options.time_unit or named or next(epochs, usual):
         return unit
     raise BadValueError(
         f"the unit of time is ambiguous: are {low:.12g} to {high:.12g} seconds or milliseconds?",
@@ -116,30 +129,34 @@ def is_epoch(seconds: float) -> bool:
     return EPOCH_RANGE_S[0] <= seconds <= EPOCH_RANGE_S[1]
 
 
+def _squeezed(name: str) -> str:
+    """`ContextTokens`, `Context Tokens` and `context_tokens` are one."""
+    return name_key(name).replace("_", "")
+
+
 def _column(headings: dict[str, str], names: Iterable[str]) -> str | None:
     """The first of the names, at the top level or else nested."""
-    names = list(names)
-    nested = {name_key(text.rpartition(".")[2]): key for key, text in reversed(headings.items())}
-    at_top = next((name for name in names if name in headings), None)
-    return at_top or next((nested[name] for name in names if name in nested), None)
+    at_top = {_squeezed(text): key for key, text in headings.items()}
+    nested = {_squeezed(text.rpartition(".")[2]): key for key, text in reversed(headings.items())}
+    wanted = list(map(_squeezed, names))
+    return next((keys[name] for keys in (at_top, nested) for name in wanted if name in keys), None)
 
 
 def _recognise(
     columns: tuple[str, ...], headings: dict[str, str], first_row: dict[str, Any]
 ) -> LogFormat:
-    for known in KNOWN_FORMATS:
-        if known.columns[:3] == columns and all(key in headings for key in known.columns):
-            return known
+    def fits(known: LogFormat) -> bool:
+        same = list(map(_squeezed, known.columns[:3])) == list(map(_squeezed, columns))
+        return same and all(key in headings for key in known.columns[3:])
+
+    if known := next(filter(fits, KNOWN_FORMATS), None):
+        return known
     hashes, tokens = first_row.get(HASH_COLUMN), first_row.get(columns[1])
-    if columns == _SHARED_KEYS[:3] and isinstance(hashes, list) and isinstance(tokens, int):
+    if fits(MOONCAKE) and isinstance(hashes, list) and isinstance(tokens, int | float):
         # The two share their keys, but neither the size of a block nor the unit of time.
-        fitting = [
-            known
-            for known in (MOONCAKE, BAILIAN)
-            if abs(len(hashes) - tokens / (known.block_tokens or 1)) < 1
-        ]
-        whole = isinstance(first_row.get(columns[0]), int)
-        if fitting == [BAILIAN] or (fitting == [MOONCAKE] and whole):
+        pair = (MOONCAKE, BAILIAN)
+        fitting = [f for f in pair if abs(len(hashes) - tokens / (f.block_tokens or 1)) < 1]
+        if len(fitting) == 1:
             return fitting[0]
     return LogFormat("OpenAI-style" if "prompt_tokens" in columns[1] else "custom", columns, None)
 

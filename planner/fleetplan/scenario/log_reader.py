@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.errors import InputError, Problem
-from fleetplan.inputs.blocks import Block, Stream, open_stream
 from fleetplan.inputs.refusal import BadValueError
+from fleetplan.inputs.streams import Block, Stream, open_stream
 from fleetplan.scenario.demand import SECONDS_PER_DAY
 from fleetplan.scenario.limits import LONGEST_LOG_DAYS, MOST_LOG_REQUESTS
 from fleetplan.scenario.log_cells import Cells, Floats
@@ -120,11 +120,9 @@ class BlockReader:
         if self.unit == "date":
             seconds = cells.epoch_seconds()
         else:
-            numbers = cells.numbers(points_are_decimal=self.stream.has_commas)
+            numbers = cells.numbers(self.stream.points_are_decimal)
             try:
-                self.unit = self.unit or time_unit(
-                    self.layout, self.options, numbers.min(), numbers.max()
-                )
+                self.unit = self.unit or time_unit(self.layout, self.options, numbers)
             except BadValueError as bad:
                 raise InputError(cells.problem(0, bad.message, bad.fix)) from None
             seconds = numbers / UNITS_PER_SECOND[self.unit]
@@ -149,6 +147,8 @@ def _in_order(
             f"{name}: left out {dropped:,} failed or empty requests of {reader.rows:,} "
             f"({dropped / reader.rows:.1%}). If they failed for want of capacity, demand is higher"
         )
+    if reader.layout.cached:
+        notes.append(f"{name}: if its input leaves out cached tokens, prompts are longer than read")
     stated = reader.options.tick_s
     if stated is None and len(arrival_s) > 1 and arrival_s[0] == arrival_s[-1]:
         message = "gives every request the same time, so it shows no rate"

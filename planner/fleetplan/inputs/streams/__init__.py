@@ -1,0 +1,10 @@
+"""Tables too large to hold as text, a block of rows at a time: CSV, JSON Lines and Parquet.
+
+Arrow parses each block that is clean. Any other block is parsed line by line, by the same code
+as small tables, which knows titles, totals and gaps, and can name the line of a fault.
+"""
+
+from fleetplan.inputs.streams.blocks import Block, Stream
+from fleetplan.inputs.streams.opening import open_stream
+
+__all__ = ["Block", "Stream", "open_stream"]
