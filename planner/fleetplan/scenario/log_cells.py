@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fleetplan.errors import InputError, Problem
@@ -102,22 +101,17 @@ class Cells:
         return Problem(message, self.file, self.lines[row], self.heading, fix)
 
     def _plain(self, kind: Any, fill: float) -> NDArray[Any] | None:
-        if (
-            self._is_text()
-            and pc.any(pc.match_substring(self.values, "x", ignore_case=True)).as_py()
-        ):
-            return None  # Arrow would read 0x10 as 16
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            if (
-                self._is_text()
-                or pa.types.is_integer(self.values.type)
-                or pa.types.is_floating(self.values.type)
-            ):
-                return np.asarray(self.values.cast(kind, safe=kind == pa.int64()).fill_null(fill))
-        return None
-
-    def _is_text(self) -> bool:
-        return bool(pa.types.is_string(self.values.type))
+        own = self.values.type
+        if pa.types.is_string(own):
+            characters = self.values.buffers()[-1]
+            if characters and b"x" in characters.to_pybytes().lower():
+                return None  # Arrow would read 0x10 as 16
+        elif not pa.types.is_integer(own) and not pa.types.is_floating(own):
+            return None
+        try:
+            return np.asarray(self.values.cast(kind, safe=kind == pa.int64()).fill_null(fill))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return None
 
     def _distinct(self) -> tuple[list[str], NDArray[np.int32]]:
         try:

@@ -32,9 +32,10 @@ def untie(arrival_s: NDArray[np.float64], columns: list[NDArray[np.int32]], tick
     random = np.random.default_rng(SEED)
     for chunk in list(_chunks(arrival_s)):
         times = arrival_s[chunk]
-        if not tick_s and np.diff(times).all():
-            continue
-        order = np.lexsort((columns[1][chunk], columns[0][chunk], times))
+        same, order = np.diff(times) == 0, np.arange(len(times))
+        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        inputs, outputs = (column[chunk][tied] for column in columns[:2])
+        order[tied] = tied[np.lexsort((outputs, inputs, times[tied]))]
         if tick_s:
             next_chunk = arrival_s[chunk.stop] if chunk.stop < len(arrival_s) else np.inf
             following = np.append(times, next_chunk)[np.searchsorted(times, times, "right")]

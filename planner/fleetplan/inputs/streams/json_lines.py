@@ -43,6 +43,8 @@ def json_stream(head: str, text: Any, file: str, share: Callable[[], float]) -> 
 
 def _clean_json(rows: str, schema: Any, wanted: list[str]) -> dict[str, Any]:
     content = rows.encode()
+    if not content.startswith(b"{"):
+        return {}
     try:
         table = pyarrow.json.read_json(
             pa.py_buffer(content),
