@@ -12,6 +12,8 @@ from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.section import Section
 
 DATA = Path(__file__).parent / "data"
+TERA = 1e12
+ALL_REDUCE_BYTES = (2**14, 2**20, 2**26)
 
 Link = Literal["nvswitch", "nvlink-pairs", "pcie"]
 
@@ -29,13 +31,45 @@ class Gpu(Section):
     bandwidth_tb_s: float = Field(gt=0)
     memory_gib: float = Field(gt=0)
     power_w: float = Field(gt=0)
-    sustained_share: float = Field(gt=0, le=1)
-    """What its power cap leaves of the matrix rate that an H100 SXM would reach at this peak."""
+    compute_factor: float = Field(gt=0, le=1.2)
+    """The share of its peak that it sustains, over the share that an H100 SXM does."""
+    bandwidth_factor: float = Field(gt=0, le=1)
+    latency_factor: float = Field(default=1, ge=1)
+    """How much longer its smallest kernels take."""
     default_link: Link
-    nvlink_gb_s: float | None = None
-    """Bus bandwidth of a large all-reduce over NVLink."""
-    pcie_gb_s: float = Field(gt=0)
-    """The same over PCIe."""
+    nvlink: str | None = None
+    """Its entry in links.toml."""
+    pcie: str
+
+    @property
+    def bytes_per_s(self) -> float:
+        return self.bandwidth_tb_s * TERA * self.bandwidth_factor
+
+    def multiplies_in(self, weights: str) -> bool:
+        """Whether its tensor cores take that format as it is."""
+        return weights in self._peaks()
+
+    def peak_flops(self, weights: str) -> float:
+        return self._peaks().get(weights, self.bf16_tflops) * TERA
+
+    def flops(self, weights: str) -> float:
+        return self.peak_flops(weights) * self.compute_factor
+
+    def all_reduce_us(self, link: Link, gpus: int) -> tuple[float, ...]:
+        """For messages of `ALL_REDUCE_BYTES`. A group wider than its NVLink crosses PCIe."""
+        over_nvlink = link == "nvswitch" or (link == "nvlink-pairs" and gpus <= 2)
+        rows = _links()[self.nvlink if self.nvlink and over_nvlink else self.pcie]
+        size = next((size for size in rows if int(size) >= gpus), max(rows, key=int))
+        return tuple(rows[size])
+
+    def _peaks(self) -> dict[str, float]:
+        peaks = {"bf16": self.bf16_tflops, "fp8": self.fp8_tflops, "int8": self.int8_tops}
+        return {weights: peak for weights, peak in peaks.items() if peak}
+
+
+@cache
+def _links() -> dict[str, dict[str, list[float]]]:
+    return tomllib.loads((DATA / "links.toml").read_text(encoding="utf-8"))
 
 
 @cache

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
@@ -11,11 +12,15 @@ from fleetplan.catalog.hub import fetch_config
 from fleetplan.catalog.model import Model
 from fleetplan.catalog.model_config import read_config
 from fleetplan.catalog.quantization import Json
-from fleetplan.errors import InputError, Problem, suggest
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.text import read_text
 
 CONFIG = "config.json"
 SIDECAR = "hf_quant_config.json"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_QUANTIZED = re.compile(
+    r"(?i)([-._](fp8|int[48]|w[48]a\d+|awq|gptq|dynamic|static|quantized|kv))+$"
+)
 
 
 @cache
@@ -42,7 +47,7 @@ def find_model(name: str, folder: Path) -> Model:
         raise InputError(Problem(f"has no {CONFIG}", file=str(path), fix="name the config file"))
     if name.endswith(".json") or name.startswith((".", "/", "~")):
         raise InputError(Problem("does not exist", file=str(path), fix="check the model's path"))
-    hint = suggest(name, (model.name for model in all_models()))
+    hint = _hint(name)
     if not _HUB_ID.fullmatch(name):
         message = f"{name!r} is not a model in the catalogue, a file or a Hugging Face id"
         raise InputError(Problem(message, fix=hint))
@@ -55,6 +60,18 @@ def catalogued_model(name: str) -> Model | None:
         if name.lower() in (model.name.lower(), model.name.lower().partition("/")[2]):
             return model
     return None
+
+
+def unquantized_name(name: str) -> str:
+    """The catalogue's name for the model that a quantised checkpoint is named after, if any."""
+    model = catalogued_model(name) or catalogued_model(_QUANTIZED.sub("", name.rpartition("/")[2]))
+    return model.name if model else name
+
+
+def _hint(name: str) -> str:
+    by_short_name = {model.name.lower().partition("/")[2]: model.name for model in all_models()}
+    close = get_close_matches(name.lower().rpartition("/")[2], by_short_name, n=1)
+    return f"did you mean {by_short_name[close[0]]}?" if close else "see `fleetplan catalog models`"
 
 
 def _exists(path: Path) -> bool:
@@ -73,10 +90,12 @@ def _read(name: str, config: Path) -> Model:
 def _json(path: Path) -> Json:
     fix = "use the model's own config.json"
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         message = f"is not JSON: {error.msg}"
         raise InputError(Problem(message, file=str(path), line=error.lineno, fix=fix)) from error
+    except (RecursionError, ValueError):
+        document = None
     if not isinstance(document, dict):
         raise InputError(Problem("is not a JSON object", file=str(path), fix=fix))
     return document

@@ -1,11 +1,13 @@
 """A transformer's dimensions, and the parameters that follow from them."""
 
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from fleetplan.catalog.precision import CacheFormat, WeightFormat
 from fleetplan.inputs.section import Section
+
+Architecture = Literal["dense", "experts", "latent attention"]
 
 
 class Experts(Section):
@@ -95,6 +97,10 @@ class Model(Section):
         if self.experts and self.experts.active > self.experts.count:
             raise ValueError(f"{self.experts.active} active experts of only {self.experts.count}")
         return self
+
+    @property
+    def architecture(self) -> Architecture:
+        return "latent attention" if self.latent else "experts" if self.experts else "dense"
 
     @property
     def full_layers(self) -> int:

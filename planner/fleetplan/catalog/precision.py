@@ -2,9 +2,11 @@
 
 from typing import Any, Literal, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
 from fleetplan.errors import suggest
+from fleetplan.inputs.quantities import Name, Share
+from fleetplan.inputs.refusal import BadValueError, quote
 from fleetplan.inputs.section import Section
 
 WeightFormat = Literal["bf16", "fp8", "int8", "int4", "mxfp4"]
@@ -26,11 +28,13 @@ _SYNONYMS = {
 class Precision(Section):
     """A bare name such as `fp8` keeps a 16-bit cache; `fp8-kv8` makes it FP8."""
 
-    name: str = Field(min_length=1)
+    name: Name
+    """Such as fp16 or fp8-kv8; any name, if `weights` is given."""
     weights: WeightFormat
-    """FP16 is filed as bf16: they cost the same."""
+    """The format of the weights; left out, the name's. FP16 is filed as bf16."""
     kv_cache: CacheFormat = "bf16"
-    quality: float | None = Field(default=None, gt=0, le=1)
+    """The format of the KV cache."""
+    quality: Share | None = None
     """Your own score for it, as a share of the 16-bit model's."""
     checkpoint: str | None = None
     """What the engine should load for this precision, if not the scenario's model."""
@@ -45,7 +49,7 @@ class Precision(Section):
         weights = _format(name.removesuffix(CACHE_SUFFIX))
         if "weights" not in fields and weights not in get_args(WeightFormat):
             fix = suggest(name, PRECISION_NAMES)
-            raise ValueError(f"{fields['name']!r} is not a precision; {fix}")
+            raise BadValueError(f"{quote(fields['name'])} is not a precision", fix)
         cache = "fp8" if name.endswith(CACHE_SUFFIX) else "bf16"
         fields = {"weights": weights, "kv_cache": cache, **fields}
         lossless = _format(fields["weights"]) == _format(fields["kv_cache"]) == "bf16"

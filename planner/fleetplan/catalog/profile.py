@@ -6,21 +6,40 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, PositiveInt, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
+from fleetplan.catalog.coverage import Coverage
 from fleetplan.catalog.gpu import DATA
 from fleetplan.catalog.timing import Timing
+from fleetplan.errors import suggest
+from fleetplan.inputs.documents import load_document
+from fleetplan.inputs.quantities import PositiveCount, Share
+from fleetplan.inputs.refusal import BadValueError, quote
 from fleetplan.inputs.section import Section
 
+ENGINES = ("vllm", "trtllm", "sglang")
 
-def _engine_name(given: Any) -> Any:
-    if not isinstance(given, str):
-        return given
-    return re.sub(r"[-_ ]", "", given.lower()).replace("tensorrt", "trt")
+
+def _engine_name(given: Any) -> str:
+    name = re.sub(r"[-_ ]", "", str(given).lower()).replace("tensorrt", "trt")
+    if name not in ENGINES:
+        raise BadValueError(
+            f"{quote(given)} is not an engine with a profile", suggest(name, ENGINES)
+        )
+    return name
+
+
+def _version(given: Any) -> str:
+    if not isinstance(given, str) or not re.fullmatch(r"v?\d{1,4}\.\d{1,4}[\w.+-]*", given.strip()):
+        raise BadValueError(f"{quote(given)} is not a version", 'write it like "0.19.0"')
+    return given.strip().removeprefix("v")
 
 
 EngineName = Annotated[Literal["vllm", "trtllm", "sglang"], BeforeValidator(_engine_name)]
-Version = Annotated[str, StringConstraints(pattern=r"^v?\d+\.\d+[\w.+-]*$")]
+Version = Annotated[str, BeforeValidator(_version)]
+Setting = Literal[
+    "priority_scheduling", "long_prefill_token_threshold", "prefix_caching", "pipeline_stages"
+]
 
 
 def release(version: str) -> tuple[int, ...]:
@@ -46,6 +65,14 @@ class MemoryRules(Section):
     """What your start-up logs show beyond these rules."""
 
 
+class SmallerLimits(Section):
+    """The engine's defaults on lesser GPUs."""
+
+    chips: tuple[str, ...]
+    max_num_batched_tokens: PositiveInt
+    max_num_seqs: PositiveInt
+
+
 class Profile(Section):
     """Self-contained, so that a plan can carry it."""
 
@@ -55,12 +82,21 @@ class Profile(Section):
     """The version assumed where a scenario names none."""
     max_num_batched_tokens: PositiveInt
     max_num_seqs: PositiveInt
+    smaller_limits: SmallerLimits | None = None
     reserves_output: bool
     """Admits a request only if its prompt and output fit, and so never preempts."""
     mixes_prefill: bool
     """Whether a step that holds prefill also decodes."""
+    settings: tuple[Setting, ...]
+    """Those that the engine has."""
+    fp8_cache_tuned_in: Version | None = None
+    """Before this version, decoding from an FP8 cache was no faster than from a 16-bit one."""
     memory: tuple[MemoryRules, ...] = Field(min_length=1)
     timing: Timing
+    published: tuple[Coverage, ...] = ()
+    """What the shipped coefficients were fitted to."""
+    calibrated: tuple[Coverage, ...] = ()
+    """What your own runs covered."""
 
     def memory_rules(self, version: str) -> MemoryRules:
         by_age = sorted(self.memory, key=lambda rules: release(rules.since))
@@ -72,13 +108,21 @@ class Engine(Section):
     """The serving engine. The planner chooses the arguments that are left out."""
 
     name: EngineName = "vllm"
+    """vllm, trtllm or sglang."""
     version: Version | None = None
+    """Decides the memory rules; left out, the profile's."""
     profile: Profile | None = None
     """One that `fleetplan calibrate` wrote; left out, the shipped one."""
-    gpu_memory_utilization: float | None = Field(default=None, gt=0, le=1)
-    max_model_len: PositiveInt | None = None
-    max_num_batched_tokens: PositiveInt | None = None
-    max_num_seqs: PositiveInt | None = None
+    gpu_memory_utilization: Annotated[Share, Field(gt=0)] | None = None
+    """As the engine means it; left out, that version's default."""
+    max_model_len: PositiveCount | None = None
+    """The context that the service promises: one such request must fit."""
+    max_num_batched_tokens: PositiveCount | None = None
+    """The most tokens in one step."""
+    max_num_seqs: PositiveCount | None = None
+    """The most sequences that run at once."""
+    long_prefill_token_threshold: PositiveCount | None = None
+    """The most of one prompt that a step takes."""
 
     @model_validator(mode="before")
     @classmethod
@@ -88,8 +132,15 @@ class Engine(Section):
     @model_validator(mode="after")
     def _profile_is_for_this_engine(self) -> Self:
         if self.profile and self.profile.engine != self.name:
-            raise ValueError(f"the profile is for {self.profile.engine}, not for {self.name}")
+            message = f"the profile is for {self.profile.engine}, not for {self.name}"
+            raise BadValueError(message, f"set the engine's name to {self.profile.engine}")
+        if self.long_prefill_token_threshold and not self.has("long_prefill_token_threshold"):
+            message = f"{self.name} has no such setting"
+            raise BadValueError(message, "leave it out", at=("long_prefill_token_threshold",))
         return self
+
+    def has(self, setting: Setting) -> bool:
+        return setting in (self.profile or shipped_profile(self.name)).settings
 
 
 @cache
@@ -98,4 +149,10 @@ def shipped_profile(engine: str) -> Profile:
 
 
 def load_profile(path: Path) -> Profile:
-    return Profile.model_validate(yaml.safe_load(path.read_text(encoding="utf-8")))
+    return load_document(path, Profile)
+
+
+def profile_text(profile: Profile, command: str) -> str:
+    values = profile.model_dump(mode="json", exclude_none=True)
+    heading = f"# Written by `fleetplan {command}`. docs/accuracy.md explains the coefficients.\n"
+    return heading + yaml.safe_dump(values, sort_keys=False)

@@ -6,16 +6,46 @@ from fleetplan.inputs.section import Section
 
 
 class Timing(Section):
-    """Shares are of the GPU's datasheet peaks."""
+    """Shares are of a datasheet peak. Fits start at the defaults, mostly kernel timings."""
 
-    layer_us: float = Field(ge=0, le=200)
-    weight_bandwidth_share: float = Field(ge=0.3, le=0.95)
-    bf16_compute_share: float = Field(ge=0.3, le=0.8)
-    fp8_compute_share: float = Field(ge=0.3, le=0.75)
-    overlap_norm: float = Field(ge=1, le=6)
-    elementwise_bytes: float = Field(ge=0, le=120)
-    kv_bandwidth_share: float = Field(ge=0.3, le=0.95)
-    attention_compute_share: float = Field(ge=0.2, le=0.75)
-    all_reduce_us: float = Field(ge=1, le=40)
-    sequence_us: float = Field(ge=0, le=200)
-    request_ms: float = Field(ge=0, le=200)
+    layer_us: float = Field(default=50, ge=5, le=300)
+    """Small kernels, and the gaps between kernels, in one layer."""
+    quantize_layer_us: float = Field(default=10, ge=1, le=100)
+    """Turning one layer's activations to 8 bits."""
+    weight_bandwidth_share: float = Field(default=0.87, ge=0.3, le=0.95)
+    bf16_compute_share: float = Field(default=0.73, ge=0.25, le=0.8)
+    fp8_compute_share: float = Field(default=0.62, ge=0.2, le=0.71)
+    """INT8 too."""
+    weight_only_compute_factor: float = Field(default=0.87, ge=0.3, le=1)
+    """Of the 16-bit rate, for weights that are unpacked before they are multiplied."""
+    int4_weights_per_ns: float = Field(default=3000, ge=500, le=10_000)
+    """How fast one GPU unpacks INT4, which limits it before bandwidth does."""
+    overlap_norm: float = Field(default=2.5, ge=1, le=6)
+    """The p-norm that joins reading and multiplying: 1 adds them, 6 nearly takes the larger."""
+    elementwise_bytes: float = Field(default=30, ge=8, le=200)
+    """Traffic of norms and residuals for a token, layer and hidden unit. TP does not split it."""
+    kv_bandwidth_share: float = Field(default=0.92, ge=0.3, le=0.95)
+    attention_compute_share: float = Field(default=0.62, ge=0.2, le=0.75)
+    fp8_attention_compute_share: float = Field(default=0.31, ge=0.1, le=0.65)
+    """Of twice the 16-bit peak, with an FP8 cache."""
+    early_fp8_tile_rows: float = Field(default=96, ge=8, le=192)
+    """Query rows multiplied for each KV head when decoding, before `fp8_cache_tuned_in`."""
+    all_reduce_us: float = Field(default=3, ge=0.1, le=60)
+    """For each doubling of TP, once a message of 1 MiB has outgrown the low-latency kernel."""
+    all_reduce_multiple: float = Field(default=1, ge=0.75, le=3)
+    """Times the link's measured all-reduce. NCCL's large ones take 0.8 of it."""
+    expert_layer_us: float = Field(default=20, ge=1, le=300)
+    """Routing in one layer of experts."""
+    expert_spread: float = Field(default=0.8, ge=0.2, le=1)
+    """1 if tokens chose their experts independently; less as they favour the same ones."""
+    expert_bandwidth_factor: float = Field(default=0.9, ge=0.3, le=1)
+    expert_compute_factor: float = Field(default=0.7, ge=0.15, le=1)
+    """The experts' matrix rate, over a dense layer's."""
+    dispatch_bytes: float = Field(default=12, ge=4, le=200)
+    """Traffic for a token, layer, hidden unit and active expert."""
+    sequence_us: float = Field(default=15, ge=0.5, le=300)
+    """Sampling and bookkeeping for one sequence."""
+    prefill_launch_us: float = Field(default=200, ge=10, le=2000)
+    """Launching one layer outside a CUDA graph; a layer of experts counts twice."""
+    request_ms: float = Field(default=15, ge=1, le=300)
+    """HTTP, tokenising and hand-over, added to TTFT."""

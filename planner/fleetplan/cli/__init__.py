@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fleetplan.cli import bands, init, schema
+from fleetplan.cli import bands, calibrate, catalog, fit, init, predict, refit, schema
 from fleetplan.cli.common import EXIT_BAD_INPUT, EXIT_FAULT
 from fleetplan.errors import InputError
 
@@ -19,6 +19,11 @@ app = typer.Typer(
 app.command()(init.init)
 app.command()(bands.bands)
 app.command()(schema.schema)
+app.command()(fit.fit)
+app.command()(catalog.catalog)
+app.command()(predict.predict)
+app.command()(calibrate.calibrate)
+app.command()(refit.refit)
 
 
 def main() -> None:

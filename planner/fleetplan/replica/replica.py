@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fleetplan.catalog import Engine, Gpu, Link, Model, Precision, Profile, shipped_profile
 from fleetplan.catalog.model import Quantization
-from fleetplan.catalog.profile import MemoryRules
+from fleetplan.catalog.profile import MemoryRules, SmallerLimits
 from fleetplan.catalog.quantization import USUAL_GROUP_SIZE
 
 
@@ -42,11 +42,16 @@ class Replica:
 
     @property
     def max_num_batched_tokens(self) -> int:
-        return self.engine.max_num_batched_tokens or self.profile.max_num_batched_tokens
+        return self.engine.max_num_batched_tokens or self._limits.max_num_batched_tokens
 
     @property
     def max_num_seqs(self) -> int:
-        return self.engine.max_num_seqs or self.profile.max_num_seqs
+        return self.engine.max_num_seqs or self._limits.max_num_seqs
+
+    @property
+    def _limits(self) -> Profile | SmallerLimits:
+        smaller = self.profile.smaller_limits
+        return smaller if smaller and self.gpu.chip in smaller.chips else self.profile
 
     @property
     def quantization(self) -> Quantization:

@@ -9,21 +9,23 @@ VOCAB_MULTIPLE = 64  # vLLM pads the vocabulary to this before it shards it
 
 
 def broken_rules(replica: Replica, max_model_len: int) -> list[str]:
-    reasons = [*_precision_rules(replica), *_parallel_rules(replica)]
+    reasons = [*_hardware_rules(replica), *_parallel_rules(replica)]
     if max_model_len > (limit := replica.model.max_context_tokens):
         reasons.append(f"a context of {max_model_len:,} tokens is beyond the model's {limit:,}")
     return reasons
 
 
-def _precision_rules(replica: Replica) -> Iterator[str]:
+def _hardware_rules(replica: Replica) -> Iterator[str]:
     own, precision, gpu = replica.model.quantization, replica.precision, replica.gpu
     if own and own.weights != precision.weights and not precision.checkpoint:
         yield (
             f"the checkpoint is already {own.weights} and cannot run as {precision.name} "
             "(give that precision a checkpoint of its own)"
         )
-    if replica.link != "pcie" and replica.tp > 1 and not gpu.nvlink_gb_s:
+    if replica.gpus > 1 and replica.link != "pcie" and not gpu.nvlink:
         yield f"{gpu.name} has no NVLink, so its link cannot be {replica.link}"
+    elif replica.gpus > 2 and replica.link == "nvswitch" != gpu.default_link:
+        yield f"{gpu.name} is bridged in pairs only, so its link cannot be nvswitch"
 
 
 def _parallel_rules(replica: Replica) -> Iterator[str]:

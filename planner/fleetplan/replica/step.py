@@ -6,22 +6,33 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fleetplan.catalog.gpu import ALL_REDUCE_BYTES
+from fleetplan.catalog.profile import release
 from fleetplan.replica.replica import Replica
-from fleetplan.replica.shard import WIDE_BYTES, shard
+from fleetplan.replica.shard import WIDE_BYTES, Matrices, shard
 
-Seconds = NDArray[np.float64]
+Floats = NDArray[np.float64]
+
+S_PER_US = 1e-6
+S_PER_MS = 1e-3
+S_PER_NS = 1e-9
+FLOPS_PER_WEIGHT = 2  # a multiplication and an addition
+ALL_REDUCES_PER_LAYER = 2  # after attention, and after the feed-forward block
 
 
 class StepTime(NamedTuple):
     """A step costs `by_tokens_s[tokens]`, and each rate times what the step holds of it."""
 
-    by_tokens_s: Seconds
+    by_tokens_s: Floats
     per_sequence_s: float
     per_context_token_s: float
+    """Reading one resident token of a decoding sequence, in the full layers."""
     per_window_token_s: float
     per_pair_s: float
+    """Prefill attention for one query and key, in the full layers."""
     per_window_pair_s: float
     prefill_floor_s: float
+    """The least that a step with prefill takes."""
     added_ttft_s: float
 
 
@@ -35,20 +46,20 @@ class StepParts(NamedTuple):
 
 
 def step_time(replica: Replica, max_tokens: int, slowdown: float = 0.0) -> StepTime:
-    model, gpu, timing = replica.model, replica.gpu, replica.profile.timing
-    scale = 1.0 + slowdown
-    token_s = shard(replica).kv_bytes / (gpu.bandwidth_tb_s * 1e12 * timing.kv_bandwidth_share)
-    rate = gpu.bf16_tflops * 1e12 * gpu.sustained_share * timing.attention_compute_share
-    pair_s = 4 * model.heads * model.head_dim / replica.tp / rate
+    """With pipeline stages, of one batch passing through all of them."""
+    model, timing, scale = replica.model, replica.profile.timing, 1.0 + slowdown
+    token_s, pair_s = _cached_token_s(replica), _pair_s(replica)
+    logits_s = FLOPS_PER_WEIGHT * model.vocab * model.hidden / replica.tp / _wide_flops(replica)
+    launches = model.layers + model.expert_layers
     return StepTime(
         by_tokens_s=scale * np.sum(_parts(replica, np.arange(max_tokens + 1.0)), axis=0),
-        per_sequence_s=scale * timing.sequence_us * 1e-6,
+        per_sequence_s=scale * (timing.sequence_us * S_PER_US + logits_s),
         per_context_token_s=scale * token_s * model.full_layers,
         per_window_token_s=scale * token_s * model.window_layers,
         per_pair_s=scale * pair_s * model.full_layers,
         per_window_pair_s=scale * pair_s * model.window_layers,
-        prefill_floor_s=0.0,
-        added_ttft_s=timing.request_ms * 1e-3,
+        prefill_floor_s=scale * launches * timing.prefill_launch_us * S_PER_US,
+        added_ttft_s=timing.request_ms * S_PER_MS,
     )
 
 
@@ -56,26 +67,101 @@ def step_parts(replica: Replica, tokens: int) -> StepParts:
     return StepParts(*(float(part[0]) for part in _parts(replica, np.array([float(tokens)]))))
 
 
-def _parts(replica: Replica, tokens: Seconds) -> tuple[Seconds, ...]:
-    model, gpu, timing, held = replica.model, replica.gpu, replica.profile.timing, shard(replica)
-    bandwidth = gpu.bandwidth_tb_s * 1e12 * timing.weight_bandwidth_share
-    active = model.experts.active / model.experts.count if model.experts else 0
-    touched = 1 - (1 - active) ** tokens
-    read = (held.dense.bytes + held.table_bytes + held.experts.bytes * touched) / bandwidth
-    wide_rate = narrow_rate = gpu.bf16_tflops * timing.bf16_compute_share
-    if peak := {"fp8": gpu.fp8_tflops, "int8": gpu.int8_tops}.get(replica.precision.weights):
-        narrow_rate = peak * timing.fp8_compute_share
-    work = (held.dense.wide + active * held.experts.wide) / wide_rate
-    work += (held.dense.quantized + active * held.experts.quantized) / narrow_rate
-    compute = 2 * tokens * work / (1e12 * gpu.sustained_share)
+def _parts(replica: Replica, tokens: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    model, timing, held = replica.model, replica.profile.timing, shard(replica)
+    bandwidth = replica.gpu.bytes_per_s * timing.weight_bandwidth_share
+    fixed_us = model.layers * timing.layer_us + model.expert_layers * timing.expert_layer_us
+    if (weights := replica.precision.weights) != "bf16" and replica.gpu.multiplies_in(weights):
+        fixed_us += model.layers * timing.quantize_layer_us
+    traffic = model.layers * timing.elementwise_bytes
+    reading, computing = _matrices_s(replica, held.dense, np.ones_like(tokens), tokens)
+    if moe := model.experts:
+        active = moe.active / moe.count
+        draws = 1 + np.maximum(tokens - 1, 0) * timing.expert_spread
+        touched = 1 - (1 - active) ** draws
+        work = tokens * active / timing.expert_compute_factor
+        experts_reading, experts_computing = _matrices_s(
+            replica, held.experts, touched / timing.expert_bandwidth_factor, work
+        )
+        reading, computing = reading + experts_reading, computing + experts_computing
+        traffic += moe.layers * moe.active * timing.dispatch_bytes
+    return (
+        np.full_like(tokens, fixed_us * replica.gpu.latency_factor * S_PER_US),
+        reading + held.table_bytes / bandwidth,
+        computing + tokens * model.hidden * traffic / bandwidth,
+        _interconnect_s(replica, tokens),
+    )
+
+
+def _matrices_s(
+    replica: Replica, matrices: Matrices, touched: Floats, tokens: Floats
+) -> tuple[Floats, Floats]:
+    """The smooth maximum of reading and multiplying, shared out between the two."""
+    timing = replica.profile.timing
+    read_s = matrices.bytes / (replica.gpu.bytes_per_s * timing.weight_bandwidth_share)
+    if replica.precision.weights == "int4":
+        read_s = max(read_s, matrices.quantized / timing.int4_weights_per_ns * S_PER_NS)
+    weight_s = matrices.wide / _wide_flops(replica) + matrices.quantized / _narrow_flops(replica)
+    reading, computing = touched * read_s, tokens * FLOPS_PER_WEIGHT * weight_s
     norm = timing.overlap_norm
-    both = (read**norm + compute**norm) ** (1 / norm)
-    reading = both * read / (read + compute)
-    elementwise = tokens * model.layers * model.hidden * timing.elementwise_bytes / bandwidth
-    tp = replica.tp
-    bridged = replica.link == "nvswitch" or (replica.link == "nvlink-pairs" and tp == 2)
-    bus = 1e9 * ((bridged and gpu.nvlink_gb_s) or gpu.pcie_gb_s)
-    latency = timing.all_reduce_us * 1e-6 * log2(tp) * (1 if bridged else 2)
-    all_reduce = latency + tokens * model.hidden * WIDE_BYTES * 2 * (tp - 1) / tp / bus
-    fixed = np.full_like(tokens, model.layers * timing.layer_us * 1e-6)
-    return fixed, reading, both - reading + elementwise, 2 * model.layers * all_reduce
+    overlapped = (reading**norm + computing**norm) ** (1 / norm) / (reading + computing)
+    return reading * overlapped, computing * overlapped
+
+
+def _wide_flops(replica: Replica) -> float:
+    return replica.gpu.flops("bf16") * replica.profile.timing.bf16_compute_share
+
+
+def _narrow_flops(replica: Replica) -> float:
+    gpu, timing, weights = replica.gpu, replica.profile.timing, replica.precision.weights
+    if gpu.multiplies_in(weights):
+        return gpu.flops(weights) * timing.fp8_compute_share
+    return _wide_flops(replica) * timing.weight_only_compute_factor
+
+
+def _interconnect_s(replica: Replica, tokens: Floats) -> Floats:
+    model, timing = replica.model, replica.profile.timing
+    message = tokens * model.hidden * WIDE_BYTES
+    total_us = np.zeros_like(tokens)
+    if replica.tp > 1:
+        link_us = _link_us(replica.gpu.all_reduce_us(replica.link, replica.tp), message)
+        outgrown = np.minimum(1.0, message / ALL_REDUCE_BYTES[1]) * log2(replica.tp)
+        each_us = link_us * timing.all_reduce_multiple + outgrown * timing.all_reduce_us
+        total_us += ALL_REDUCES_PER_LAYER * model.layers * each_us
+    if replica.pp > 1:  # a hand-over between stages is costed as an all-reduce across them
+        link_us = _link_us(replica.gpu.all_reduce_us(replica.link, replica.gpus), message)
+        total_us += (replica.pp - 1) * link_us
+    return total_us * S_PER_US
+
+
+def _link_us(measured_us: tuple[float, ...], message: Floats) -> Floats:
+    beyond = np.maximum(1.0, message / ALL_REDUCE_BYTES[-1])
+    return np.interp(message, ALL_REDUCE_BYTES, measured_us) * beyond
+
+
+def _attention_flops(replica: Replica) -> float:
+    gpu, timing = replica.gpu, replica.profile.timing
+    if replica.precision.kv_cache == "fp8" and gpu.multiplies_in("fp8"):
+        return gpu.flops("fp8") * timing.fp8_attention_compute_share
+    return gpu.flops("bf16") * timing.attention_compute_share
+
+
+def _pair_s(replica: Replica) -> float:
+    model = replica.model
+    width = model.head_dim + (model.latent.value_dim if model.latent else model.head_dim)
+    return FLOPS_PER_WEIGHT * model.heads / replica.tp * width / _attention_flops(replica)
+
+
+def _cached_token_s(replica: Replica) -> float:
+    """One cached token in one layer: read, or multiplied with the queries if that is slower."""
+    model, profile, kv_bytes = replica.model, replica.profile, shard(replica).kv_bytes
+    read_s = kv_bytes / (replica.gpu.bytes_per_s * profile.timing.kv_bandwidth_share)
+    rows = model.heads / max(replica.tp, model.kv_heads)
+    tuned_in = release(profile.fp8_cache_tuned_in or "0.0")
+    if replica.precision.kv_cache == "fp8" and release(replica.engine_version) < tuned_in:
+        rows = max(rows, profile.timing.early_fp8_tile_rows)
+    # MLA's one vector serves as key and as value.
+    values = kv_bytes / replica.precision.cache_bytes + (
+        model.latent.kv_rank if model.latent else 0
+    )
+    return max(read_s, FLOPS_PER_WEIGHT * rows * values / _attention_flops(replica))

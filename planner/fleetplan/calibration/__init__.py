@@ -1,0 +1,1 @@
+"""Predicting benchmarks, and fitting engine profiles to them."""

@@ -1,0 +1,167 @@
+"""Fits the timing coefficients to measured points, and tests them on points left out.
+
+Coefficients and errors are logarithms. The fit is a damped Gauss-Newton descent on a Cauchy loss,
+inside the coefficients' bounds, pulled towards where it started.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import lsq_linear
+
+from fleetplan.calibration.points import METRICS
+from fleetplan.calibration.trial import Trial
+from fleetplan.catalog import Profile
+from fleetplan.catalog.timing import Timing
+from fleetplan.simulation import Server
+from fleetplan.simulation.state import Floats
+
+Mask = NDArray[np.bool_]
+
+NAMES = tuple(Timing.model_fields)
+NOISE = np.array([0.15, 0.07, 0.07])  # of TTFT, TPOT and throughput, between like runs
+PROBE = 0.04  # of a coefficient, for its slope: wide enough to step over the scheduler's jumps
+LONGEST_STEP = 0.7
+MOST_STEPS = 12
+SETTLED = 5e-4  # a relative gain in the loss that is not worth another step
+REWEIGHTINGS = 20
+MOST_FOLDS = 10
+FOLD_STEPS = 2
+DIGITS = 3
+
+
+def _bounds(side: str) -> Floats:
+    rules: list[Any] = [rule for field in Timing.model_fields.values() for rule in field.metadata]
+    return np.array([float(getattr(rule, side)) for rule in rules if hasattr(rule, side)])
+
+
+def _costs(server: Server) -> Floats:
+    return np.append(server.time.by_tokens_s, server.time[1:])
+
+
+LOWEST, HIGHEST = _bounds("ge"), _bounds("le")
+
+
+@dataclass(frozen=True)
+class Fit:
+    profile: Profile
+    left_out: list[Profile]
+    """For each trial, a profile fitted without its group."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    start: Profile
+    trials: Sequence[Trial]
+    weights: Floats
+    """By trial and metric."""
+    covariance: Floats
+    """Of how far the coefficients are expected to move from the start."""
+    outlier: float
+    """The error, in units of `NOISE`, beyond which a point counts less and less."""
+
+    def fit(self, groups: Sequence[Hashable]) -> Fit:
+        position, errors = self._prior, self._errors(self._prior)
+        for _ in range(MOST_STEPS):
+            slopes, before = self._slopes(position, errors), self._loss(position, errors)
+            position, errors = self._descend(position, errors, slopes)
+            if self._loss(position, errors) >= before * (1 - SETTLED):
+                break
+        numbers = {group: index % MOST_FOLDS for index, group in enumerate(dict.fromkeys(groups))}
+        folds = np.array([numbers[group] for group in groups])
+        without = {
+            fold: self._profile(self._refit(position, slopes, folds != fold)) for fold in set(folds)
+        }
+        return Fit(self._profile(position, DIGITS), [without[fold] for fold in folds])
+
+    @cached_property
+    def _prior(self) -> Floats:
+        return np.log([getattr(self.start.timing, name) for name in NAMES])
+
+    @cached_property
+    def _pull(self) -> Floats:
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(self.covariance)), float)
+
+    @cached_property
+    def _measured(self) -> Floats:
+        return np.array([[t.point.measured(m) or np.nan for m in METRICS] for t in self.trials])
+
+    @cached_property
+    def _first_alike(self) -> list[int]:
+        """For each trial the first with the same replica, whose server it can use."""
+        firsts: dict[Hashable, int] = {}
+        return [firsts.setdefault(trial.replica, index) for index, trial in enumerate(self.trials)]
+
+    def _profile(self, position: Floats, digits: int = 17) -> Profile:
+        rounded = [float(f"{value:.{digits}g}") for value in np.exp(position)]
+        values = np.clip(rounded, LOWEST, HIGHEST).tolist()
+        timing = Timing(**dict(zip(NAMES, values, strict=True)))
+        return self.start.model_copy(update={"timing": timing})
+
+    def _servers(self, position: Floats) -> dict[int, Server]:
+        profile = self._profile(position)
+        return {first: self.trials[first].server(profile) for first in set(self._first_alike)}
+
+    def _error(self, index: int, server: Server) -> Floats:
+        predicted = np.array(self.trials[index].predict(server)[: len(METRICS)])
+        with np.errstate(divide="ignore"):
+            errors = np.log(predicted / self._measured[index]) / NOISE
+        return np.where(np.isfinite(errors), errors, 0.0)
+
+    def _errors(self, position: Floats) -> Floats:
+        servers = self._servers(position)
+        return np.array([self._error(i, servers[f]) for i, f in enumerate(self._first_alike)])
+
+    def _slopes(self, position: Floats, errors: Floats) -> Floats:
+        """Of each error by each coefficient. A replica that one does not touch is not run again."""
+        slopes, servers = np.zeros((*errors.shape, len(NAMES))), self._servers(position)
+        for column, direction in enumerate(np.eye(len(NAMES))):
+            probe = PROBE if position[column] + PROBE <= np.log(HIGHEST[column]) else -PROBE
+            touched = {
+                first: server
+                for first, server in self._servers(position + probe * direction).items()
+                if not np.array_equal(_costs(server), _costs(servers[first]))
+            }
+            for index, first in enumerate(self._first_alike):
+                if first in touched:
+                    change = self._error(index, touched[first]) - errors[index]
+                    slopes[index, :, column] = change / probe
+        return slopes
+
+    def _loss(self, position: Floats, errors: Floats) -> float:
+        misfit = self.weights * self.outlier**2 * np.log1p((errors / self.outlier) ** 2)
+        return float(misfit.sum() + np.sum((self._pull @ (position - self._prior)) ** 2))
+
+    def _descend(self, position: Floats, errors: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+        step = self._step(position, errors, slopes, np.ones(len(errors), bool), LONGEST_STEP)
+        for length in (1, 1 / 2, 1 / 4):
+            moved = position + length * step
+            moved_errors = self._errors(moved)
+            if self._loss(moved, moved_errors) < self._loss(position, errors):
+                return moved, moved_errors
+        return position, errors
+
+    def _refit(self, position: Floats, slopes: Floats, used: Mask) -> Floats:
+        """The fit to some of the trials. Its steps are undamped, so that it forgets the others."""
+        for _ in range(FOLD_STEPS):
+            position = position + self._step(position, self._errors(position), slopes, used, np.inf)
+        return position
+
+    def _step(
+        self, position: Floats, errors: Floats, slopes: Floats, used: Mask, longest: float
+    ) -> Floats:
+        """The best step if the errors were linear, by iteratively reweighted least squares."""
+        rows, offsets = slopes[used].reshape(-1, len(NAMES)), errors[used].ravel()
+        bounds = [np.clip(np.log(side) - position, -longest, longest) for side in (LOWEST, HIGHEST)]
+        step = np.zeros(len(NAMES))
+        for _ in range(REWEIGHTINGS):
+            misfit = (offsets + rows @ step) / self.outlier
+            scale = np.sqrt(self.weights[used].ravel() / (1 + misfit**2))
+            matrix = np.vstack([rows * scale[:, None], self._pull])
+            target = np.concatenate([-offsets * scale, self._pull @ (self._prior - position)])
+            step = lsq_linear(matrix, target, bounds, method="bvls").x
+        return step

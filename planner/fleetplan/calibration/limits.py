@@ -1,0 +1,51 @@
+"""What no software could do on this hardware."""
+
+from fleetplan.calibration.trial import Trial
+from fleetplan.catalog.gpu import TERA
+from fleetplan.replica.shard import shard
+from fleetplan.replica.step import FLOPS_PER_WEIGHT, S_PER_MS
+
+
+def impossibility(trial: Trial) -> str | None:
+    """Why the point's measurements cannot be true, judged by the datasheet's peaks alone."""
+    point, replica = trial.point, trial.replica
+    model, gpu, held = replica.model, replica.gpu, shard(replica)
+    active = model.experts.active / model.experts.count if model.experts else 0
+    weights = sum(held.dense[:2]) + active * sum(held.experts[:2])
+    token_s = FLOPS_PER_WEIGHT * weights / gpu.peak_flops(replica.precision.weights)
+    bandwidth = gpu.bandwidth_tb_s * TERA
+    read_ms = (held.dense.bytes + active * held.experts.bytes) / bandwidth / S_PER_MS
+    if point.tpot_mean_ms and point.tpot_mean_ms < read_ms:
+        return (
+            f"a TPOT of {point.tpot_mean_ms:g} ms is less than the {read_ms:.1f} ms that reading "
+            f"the weights takes at {gpu.name}'s peak bandwidth"
+        )
+    prefill_ms = point.input_tokens * token_s / point.pp / S_PER_MS
+    if point.ttft_mean_ms and point.ttft_mean_ms < prefill_ms:
+        return (
+            f"a TTFT of {point.ttft_mean_ms:g} ms is less than the {prefill_ms:.0f} ms that the "
+            f"prompt takes at {gpu.name}'s peak FLOPs"
+        )
+    context = point.input_tokens + point.output_tokens / 2
+    cache_s = (point.output_tokens - 1) * context * model.full_layers * held.kv_bytes / bandwidth
+    compute_s = (point.input_tokens + point.output_tokens - 1) * token_s
+    most_rps = point.replicas * point.pp / max(compute_s, cache_s)
+    if (rps := _measured_rps(trial)) > most_rps:
+        limit = "FLOPs" if compute_s > cache_s else "bandwidth"
+        return f"{rps:.3g} req/s is more than the {most_rps:.3g} that the GPUs' peak {limit} allow"
+    return None
+
+
+def _measured_rps(trial: Trial) -> float:
+    point = trial.point
+    if point.output_tok_s:
+        return point.output_tok_s / point.output_tokens
+    if (
+        point.load_kind == "concurrency"
+        and point.load
+        and point.ttft_mean_ms
+        and point.tpot_mean_ms
+    ):
+        latency_ms = point.ttft_mean_ms + point.tpot_mean_ms * (point.output_tokens - 1)
+        return min(point.load, point.requests or point.load) / (latency_ms * S_PER_MS)
+    return 0

@@ -1,0 +1,94 @@
+"""An operating point: a deployment under a load, and perhaps what was measured there."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from fleetplan.catalog import Link
+from fleetplan.catalog.profile import EngineName
+from fleetplan.errors import Problem
+from fleetplan.inputs.quantities import Amount, Keyword, PositiveAmount, PositiveCount, Share
+from fleetplan.inputs.refusal import BadValueError
+from fleetplan.inputs.section import Section
+from fleetplan.inputs.tables import Table, read_table
+
+Metric = Literal["ttft_mean_ms", "tpot_mean_ms", "output_tok_s"]
+METRICS: tuple[Metric, ...] = ("ttft_mean_ms", "tpot_mean_ms", "output_tok_s")
+MOST_REQUESTS = 2_000_000  # about what one run can hold in memory
+Tokens = Annotated[PositiveAmount, Field(ge=1)]
+Requests = Annotated[PositiveCount, Field(le=MOST_REQUESTS)]
+
+
+class Point(Section):
+    """One row of our CSV. `load` and `output_tok_s` are for all the replicas together."""
+
+    source: str = ""
+    model: str
+    gpu: str
+    link: Annotated[Link, Keyword] | None = None
+    engine: EngineName = "vllm"
+    engine_version: str = ""
+    weights: str
+    kv_cache: str | None = None
+    tp: PositiveCount
+    pp: PositiveCount = 1
+    replicas: Annotated[PositiveCount, Field(le=1024)] = 1
+    gpu_memory_utilization: Annotated[Share, Field(gt=0)] | None = None
+    max_num_seqs: PositiveCount | None = None
+    max_num_batched_tokens: Annotated[PositiveCount, Field(le=2**20)] | None = None
+    load_kind: Annotated[Literal["concurrency", "rate", "offline"], Keyword]
+    load: Annotated[PositiveAmount, Field(le=100_000)] | None = None
+    """Requests in flight, or requests a second."""
+    requests: Requests | None = None
+    arrival_cv: Annotated[Amount, Field(le=30)] = 1
+    input_tokens: Tokens
+    output_tokens: Tokens
+    length_cv: Annotated[Amount, Field(le=10)] = 0
+    ttft_mean_ms: PositiveAmount | None = None
+    ttft_p99_ms: PositiveAmount | None = None
+    tpot_mean_ms: PositiveAmount | None = None
+    tpot_p99_ms: PositiveAmount | None = None
+    output_tok_s: PositiveAmount | None = None
+
+    @model_validator(mode="after")
+    def _has_a_load(self) -> Self:
+        if self.load is None and self.load_kind != "offline":
+            raise BadValueError("has no value", f"give the {self.load_kind}", at=("load",))
+        if self.load_kind == "concurrency" and (self.load or 0) < 1:
+            raise BadValueError("is less than one request", "give 1 or more", at=("load",))
+        return self
+
+    @property
+    def configuration(self) -> tuple[object, ...]:
+        """What a sweep holds fixed. Its points are weighed, and left out of a fit, together."""
+        hardware = (self.gpu, self.link, self.tp, self.pp)
+        software = (self.engine, self.engine_version, self.weights, self.kv_cache)
+        return (self.source, self.model, *hardware, *software)
+
+    def measured(self, metric: Metric) -> float | None:
+        value: float | None = getattr(self, metric)
+        return value
+
+
+@dataclass(frozen=True)
+class PlacedPoint:
+    """A point and where it was read."""
+
+    point: Point
+    file: str
+    line: int | None = None
+
+    def problem(self, message: str, fix: str | None = None) -> Problem:
+        return Problem(message, self.file, self.line, fix=fix)
+
+
+def read_point_table(path: Path) -> Table:
+    return read_table(path, lambda keys: {"input_tokens", "output_tokens"} <= set(keys))
+
+
+def read_points(path: Path) -> list[PlacedPoint]:
+    table = read_point_table(path)
+    points = table.records(Point)
+    return [PlacedPoint(p, table.file, row.line) for p, row in zip(points, table.rows, strict=True)]

@@ -1,0 +1,90 @@
+"""Predicts every row of a table of operating points."""
+
+import csv
+import io
+from dataclasses import dataclass, replace
+from math import isfinite
+from pathlib import Path
+
+from fleetplan.calibration.points import METRICS, Point, read_point_table
+from fleetplan.calibration.scoring import Scores, grouped_scores
+from fleetplan.calibration.trial import Bench, Prediction
+from fleetplan.catalog import Profile
+from fleetplan.errors import InputError
+from fleetplan.inputs.numbers import is_number
+from fleetplan.inputs.refusal import BadValueError
+from fleetplan.inputs.tables import Row, Table
+
+ADDED_COLUMNS = (*(f"pred_{metric}" for metric in METRICS), "pred_note")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class PredictedRow:
+    row: Row
+    point: Point | None
+    prediction: Prediction | None
+    note: str
+    """Why there is no prediction, or what had to be assumed for it."""
+
+    def added(self) -> dict[str, float | str | None]:
+        values = [getattr(self.prediction, metric, None) for metric in METRICS]
+        known = [float(f"{v:.6g}") if v is not None and isfinite(v) else None for v in values]
+        return dict(zip(ADDED_COLUMNS, [*known, self.note], strict=True))
+
+
+@dataclass(frozen=True)
+class Predictions:
+    table: Table
+    rows: list[PredictedRow]
+
+    @property
+    def predicted(self) -> int:
+        return sum(row.prediction is not None for row in self.rows)
+
+    def scores(self) -> dict[str, dict[str, Scores]]:
+        return grouped_scores(
+            [(r.point, r.prediction) for r in self.rows if r.point and r.prediction]
+        )
+
+    def csv(self) -> str:
+        """The table as it was read, with the predictions added."""
+        kept = [column for column in self.table.headings if column not in ADDED_COLUMNS]
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow([*(_as_text(self.table.headings[c]) for c in kept), *ADDED_COLUMNS])
+        for each in self.rows:
+            writer.writerow([*(self._cell(each.row, c) for c in kept), *each.added().values()])
+        return text.getvalue()
+
+    def _cell(self, row: Row, column: str) -> str:
+        try:
+            is_version = column == "engine_version"  # 0.10 is not the number 0.1
+            return _as_text(row.cells[column] if is_version else self.table.plain(row, column))
+        except BadValueError:
+            return _as_text(row.cells[column])
+
+
+def predict_file(path: Path, profile: Profile | None = None) -> Predictions:
+    """A row that cannot be predicted gets a reason; only an unusable file raises InputError."""
+    table, bench = read_point_table(path), Bench(path.parent, profile)
+    replace(table, rows=[]).records(Point)  # a missing column is the file's fault
+    return Predictions(table, [_predict_row(table, row, bench) for row in table.rows])
+
+
+def _predict_row(table: Table, row: Row, bench: Bench) -> PredictedRow:
+    try:
+        [point] = replace(table, rows=[row]).records(Point)
+        trial = bench.trial(point)
+    except InputError as error:
+        reasons = (
+            f"{f'{p.field}: ' if p.field else ''}{p.message}{f' ({p.fix})' if p.fix else ''}"
+            for p in error.problems
+        )
+        return PredictedRow(row, None, None, f"not predicted: {'; '.join(reasons)}")
+    return PredictedRow(row, point, trial.predict(), trial.note)
+
+
+def _as_text(cell: str) -> str:
+    """So that a spreadsheet does not run it."""
+    return f"'{cell}" if cell.startswith(FORMULA_STARTS) and not is_number(cell) else cell

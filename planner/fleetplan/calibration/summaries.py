@@ -1,0 +1,113 @@
+"""What `predict` and `calibrate` print."""
+
+from pathlib import Path
+
+from fleetplan.calibration.calibrating import Calibration
+from fleetplan.calibration.points import METRICS
+from fleetplan.calibration.predicting import PredictedRow, Predictions
+from fleetplan.calibration.scoring import LABELS, LEGEND, score_table, scores_document
+from fleetplan.catalog.coverage import Coverage
+from fleetplan.catalog.listing import plain_table
+
+MOST_ROWS_SHOWN = 20
+SHOWN_CHANGE = 0.02
+
+
+def predictions_summary(result: Predictions, output: Path | None) -> str:
+    written = f"; wrote {output}" if output else "; -o writes them to a file"
+    parts = [f"Predicted {result.predicted:,} of {len(result.rows):,} rows by simulation{written}."]
+    if 0 < result.predicted <= MOST_ROWS_SHOWN:
+        parts.append(plain_table([_row(row) for row in result.rows if row.prediction]))
+    if scores := result.scores():
+        rows = {
+            name if grouping == "all" else f"{grouping} {name}": each
+            for grouping, table in scores.items()
+            for name, each in table.items()
+            if grouping == "all" or len(table) > 1
+        }
+        parts += [score_table(rows), LEGEND]
+    return "\n\n".join(parts)
+
+
+def predictions_document(result: Predictions) -> dict[str, object]:
+    return {
+        "predicted": result.predicted,
+        "rows": [{"line": row.row.line, **row.added()} for row in result.rows],
+        "errors": {
+            grouping: {name: scores_document(scores) for name, scores in table.items()}
+            for grouping, table in result.scores().items()
+        },
+    }
+
+
+def calibration_summary(result: Calibration, output: Path) -> str:
+    profile = result.profile
+    parts = [
+        f"{log.file}: the cache held {log.kv_tokens:,} tokens. The shipped profile gives "
+        f"{log.fit(result.shipped).kv_tokens:,}, and yours {log.fit(profile).kv_tokens:,}."
+        for log in result.startups
+    ]
+    if result.scores:
+        rows = {
+            "before": result.scores["before"],
+            f"after, each {result.left_out_by} left out": result.scores["after"],
+            "after, fitted to all": result.scores["fitted"],
+        }
+        parts += [score_table(rows), LEGEND.splitlines()[0], _changes(result)]
+        parts.append("\n".join(map(_vouches_for, profile.calibrated)))
+    use = f"engine: {{name: {profile.engine}, profile: {output}}}"
+    parts.append(f"Wrote a profile of {profile.engine} {profile.version}. In a scenario:\n  {use}")
+    return "\n\n".join(parts)
+
+
+def calibration_document(result: Calibration, output: Path) -> dict[str, object]:
+    return {
+        "profile": str(output),
+        "left_out_by": result.left_out_by,
+        "errors": {stage: scores_document(scores) for stage, scores in result.scores.items()},
+        "startups": [
+            {
+                "file": log.file,
+                "kv_tokens": log.kv_tokens,
+                "before": log.fit(result.shipped).kv_tokens,
+                "after": log.fit(result.profile).kv_tokens,
+            }
+            for log in result.startups
+        ],
+        "calibrated": [runs.model_dump(mode="json") for runs in result.profile.calibrated],
+        "warnings": result.warnings,
+    }
+
+
+def _row(row: PredictedRow) -> dict[str, str]:
+    units = ("ms", "ms", "tokens/s")
+    return {
+        "line": str(row.row.line),
+        **{
+            f"{LABELS[metric]} {unit}": f"{getattr(row.prediction, metric):,.1f}".replace(
+                "nan", "-"
+            )
+            for metric, unit in zip(METRICS, units, strict=True)
+        },
+    }
+
+
+def _changes(result: Calibration) -> str:
+    old, new = result.shipped.timing.model_dump(), result.profile.timing.model_dump()
+    rows = [
+        {"coefficient": name, "shipped": f"{old[name]:g}", "yours": f"{new[name]:g}"}
+        for name in old
+        if abs(new[name] / old[name] - 1) >= SHOWN_CHANGE
+    ]
+    return plain_table(rows) if rows else f"No coefficient moved by {SHOWN_CHANGE:.0%}."
+
+
+def _vouches_for(runs: Coverage) -> str:
+    subject = f"{runs.gpus[0]}, {runs.weights} weights, {runs.kv_caches[0]} cache, TP{runs.tp[0]}"
+    if not runs.under_load:
+        return f"{subject}: too lightly loaded to vouch for a plan; add runs at its concurrency."
+    prompts = sorted({runs.shortest_input_tokens, runs.longest_input_tokens})
+    return (
+        f"{subject}: calibrated for prompts near {' to '.join(f'{n:,}' for n in prompts)} tokens, "
+        f"with a margin of {runs.margin:.0%}."
+    )

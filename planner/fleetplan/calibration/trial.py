@@ -1,0 +1,209 @@
+"""Runs an operating point through the planner's own step time and scheduler."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import ceil
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetplan.calibration.points import MOST_REQUESTS, Point
+from fleetplan.catalog import Engine, Model, Precision, Profile, find_gpu, find_model
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.documents import Document
+from fleetplan.replica import MemoryFit, Replica, fit_memory
+from fleetplan.simulation import (
+    Run,
+    Server,
+    build_server,
+    make_requests,
+    run_closed_loop,
+    run_open_loop,
+)
+from fleetplan.simulation.state import Floats, Records
+
+# What benchmarks usually do, where a point does not say.
+ROUNDS = 10  # requests for each client of a closed loop
+OPEN_LOOP_S = 400
+WARM_UP_SHARE = 0.3
+OFFLINE_REQUESTS = 3000
+FEWEST_OPEN_LOOP_REQUESTS = 2000
+CLIENT_GAP_S = 0.001  # between the first requests of a closed loop
+# Real clients with equal lengths fall out of step, unless every prefill holds them all up. This
+# much spread in the replies does the same, and suits the published closed loops best.
+DRIFT_CV = 0.01
+RAISED_UTILIZATIONS = (0.95, 0.98, 1.0)
+SEED = 0
+
+
+class Prediction(NamedTuple):
+    ttft_mean_ms: float
+    tpot_mean_ms: float
+    """NaN for replies of one token."""
+    output_tok_s: float
+    ttft_p99_ms: float
+    tpot_p99_ms: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A point made ready to run."""
+
+    point: Point
+    replica: Replica
+    fit: MemoryFit
+    note: str = ""
+
+    def server(self, profile: Profile | None = None, slowdown: float = 0.0) -> Server:
+        replica = with_engine(self.replica, profile=profile) if profile else self.replica
+        limits = replica.max_num_batched_tokens, replica.max_num_seqs
+        return build_server(replica, self.fit, *limits, slowdown)
+
+    def predict(self, server: Server | None = None) -> Prediction:
+        server, requests = server or self.server(), self._requests.copy()
+        if self.point.load_kind == "concurrency":
+            run = run_closed_loop(server, self._clients, requests)
+        else:
+            run = run_open_loop(server, self._replicas_run, requests)
+        steady = self.point.load_kind == "rate" and not self.point.requests
+        return _summary(run, self._copies, steady)
+
+    @property
+    def _replicas_run(self) -> int:
+        """Only arrivals at a rate need the router; otherwise one replica stands for all."""
+        return self.point.replicas if self.point.load_kind == "rate" else 1
+
+    @property
+    def _clients(self) -> int:
+        return ceil((self.point.load or 1) / (self.point.replicas * self.point.pp))
+
+    @property
+    def _copies(self) -> float:
+        if self.point.load_kind == "concurrency":
+            return (self.point.load or 1) / self._clients
+        return self.point.replicas / self._replicas_run
+
+    @cached_property
+    def _requests(self) -> Records:
+        point, random = self.point, np.random.default_rng(SEED)
+        count = ceil(point.requests / self._copies) if point.requests else self._usual_count()
+        arrival_s: Floats = np.zeros(count)
+        if point.load_kind == "rate":
+            arrival_s = np.cumsum(_spread(random, 1 / (point.load or 1), point.arrival_cv, count))
+        elif point.load_kind == "concurrency":
+            arrival_s = np.arange(count) * CLIENT_GAP_S
+        prompts = _spread(random, point.input_tokens, point.length_cv, count)
+        drifts = point.load_kind == "concurrency" and self.replica.profile.mixes_prefill
+        drift = DRIFT_CV if drifts else 0
+        outputs = _spread(random, point.output_tokens, max(point.length_cv, drift), count)
+        room = max(self.fit.kv_tokens // point.pp, self.fit.max_model_len)
+        shrink = np.minimum(1, room / (prompts + outputs))  # a client sends only what is taken
+        lengths = (np.maximum(1, np.round(each * shrink)) for each in (prompts, outputs))
+        return make_requests(arrival_s, *lengths)
+
+    def _usual_count(self) -> int:
+        by_rate = max(FEWEST_OPEN_LOOP_REQUESTS, round(OPEN_LOOP_S * (self.point.load or 0)))
+        counts = {"concurrency": ROUNDS * self._clients, "rate": by_rate}
+        return min(counts.get(self.point.load_kind, OFFLINE_REQUESTS), MOST_REQUESTS)
+
+
+@dataclass
+class Bench:
+    """Sets points up, finding each model once."""
+
+    folder: Path
+    profile: Profile | None = None
+    _models: dict[str, Model | InputError] = field(default_factory=dict)
+
+    def trial(self, point: Point) -> Trial:
+        """Raises InputError with the reason why the point cannot be run."""
+        replica = self._replica(point)
+        context = round(point.input_tokens) + round(point.output_tokens)
+        fit = fit_memory(replica, context)
+        if fit.fits:
+            return Trial(point, replica, fit)
+        for share in () if point.gpu_memory_utilization else RAISED_UTILIZATIONS:
+            raised = with_engine(replica, gpu_memory_utilization=share)
+            if (roomier := fit_memory(raised, context)).fits:
+                usual = replica.gpu_memory_utilization
+                return Trial(
+                    point, raised, roomier, f"memory utilisation raised from {usual:g} to {share:g}"
+                )
+        raise InputError(Problem(f"does not fit: {fit.reason}"))
+
+    def _replica(self, point: Point) -> Replica:
+        gpu = find_gpu(point.gpu)
+        version = re.match(r"v?\d{1,4}\.\d{1,4}[\w.]*", point.engine_version)
+        engine = Engine(
+            name=point.engine,
+            version=version and version[0],
+            profile=self.profile if self.profile and self.profile.engine == point.engine else None,
+            gpu_memory_utilization=point.gpu_memory_utilization,
+            max_num_batched_tokens=point.max_num_batched_tokens,
+            max_num_seqs=point.max_num_seqs,
+        )
+        link = point.link or gpu.default_link
+        return Replica(
+            self._model(point.model), gpu, link, _precision(point), point.tp, engine, point.pp
+        )
+
+    def _model(self, name: str) -> Model:
+        if name not in self._models:
+            try:
+                self._models[name] = find_model(name, self.folder)
+            except InputError as error:
+                self._models[name] = error
+        if isinstance(found := self._models[name], InputError):
+            raise found
+        return found
+
+
+def with_engine(replica: Replica, **changes: object) -> Replica:
+    return replace(replica, engine=replica.engine.model_copy(update=changes))
+
+
+def _precision(point: Point) -> Precision:
+    values = {"name": point.weights}
+    if point.kv_cache and point.kv_cache.lower() != "auto":
+        values["kv_cache"] = point.kv_cache
+    elif point.engine == "trtllm" and point.weights.lower() == "fp8":
+        values["kv_cache"] = "fp8"  # its FP8 checkpoints normally carry one
+    return Document(values).validate(Precision)
+
+
+def _spread(random: np.random.Generator, mean: float, cv: float, count: int) -> Floats:
+    """Gamma-distributed values with exactly this mean."""
+    values = random.gamma(cv**-2, size=count) if cv > 1e-6 else np.ones(count)
+    spread: Floats = values * mean / values.mean()
+    return spread
+
+
+def _summary(run: Run, copies: float, steady: bool) -> Prediction:
+    """Of the whole run, as benchmarks report it, or of its steady part."""
+    requests = run.requests
+    arrival_s, finished_s = requests["arrival_s"], requests["finished_s"]
+    served = np.isfinite(finished_s)
+    if not served.any():
+        return Prediction(*[np.nan] * len(Prediction._fields))
+    start_s, end_s = arrival_s[0], finished_s[served].max() + run.server.time.added_ttft_s
+    if steady:
+        start_s, end_s = arrival_s[int(WARM_UP_SHARE * len(requests))], arrival_s[-1]
+    tokens = requests["output_tokens"][(start_s <= finished_s) & (finished_s <= end_s)].sum()
+    counted = served & (arrival_s >= start_s)
+    has_gaps = counted & (requests["output_tokens"] > 1)
+    ttft_ms = run.ttft_ms[counted]
+    tpot_ms = run.tpot_ms[has_gaps] if has_gaps.any() else np.array([np.nan])
+    return Prediction(
+        ttft_mean_ms=float(ttft_ms.mean()),
+        tpot_mean_ms=float(tpot_ms.mean()),
+        output_tok_s=float(copies * tokens / (end_s - start_s)),
+        ttft_p99_ms=_p99(ttft_ms),
+        tpot_p99_ms=_p99(tpot_ms),
+    )
+
+
+def _p99(values: Floats) -> float:
+    rank = ceil(0.99 * len(values)) - 1
+    return float(np.partition(values, rank)[rank])

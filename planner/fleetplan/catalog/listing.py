@@ -1,0 +1,78 @@
+"""The catalogue as plain tables."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from fleetplan.catalog.gpu import Gpu, all_gpus
+from fleetplan.catalog.lookup import all_models
+from fleetplan.catalog.model import Model
+from fleetplan.catalog.precision import PRECISION_NAMES, Precision
+from fleetplan.catalog.profile import ENGINES, Profile, shipped_profile
+
+Entry = Gpu | Model | Precision | Profile
+
+_FIGURES = re.compile(r"[-+\d.,%/ ]*B?")
+
+
+def entries() -> dict[str, Sequence[Entry]]:
+    return {
+        "gpus": all_gpus(),
+        "models": all_models(),
+        "precisions": [Precision.model_validate(name) for name in PRECISION_NAMES],
+        "engines": [shipped_profile(name) for name in ENGINES],
+    }
+
+
+def listing(items: Sequence[Entry]) -> str:
+    return plain_table([_row(item) for item in items])
+
+
+def plain_table(rows: Sequence[Mapping[str, str]]) -> str:
+    """Columns of words are aligned left, and columns of figures right."""
+    columns = []
+    for heading in rows[0]:
+        cells = [row[heading] for row in rows]
+        width = max(map(len, [heading, *cells]))
+        align = str.rjust if all(map(_FIGURES.fullmatch, cells)) else str.ljust
+        columns.append([align(cell, width) for cell in [heading, *cells]])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _row(item: Entry) -> dict[str, str]:
+    match item:
+        case Gpu():
+            return {
+                "GPU": item.name,
+                "GiB": f"{item.memory_gib:.2f}",
+                "TB/s": f"{item.bandwidth_tb_s:.2f}",
+                "dense BF16 TFLOPS": f"{item.bf16_tflops:g}",
+                "FP8": f"{item.fp8_tflops:g}" if item.fp8_tflops else "-",
+                "W": f"{item.power_w:g}",
+                "link": item.default_link,
+            }
+        case Model():
+            return {
+                "model": item.name,
+                "parameters": f"{item.total_parameters / 1e9:.1f}B",
+                "context": f"{item.max_context_tokens:,}",
+                "kind": _kind(item),
+            }
+        case Precision():
+            return {"precision": item.name, "weights": item.weights, "cache": item.kv_cache}
+        case Profile():
+            return {
+                "engine": item.engine,
+                "version": item.version,
+                "memory utilisation": f"{item.memory_rules(item.version).utilization:.2f}",
+                "max_num_batched_tokens": str(item.max_num_batched_tokens),
+                "max_num_seqs": str(item.max_num_seqs),
+            }
+
+
+def _kind(model: Model) -> str:
+    traits = [
+        model.architecture,
+        "windows" if model.window_layers else "",
+        model.quantization.weights if model.quantization else "",
+    ]
+    return ", ".join(filter(None, traits))

@@ -1,0 +1,69 @@
+"""`fleetplan calibrate`: an engine profile from your own benchmarks."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import AsJson, print_json, warn
+
+
+def calibrate(
+    files: Annotated[list[Path], typer.Argument(help="Benchmark results and vLLM start-up logs.")],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The profile to write, as YAML.")],
+    model: Annotated[str | None, typer.Option(help="Replaces the name a tool recorded.")] = None,
+    gpu: Annotated[str | None, typer.Option(help="As in `fleetplan catalog`.")] = None,
+    precision: Annotated[str | None, typer.Option(help="Such as fp16 or fp8-kv8.")] = None,
+    tp: Annotated[int | None, typer.Option(min=1, help="Tensor-parallel size.")] = None,
+    pp: Annotated[int | None, typer.Option(min=1, help="Pipeline stages. Default: 1.")] = None,
+    replicas: Annotated[
+        int | None, typer.Option(min=1, help="Sharing the load. Default: 1.")
+    ] = None,
+    link: Annotated[str | None, typer.Option(help="nvswitch, nvlink-pairs or pcie.")] = None,
+    engine: Annotated[str | None, typer.Option(help="vllm (default), trtllm or sglang.")] = None,
+    engine_version: str | None = None,
+    gpu_memory_utilization: Annotated[str | None, typer.Option(metavar="SHARE")] = None,
+    max_num_batched_tokens: Annotated[str | None, typer.Option(metavar="TOKENS")] = None,
+    max_num_seqs: Annotated[str | None, typer.Option(metavar="COUNT")] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, help="Requests kept in flight.")] = None,
+    rate: Annotated[float | None, typer.Option(help="Requests sent a second.")] = None,
+    length_cv: Annotated[
+        float | None, typer.Option(help="Spread of the lengths. Default: 0.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit an engine profile to your own runs. The options give what the files do not record."""
+    from fleetplan.calibration.calibrating import calibrate as calibrate_profile
+    from fleetplan.calibration.summaries import calibration_document, calibration_summary
+    from fleetplan.catalog.profile import profile_text
+    from fleetplan.files import write_files
+
+    if concurrency and rate is not None:
+        raise typer.BadParameter("give --concurrency or --rate, not both")
+    if output.resolve() in (file.resolve() for file in files):
+        raise typer.BadParameter("the profile would replace one of the files that are read")
+    given = {
+        "model": model,
+        "gpu": gpu,
+        "weights": precision,
+        "tp": tp,
+        "pp": pp,
+        "replicas": replicas,
+        "link": link,
+        "engine": engine,
+        "engine_version": engine_version,
+        "gpu_memory_utilization": gpu_memory_utilization,
+        "max_num_batched_tokens": max_num_batched_tokens,
+        "max_num_seqs": max_num_seqs,
+        "load_kind": "concurrency" if concurrency else None if rate is None else "rate",
+        "load": concurrency or rate,
+        "length_cv": length_cv,
+    }
+    result = calibrate_profile(files, given)
+    write_files({output: profile_text(result.profile, "calibrate")})
+    for warning in result.warnings:
+        warn(warning)
+    if as_json:
+        print_json(calibration_document(result, output))
+    else:
+        typer.echo(calibration_summary(result, output))

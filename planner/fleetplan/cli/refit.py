@@ -1,0 +1,36 @@
+"""`fleetplan refit`: makes the shipped engine profiles again."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import warn
+
+
+def refit(
+    points: Annotated[Path, typer.Argument(help="Published runs, in the CSV form of `predict`.")],
+    output: Annotated[Path, typer.Option("-o", "--output", help="Folder for the profiles.")],
+    plot: Annotated[
+        Path | None, typer.Option(help="Write predicted against measured, as SVG.")
+    ] = None,
+) -> None:
+    """Fit every engine's profile afresh, and print its errors on configurations left out."""
+    from rich.console import Console
+
+    from fleetplan.calibration.accuracy import accuracy_by_class, accuracy_plot
+    from fleetplan.calibration.refit import refit as refit_profiles
+    from fleetplan.calibration.scoring import LEGEND, score_table
+    from fleetplan.catalog.profile import profile_text
+    from fleetplan.files import write_files
+    from fleetplan.inputs.refusal import raise_problems
+
+    with Console(stderr=True).status("Fitting; about three minutes for 1,400 points"):
+        result = refit_profiles(points)
+    if not result.profiles:
+        raise_problems(result.skipped)
+    for problem in result.skipped:
+        warn(f"left out {problem}")
+    files = {output / f"{p.engine}.yaml": profile_text(p, "refit") for p in result.profiles}
+    write_files(files | ({plot: accuracy_plot(result.left_out)} if plot else {}))
+    typer.echo(f"{score_table(accuracy_by_class(result.left_out))}\n\n{LEGEND}")

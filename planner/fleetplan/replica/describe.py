@@ -1,0 +1,46 @@
+"""A memory fit in words."""
+
+from fleetplan.replica.memory import MemoryFit
+from fleetplan.replica.replica import Replica
+
+
+def describe_fit(replica: Replica, fit: MemoryFit) -> str:
+    model, gpu, precision = replica.model, replica.gpu, replica.precision
+    stages = f" x PP{replica.pp}" if replica.pp > 1 else ""
+    parts = {
+        "weights": fit.weights_gib,
+        "activations": fit.activation_gib,
+        "buffers outside torch": fit.non_torch_gib,
+        "CUDA graphs": fit.cuda_graph_gib,
+        "KV cache": fit.kv_gib,
+    }
+    left = gpu.memory_gib - sum(parts.values())
+    parts |= {"unused" if left >= 0 else "missing": abs(left), "on the card": gpu.memory_gib}
+    lines = [
+        f"{model.name} on {gpu.name}, TP{replica.tp}{stages}: "
+        f"{precision.weights} weights, {precision.kv_cache} cache",
+        f"{replica.engine.name} {replica.engine_version}, "
+        f"memory utilisation {replica.gpu_memory_utilization:g}, "
+        f"{replica.max_num_seqs:,} sequences, {replica.max_num_batched_tokens:,} tokens a step",
+        "",
+        f"  {'each GPU':<22}{'GiB':>8}",
+        *(f"  {name:<22}{gib:>8.2f}" for name, gib in parts.items()),
+        "",
+    ]
+    return "\n".join([*lines, *_verdict(replica, fit)])
+
+
+def _verdict(replica: Replica, fit: MemoryFit) -> list[str]:
+    if not fit.fits:
+        return [f"Does not fit: {fit.reason}."]
+    lines = [
+        f"Fits. The cache holds {fit.kv_tokens:,} tokens of {fit.kv_bytes_per_token:,} bytes: "
+        f"{fit.kv_gib / fit.request_kv_gib:.1f} requests of {fit.max_model_len:,} tokens."
+    ]
+    limit = replica.model.max_context_tokens
+    if not replica.engine.max_model_len and fit.max_model_len < limit:
+        lines.append(
+            f"It starts only with max_model_len set to about {fit.max_model_len:,} or less; "
+            f"the model's own is {limit:,}."
+        )
+    return lines

@@ -1,0 +1,72 @@
+"""A replica from names and values, as a command line or a caller gives them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from fleetplan.catalog import Engine, Model, Precision, find_gpu, find_model, load_profile
+from fleetplan.catalog.precision import CACHE_SUFFIX
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.documents import Document
+from fleetplan.inputs.refusal import raise_problems
+from fleetplan.replica.memory import MemoryFit, fit_memory
+from fleetplan.replica.replica import Replica
+
+
+def fit_named(
+    model: str,
+    gpu: str,
+    precision: str | None = None,
+    tp: int = 1,
+    pp: int = 1,
+    engine: str | None = None,
+    engine_version: str | None = None,
+    profile: str | Path | None = None,
+    **engine_arguments: float | str | None,
+) -> tuple[Replica, MemoryFit]:
+    """Without a `max_model_len`, the fit is for the longest request that the cache can hold."""
+    problems = [
+        Problem(f"{size} is not 1 or more", field=f"--{name}")
+        for name, size in (("tp", tp), ("pp", pp))
+        if size < 1
+    ]
+    with flag(problems, "model"):
+        found = find_model(model, Path())
+        precision = precision or _own_precision(found)
+    with flag(problems, "gpu"):
+        card = find_gpu(gpu)
+    with flag(problems, "precision"):
+        formats = Document({"name": precision or "fp16"}).validate(Precision)
+    with flag(problems, "engine"):
+        own = load_profile(Path(profile)) if profile else None
+        name = engine or (own.engine if own else "vllm")
+        values = {"name": name, "version": engine_version, "profile": own, **engine_arguments}
+        settings = Document(values).validate(Engine)
+    raise_problems(problems)
+    replica = Replica(found, card, card.default_link, formats, tp, settings, pp)
+    return replica, fit_memory(replica, settings.max_model_len or _longest_request(replica))
+
+
+@contextmanager
+def flag(problems: list[Problem], name: str) -> Iterator[None]:
+    """Collects the problems with one flag, so that all are reported at once."""
+    try:
+        yield
+    except InputError as error:
+        for problem in error.problems:
+            key = {None: name, "name": name, "version": "engine-version"}.get(problem.field)
+            field = f"--{key or problem.field}".replace("_", "-")
+            problems.append(problem if problem.file else replace(problem, field=field))
+
+
+def _own_precision(model: Model) -> str:
+    if not (own := model.quantization):
+        return "fp16"
+    return own.weights + (CACHE_SUFFIX if own.kv_cache == "fp8" else "")
+
+
+def _longest_request(replica: Replica) -> int:
+    limit = replica.model.max_context_tokens
+    fit = fit_memory(replica, limit)
+    return limit if fit.fits else min(limit, fit.kv_tokens or limit)
