@@ -7,22 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from fleetplan.calibration.fitting import NAMES, Objective
+from fleetplan.calibration.fitting import DIGITS, NAMES, Objective
 from fleetplan.calibration.margins import coverages
 from fleetplan.calibration.readers import Measurements, read_measurements
 from fleetplan.calibration.scoring import Scores, score
-from fleetplan.calibration.screening import screen
+from fleetplan.calibration.screening import IMPOSSIBLE_FIX, screen
 from fleetplan.calibration.startup import Startup, with_startups
 from fleetplan.calibration.trial import Bench, Trial
 from fleetplan.calibration.weights import metric_weights, sweep_weights
 from fleetplan.catalog import Profile, shipped_profile
 from fleetplan.catalog.profile import release
+from fleetplan.catalog.timing import Timing
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.simulation.state import Floats
 
 # How far, in logarithms, one deployment is expected to differ from the published ones.
-SHARED_LEEWAY = 0.08  # in everything at once
+SHARED_LEEWAY = 0.05  # in everything at once
 RATE_LEEWAY = 0.07  # in one share of a peak
 OVERHEAD_LEEWAY = 0.3  # in one overhead
 OUTLIER = 6.0  # the user's runs are believed even when they are far from the profile
@@ -30,6 +31,7 @@ FEWEST_CONFIGURATIONS_LEFT_OUT = 3
 _RATES = ("_share", "_factor", "_per_ns")
 _OVERHEADS = ("_us", "_ms", "_bytes", "_rows", "_multiple")
 DOUBTFUL_ERROR = 0.5
+OTHER_MODELS_SHARE = 1 / 3  # of each change: the rest may be peculiar to the model measured
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,17 @@ def calibrate(paths: Sequence[Path], given: Mapping[str, Any] | None = None) -> 
     objective = Objective(start, trials, weights, _covariance(), OUTLIER)
     fit = objective.fit(groups)
     profile = fit.profile.model_copy(
-        update={"calibrated": coverages(trials, fit.left_out, own=True)}
+        update={
+            "calibrated": coverages(trials, fit.left_out, own=True),
+            "other_models_timing": _part_way(shipped.timing, fit.profile.timing),
+        }
     )
     scores = {
         "before": _score(trials, [shipped] * len(trials)),
         "after": _score(trials, fit.left_out),
         "fitted": _score(trials, [profile] * len(trials)),
     }
+    _refuse_if_unreachable(scores["fitted"])
     warnings += _doubts(trials, scores["before"])
     return Calibration(
         shipped, profile, found.startups, list(dict.fromkeys(warnings)), left_out_by, scores
@@ -103,16 +109,34 @@ def _covariance() -> Floats:
     return covariance
 
 
+def _part_way(old: Timing, new: Timing) -> Timing:
+    ends = {name: (getattr(old, name), getattr(new, name)) for name in NAMES}
+    between = {name: a * (b / a) ** OTHER_MODELS_SHARE for name, (a, b) in ends.items()}
+    return Timing(**{name: float(f"{value:.{DIGITS}g}") for name, value in between.items()})
+
+
+def _slowness(scores: Scores) -> float:
+    """How many times slower than the runs the predictions typically are."""
+    if "tpot_mean_ms" in scores:
+        return 1 + scores["tpot_mean_ms"].bias
+    return 1 / (1 + scores["output_tok_s"].bias) if "output_tok_s" in scores else 1
+
+
+def _refuse_if_unreachable(fitted: Scores) -> None:
+    if (slowness := _slowness(fitted)) > 1 + DOUBTFUL_ERROR:
+        message = f"the runs are still {slowness:.1f} times faster than the best fit to them"
+        raise InputError(Problem(message, fix=IMPOSSIBLE_FIX))
+
+
 def _score(trials: Sequence[Trial], profiles: Sequence[Profile]) -> Scores:
     return score((t.point, t.predict(t.server(p))) for t, p in zip(trials, profiles, strict=True))
 
 
 def _doubts(trials: Sequence[Trial], before: Scores) -> list[str]:
     doubts = []
-    speed = before.get("tpot_mean_ms") or before.get("output_tok_s")
-    if speed and abs(np.log1p(speed.bias)) > np.log1p(DOUBTFUL_ERROR):
+    if max(slowness := _slowness(before), 1 / slowness) > 1 + DOUBTFUL_ERROR:
         doubts.append(
-            f"the shipped profile is {speed.bias:+.0%} off these runs, which is unusual: "
+            f"these runs take {1 / slowness:.2g} times as long as predicted, which is unusual: "
             "check the model, precision, TP and replicas before you plan with this one"
         )
     if unknown := [trial for trial in trials if not trial.replica.engine.version]:

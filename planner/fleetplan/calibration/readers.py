@@ -162,7 +162,13 @@ def _require(known: Mapping[str, object], file: str) -> None:
         key for key in ("model", "gpu", "weights", "tp", "load_kind") if key not in known
     ]:
         fix = f"give {', '.join(map(flag_for, missing))}"
-        raise InputError(Problem(f"does not record {', '.join(missing)}", file, fix=fix))
+        raise InputError(
+            Problem(
+                f"does not record the {', '.join(key.removesuffix('_kind') for key in missing)}",
+                file,
+                fix=fix,
+            )
+        )
 
 
 def flag_for(key: str) -> str:

@@ -8,7 +8,7 @@ from fleetplan.calibration.points import METRICS, PlacedPoint
 from fleetplan.calibration.trial import Bench, Trial
 from fleetplan.errors import InputError, Problem
 
-_IMPOSSIBLE_FIX = (
+IMPOSSIBLE_FIX = (
     "check the GPU, precision, TP, replicas and units, and that prefix caching and speculative "
     "decoding were off"
 )
@@ -28,7 +28,7 @@ def screen(points: Iterable[PlacedPoint], bench: Bench) -> tuple[list[Trial], li
         if not any(map(placed.point.measured, METRICS)):
             problems.append(placed.problem("holds no measurement", f"give {' or '.join(METRICS)}"))
         elif reason := impossibility(trial):
-            problems.append(placed.problem(f"is physically impossible: {reason}", _IMPOSSIBLE_FIX))
+            problems.append(placed.problem(f"is physically impossible: {reason}", IMPOSSIBLE_FIX))
         else:
             trials.append(trial)
     return trials, problems

@@ -55,6 +55,7 @@ def calibration_summary(result: Calibration, output: Path) -> str:
         }
         parts += [score_table(rows), LEGEND.splitlines()[0], _changes(result)]
         parts.append("\n".join(map(_vouches_for, profile.calibrated)))
+        parts.append("Models other than those measured take a third of each change.")
     use = f"engine: {{name: {profile.engine}, profile: {output}}}"
     parts.append(f"Wrote a profile of {profile.engine} {profile.version}. In a scenario:\n  {use}")
     return "\n\n".join(parts)

@@ -93,7 +93,7 @@ class Trial:
         if point.load_kind == "rate":
             arrival_s = np.cumsum(_spread(random, 1 / (point.load or 1), point.arrival_cv, count))
         elif point.load_kind == "concurrency":
-            arrival_s = np.arange(count) * CLIENT_GAP_S
+            arrival_s += np.arange(count) * CLIENT_GAP_S
         prompts = _spread(random, point.input_tokens, point.length_cv, count)
         drifts = point.load_kind == "concurrency" and self.replica.profile.mixes_prefill
         drift = DRIFT_CV if drifts else 0

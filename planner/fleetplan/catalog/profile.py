@@ -93,6 +93,8 @@ class Profile(Section):
     """Before this version, decoding from an FP8 cache was no faster than from a 16-bit one."""
     memory: tuple[MemoryRules, ...] = Field(min_length=1)
     timing: Timing
+    other_models_timing: Timing | None = None
+    """In a calibrated profile, for the models that were not among the runs."""
     published: tuple[Coverage, ...] = ()
     """What the shipped coefficients were fitted to."""
     calibrated: tuple[Coverage, ...] = ()

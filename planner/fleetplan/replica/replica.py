@@ -6,6 +6,7 @@ from fleetplan.catalog import Engine, Gpu, Link, Model, Precision, Profile, ship
 from fleetplan.catalog.model import Quantization
 from fleetplan.catalog.profile import MemoryRules, SmallerLimits
 from fleetplan.catalog.quantization import USUAL_GROUP_SIZE
+from fleetplan.catalog.timing import Timing
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,14 @@ class Replica:
     @property
     def profile(self) -> Profile:
         return self.engine.profile or shipped_profile(self.engine.name)
+
+    @property
+    def timing(self) -> Timing:
+        profile = self.profile
+        if profile.other_models_timing is None:
+            return profile.timing
+        measured = self.model.total_parameters in (runs.parameters for runs in profile.calibrated)
+        return profile.timing if measured else profile.other_models_timing
 
     @property
     def engine_version(self) -> str:

@@ -47,7 +47,7 @@ class StepParts(NamedTuple):
 
 def step_time(replica: Replica, max_tokens: int, slowdown: float = 0.0) -> StepTime:
     """With pipeline stages, of one batch passing through all of them."""
-    model, timing, scale = replica.model, replica.profile.timing, 1.0 + slowdown
+    model, timing, scale = replica.model, replica.timing, 1.0 + slowdown
     token_s, pair_s = _cached_token_s(replica), _pair_s(replica)
     logits_s = FLOPS_PER_WEIGHT * model.vocab * model.hidden / replica.tp / _wide_flops(replica)
     launches = model.layers + model.expert_layers
@@ -68,7 +68,7 @@ def step_parts(replica: Replica, tokens: int) -> StepParts:
 
 
 def _parts(replica: Replica, tokens: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    model, timing, held = replica.model, replica.profile.timing, shard(replica)
+    model, timing, held = replica.model, replica.timing, shard(replica)
     bandwidth = replica.gpu.bytes_per_s * timing.weight_bandwidth_share
     fixed_us = model.layers * timing.layer_us + model.expert_layers * timing.expert_layer_us
     if (weights := replica.precision.weights) != "bf16" and replica.gpu.multiplies_in(weights):
@@ -97,7 +97,7 @@ def _matrices_s(
     replica: Replica, matrices: Matrices, touched: Floats, tokens: Floats
 ) -> tuple[Floats, Floats]:
     """The smooth maximum of reading and multiplying, shared out between the two."""
-    timing = replica.profile.timing
+    timing = replica.timing
     read_s = matrices.bytes / (replica.gpu.bytes_per_s * timing.weight_bandwidth_share)
     if replica.precision.weights == "int4":
         read_s = max(read_s, matrices.quantized / timing.int4_weights_per_ns * S_PER_NS)
@@ -109,18 +109,18 @@ def _matrices_s(
 
 
 def _wide_flops(replica: Replica) -> float:
-    return replica.gpu.flops("bf16") * replica.profile.timing.bf16_compute_share
+    return replica.gpu.flops("bf16") * replica.timing.bf16_compute_share
 
 
 def _narrow_flops(replica: Replica) -> float:
-    gpu, timing, weights = replica.gpu, replica.profile.timing, replica.precision.weights
+    gpu, timing, weights = replica.gpu, replica.timing, replica.precision.weights
     if gpu.multiplies_in(weights):
         return gpu.flops(weights) * timing.fp8_compute_share
     return _wide_flops(replica) * timing.weight_only_compute_factor
 
 
 def _interconnect_s(replica: Replica, tokens: Floats) -> Floats:
-    model, timing = replica.model, replica.profile.timing
+    model, timing = replica.model, replica.timing
     message = tokens * model.hidden * WIDE_BYTES
     total_us = np.zeros_like(tokens)
     if replica.tp > 1:
@@ -140,7 +140,7 @@ def _link_us(measured_us: tuple[float, ...], message: Floats) -> Floats:
 
 
 def _attention_flops(replica: Replica) -> float:
-    gpu, timing = replica.gpu, replica.profile.timing
+    gpu, timing = replica.gpu, replica.timing
     if replica.precision.kv_cache == "fp8" and gpu.multiplies_in("fp8"):
         return gpu.flops("fp8") * timing.fp8_attention_compute_share
     return gpu.flops("bf16") * timing.attention_compute_share
@@ -154,12 +154,12 @@ def _pair_s(replica: Replica) -> float:
 
 def _cached_token_s(replica: Replica) -> float:
     """One cached token in one layer: read, or multiplied with the queries if that is slower."""
-    model, profile, kv_bytes = replica.model, replica.profile, shard(replica).kv_bytes
-    read_s = kv_bytes / (replica.gpu.bytes_per_s * profile.timing.kv_bandwidth_share)
+    model, timing, kv_bytes = replica.model, replica.timing, shard(replica).kv_bytes
+    read_s = kv_bytes / (replica.gpu.bytes_per_s * timing.kv_bandwidth_share)
     rows = model.heads / max(replica.tp, model.kv_heads)
-    tuned_in = release(profile.fp8_cache_tuned_in or "0.0")
+    tuned_in = release(replica.profile.fp8_cache_tuned_in or "0.0")
     if replica.precision.kv_cache == "fp8" and release(replica.engine_version) < tuned_in:
-        rows = max(rows, profile.timing.early_fp8_tile_rows)
+        rows = max(rows, timing.early_fp8_tile_rows)
     # MLA's one vector serves as key and as value.
     values = kv_bytes / replica.precision.cache_bytes + (
         model.latent.kv_rank if model.latent else 0
