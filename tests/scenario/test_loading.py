@@ -34,6 +34,12 @@ def test_problems_of_every_kind_come_together_each_on_its_line(load):
     assert all(problem.fix for problem in refusal.value.problems)
 
 
+def test_a_repeated_key_or_name_does_not_hide_other_problems(load):
+    with pytest.raises(InputError) as refusal:
+        load(replacing={"name: rag": "name: chat"}, adding="version: 1\ntp: many\n")
+    assert [problem.line for problem in refusal.value.problems] == [8, 9, 10]
+
+
 @pytest.mark.parametrize(
     ("override", "cause"),
     [

@@ -27,18 +27,18 @@ class Document:
     folder: Path = field(default_factory=Path)
     """What paths in it are relative to."""
     overridden: set[KeyPath] = field(default_factory=set)
+    problems: list[Problem] = field(default_factory=list)
+    """Found while parsing, and reported with those of `validate`."""
 
     def validate(self, section: type[SectionT]) -> SectionT:
+        problems = list(self.problems)
         try:
-            return section.model_validate(self.values, context={"folder": self.folder})
+            checked = section.model_validate(self.values, context={"folder": self.folder})
         except ValidationError as error:
-            problems = [
-                problem
-                for details in self._telling(error.errors())
-                for problem in self._problems(details, section)
-            ]
+            for details in self._telling(error.errors()):
+                problems += self._problems(details, section)
         raise_problems(sorted(problems, key=lambda each: (each.file != self.file, each.line or 0)))
-        raise AssertionError("a failed validation has problems")
+        return checked
 
     def problem(self, path: KeyPath, message: str, fix: str | None = None) -> Problem:
         """Placed on the key's line, or on the line of the nearest section that is there."""
@@ -95,11 +95,11 @@ def load_document(path: Path, section: type[SectionT]) -> SectionT:
 
 
 def read_document(path: Path) -> Document:
-    values, lines = parse(read_text(path), str(path))
+    values, lines, problems = parse(read_text(path), str(path))
     if not isinstance(values, dict):
         message = "is empty" if values is None else "does not hold YAML or JSON keys and values"
         raise InputError(Problem(message, str(path), fix="check that it is the right file"))
-    return Document(values, str(path), lines, path.parent)
+    return Document(values, str(path), lines, path.parent, problems=problems)
 
 
 def folder_of(info: ValidationInfo) -> Path:

@@ -7,12 +7,12 @@ YAML scalars stay text, for the schema to type: a YAML loader would read `no` as
 import json
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from fleetplan.errors import InputError, Problem
-from fleetplan.inputs.refusal import KeyPath, quote, raise_problems
+from fleetplan.inputs.refusal import KeyPath, quote
 
 DEEPEST_NESTING = 32
 MOST_VALUES = 200_000  # with aliases expanded; a large scenario has a few thousand
@@ -22,7 +22,14 @@ MERGE_KEY = "<<"
 Lines = dict[KeyPath, int]
 
 
-def parse(text: str, file: str) -> tuple[Any, Lines]:
+class Parsed(NamedTuple):
+    values: Any
+    lines: Lines
+    problems: list[Problem]
+    """Those that leave the rest readable, such as a key given twice."""
+
+
+def parse(text: str, file: str) -> Parsed:
     try:
         values = json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError):  # YAML reads what is nearly JSON, or says what is wrong
@@ -30,18 +37,17 @@ def parse(text: str, file: str) -> tuple[Any, Lines]:
     if _depth_exceeds(values, DEEPEST_NESTING):
         return parse_yaml(text, file)
     with suppress(InputError):  # not quite all JSON is YAML, and then it goes without lines
-        return values, parse_yaml(text.replace("\t", " "), file)[1]
-    return values, {}
+        return Parsed(values, parse_yaml(text.replace("\t", " "), file).lines, [])
+    return Parsed(values, {}, [])
 
 
-def parse_yaml(text: str, file: str) -> tuple[Any, Lines]:
+def parse_yaml(text: str, file: str) -> Parsed:
     builder = _Builder(text.replace("\u00a0", " "), file)
     try:
         values = builder.document()
     except yaml.YAMLError as error:
         raise InputError(_syntax_problem(error, text, file)) from None
-    raise_problems(builder.problems)
-    return values, builder.lines
+    return Parsed(values, builder.lines, builder.problems)
 
 
 class _Builder:

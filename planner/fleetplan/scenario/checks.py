@@ -18,7 +18,7 @@ ROUNDING = 1 + 1e-9
 def scenario_findings(scenario: Scenario) -> list[Finding]:
     """In stages, because a later check computes with what an earlier one vouches for."""
     stages = (
-        (_names_differ, _names_are_known, _bands_have_demand, _table_is_whole, _dates_have_a_start),
+        (_names_are_known, _bands_have_demand, _table_is_whole, _dates_have_a_start),
         (_horizon_is_forecast,),
         (_demand_is_in_range,),
     )
@@ -26,14 +26,6 @@ def scenario_findings(scenario: Scenario) -> list[Finding]:
         if findings := [finding for check in checks for finding in check(scenario)]:
             return findings
     return []
-
-
-def _names_differ(scenario: Scenario) -> Iterator[Finding]:
-    for key in ("precisions", "node_types", "bands", "futures"):
-        names = [each.name.casefold() for each in getattr(scenario, key)]
-        for index, name in enumerate(names):
-            if name in names[:index]:
-                yield (key, index), f"{quote(name)} is named twice", "rename or remove one"
 
 
 def _names_are_known(scenario: Scenario) -> Iterator[Finding]:

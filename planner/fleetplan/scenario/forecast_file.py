@@ -17,7 +17,7 @@ from fleetplan.scenario.demand import SEAT_WORDS, SEATS_REASON, UNITS, UNITS_FIX
 from fleetplan.scenario.forecast import Forecast, ForecastRow, read_period
 from fleetplan.scenario.limits import MOST_FORECAST_ROWS
 
-PERIOD_HEADINGS = ("period", "quarter", "fiscal_quarter", "qtr", "month", "date")
+PERIOD_HEADINGS = ("month", "period", "quarter", "fiscal_quarter", "qtr", "date")
 BAND_HEADINGS = ("band", "band_name", "workload", "name")
 UNIT_HEADINGS = ("unit", "units", "metric", "measure")
 VALUE_HEADINGS = ("value", "demand", "amount", "forecast")

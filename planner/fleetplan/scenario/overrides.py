@@ -34,7 +34,9 @@ def apply_overrides(document: Document, overrides: list[str]) -> None:
             if not text or not all(key.split(".")) or key.count(".") > DEEPEST_NESTING:
                 fix = "write KEY=VALUE, as in bands.chat.peak_rps=30; KEY=null unsets"
                 raise BadValueError(f"{quote(override)} is not a key with a value", fix)
-            value = _from_here(key, parse_yaml(text, "--set")[0], document.folder)
+            value, _, repeated_keys = parse_yaml(text, "--set")
+            raise_problems(repeated_keys)
+            value = _from_here(key, value, document.folder)
             document.overridden.add(_set(document.values, key.split("."), value, (), document))
         except BadValueError as bad:
             problems.append(Problem(bad.message, "--set", field=key if text else None, fix=bad.fix))

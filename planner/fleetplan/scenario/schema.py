@@ -1,7 +1,7 @@
 """The scenario file. Validating it also resolves it, so that it stands without other files."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -108,6 +108,14 @@ class Scenario(Section):
     """A fleet file or plan that runs today. Among equally cheap plans, the nearest to it wins."""
     placeholders: tuple[Name, ...] = ()
     """What is still made up. Every plan warns of these until you remove them from the list."""
+
+    @field_validator("precisions", "node_types", "bands", "futures")
+    @classmethod
+    def _names_differ(cls, entries: tuple[Any, ...]) -> tuple[Any, ...]:
+        names = [entry.name.casefold() for entry in entries]
+        if repeats := [index for index, name in enumerate(names) if name in names[:index]]:
+            raise FindingsError([((n,), "is named twice", "rename or remove one") for n in repeats])
+        return entries
 
     @field_validator("bands")
     @classmethod
