@@ -140,6 +140,7 @@ class NaiveEngine:
             len(self.waiting) < server.max_queued_requests
             and (s.prompt < server.long_request_tokens or len(long) < server.max_long_requests)
             and s.samples <= server.max_num_seqs
+            and s.prompt + s.output <= server.max_model_len
             and self.blocks(s, s.prompt + s.output) <= server.kv_blocks
         ):
             self.now_s = max(self.now_s, s.arrival_s)

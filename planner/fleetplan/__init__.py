@@ -1,1 +1,56 @@
-"""Size LLM inference fleets."""
+"""Size LLM inference fleets.
+
+    import fleetplan
+
+    plan = fleetplan.plan("scenario.yaml", ["bands.chat.peak_rps=30"])
+    fleetplan.tables(plan)["quarters"]
+
+The names in `__all__` are the public API. Every submodule is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fleetplan.api.plans import export_model, plan, verify
+    from fleetplan.errors import InputError
+    from fleetplan.planning.effort import Options
+    from fleetplan.planning.plan import Plan
+    from fleetplan.planning.plan_file import load_plan
+    from fleetplan.reports.outputs import write_plan
+    from fleetplan.reports.tables import tables
+    from fleetplan.scenario import Scenario, load_scenario
+
+# Imported on first use, so that the command line starts at once.
+_HOMES = {
+    "api.plans": ("export_model", "plan", "verify"),
+    "errors": ("InputError",),
+    "planning.effort": ("Options",),
+    "planning.plan": ("Plan",),
+    "planning.plan_file": ("load_plan",),
+    "reports.outputs": ("write_plan",),
+    "reports.tables": ("tables",),
+    "scenario": ("Scenario", "load_scenario"),
+}
+
+__all__ = [
+    "InputError",
+    "Options",
+    "Plan",
+    "Scenario",
+    "export_model",
+    "load_plan",
+    "load_scenario",
+    "plan",
+    "tables",
+    "verify",
+    "write_plan",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"fleetplan.{home}"), name)
+        raise AttributeError(f"module 'fleetplan' has no attribute {name!r}")

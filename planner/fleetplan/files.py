@@ -1,6 +1,7 @@
 """Writing files so that a failed or interrupted run leaves the old ones whole."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,17 +19,25 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
         for path, draft in drafts.items():
             draft.replace(path)
     except OSError as error:
-        raise InputError(
-            Problem(
-                f"cannot be written: {error.strerror}",
-                file=str(path),
-                fix="choose another place with -o, or make this one writable and free some space",
-            )
-        ) from error
+        raise _unwritable(path, error) from error
     finally:
         for draft in drafts.values():
             with suppress(OSError):
                 draft.unlink()
+
+
+def require_writable(folder: Path) -> None:
+    """Before long work, so that none of it is lost."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    fix = "choose another place with -o, or make this one writable and free some space"
+    return InputError(Problem(f"cannot be written: {error.strerror}", str(path), fix=fix))
 
 
 def _write_draft(draft: Path, content: str | bytes) -> None:

@@ -53,6 +53,14 @@ class Cover:
 
 
 @dataclass(frozen=True)
+class Budget:
+    """The most that the nodes may cost at these prices, whatever the objective is."""
+
+    prices: Mapping[str, float]
+    most: float
+
+
+@dataclass(frozen=True)
 class FleetProblem:
     node_kinds: tuple[NodeKind, ...]
     options: tuple[PoolOption, ...]
@@ -60,6 +68,7 @@ class FleetProblem:
     cover: Cover
     price_per_gpu_used: float = 0.0  # for breaking ties
     max_objective: float | None = None
+    budget: Budget | None = None
 
 
 @dataclass(frozen=True)

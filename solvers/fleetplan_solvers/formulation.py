@@ -66,6 +66,7 @@ class Formulation:
         self.minimise_cost()
         self.serve_every_demand()
         self.fill_slots()
+        self.keep_budget()
         for pool in self.pools:
             self.size_pool(pool)
             self.survive_losses(pool)
@@ -146,6 +147,15 @@ class Formulation:
                     if pool.option.gpus_per_replica == size
                 )
                 self.model += placed <= shape.slots.count(size) * nodes
+
+    def keep_budget(self) -> None:
+        """Nodes times the budget's prices <= the budget."""
+        if budget := self.problem.budget:
+            kinds = self.problem.node_kinds
+            self.model += (
+                total(budget.prices[kind.name] * self._paid_nodes(kind) for kind in kinds)
+                <= budget.most
+            )
 
     def limit_nodes(self, kind: NodeKind) -> None:
         """Nodes of a kind <= its max_nodes."""

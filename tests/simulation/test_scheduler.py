@@ -18,6 +18,7 @@ EVERY_COST = {
 CONTROLS = {
     "round robin": {"round_robin": True},
     "least requests": {"unanswered_weight": 1},
+    "context limit": {"max_model_len": 120},
     "output reserved": {"reserves_output": True},
     "prefill alone": {"mixes_prefill": False},
     "prefill cap": {"long_prefill_token_threshold": 9},

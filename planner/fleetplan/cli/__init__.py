@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fleetplan.cli import bands, calibrate, catalog, fit, init, predict, refit, schema
+from fleetplan.cli import bands, calibrate, catalog, fit, init, plan, predict, refit, schema, verify
 from fleetplan.cli.common import EXIT_BAD_INPUT, EXIT_FAULT
 from fleetplan.errors import InputError
 
@@ -17,6 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(init.init)
+app.command()(plan.plan)
+app.command()(verify.verify)
 app.command()(bands.bands)
 app.command()(schema.schema)
 app.command()(fit.fit)

@@ -8,6 +8,7 @@ from fleetplan.inputs.quantities import (
     Amount,
     Count,
     Keyword,
+    OneOrMore,
     PositiveAmount,
     PositiveCount,
     Quarter,
@@ -17,6 +18,7 @@ from fleetplan.inputs.section import Section
 
 MOST_ZONES = 8  # more than any cloud region has
 MOST_LOST_AT_ONCE = 16
+MOST_LENGTH_SPLITS = 3
 
 
 class Resilience(Section):
@@ -70,6 +72,11 @@ class Routing(Section):
     )
     """How a pool's router picks a replica. `least-requests` counts unfinished requests;
     `least-loaded` counts those that have no token yet four times."""
+    split_at_input_tokens: Annotated[
+        tuple[PositiveCount, ...], Field(max_length=MOST_LENGTH_SPLITS), OneOrMore
+    ] = ()
+    """The router may send a band's prompts up to these lengths to other pools than its longer
+    ones. The planner does so where that is cheaper, and each part must then meet the band's SLO."""
     max_queued_requests: PositiveCount | None = None
     """Refuse a request when this many wait at its replica."""
     long_request_tokens: PositiveCount | None = None

@@ -31,6 +31,7 @@ def submit(engine: Record, requests: Records, index: int, server: Server) -> boo
         engine.waiting >= server.max_queued_requests
         or (is_long and engine.long_requests >= server.max_long_requests)
         or request.samples > server.max_num_seqs
+        or length > server.max_model_len
         or blocks_held(request, length, server) > server.kv_blocks
     ):
         return False

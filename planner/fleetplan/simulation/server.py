@@ -17,6 +17,7 @@ class Server(NamedTuple):
     max_num_seqs: int
     kv_blocks: int  # of one engine, counting each layer's apart
     block_tokens: int
+    max_model_len: int = UNLIMITED
     full_layers: int = 1
     window_layers: int = 0
     window_tokens: int = 0

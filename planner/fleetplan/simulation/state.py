@@ -5,14 +5,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fleetplan.scenario.limits import MOST_BANDS
+from fleetplan.scenario.policy import MOST_LENGTH_SPLITS
+
 Record: TypeAlias = Any  # one element of the arrays below; numba reads its fields as attributes
 Records: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 
 NOBODY = -1
 MOST_SEQUENCES = 4096  # four times vLLM's default max_num_seqs on an H100
+MOST_STREAMS = MOST_BANDS * (MOST_LENGTH_SPLITS + 1)
 LARGEST_BLOCK_TOKENS = 256  # vLLM's largest block size
-MOST_BANDS = 64
 
 REQUEST = np.dtype(
     [
@@ -73,7 +76,7 @@ ENGINE = np.dtype(
         ("decode_s", "f8"),
         ("cache_full_s", "f8"),  # while the cache alone kept a request waiting
         ("new_blocks_by_phase", "i8", LARGEST_BLOCK_TOKENS),  # by decode_steps modulo block size
-        ("decoding_by_band", "i8", MOST_BANDS),
+        ("decoding_by_band", "i8", MOST_STREAMS),
         ("finish_heap", "i8", MOST_SEQUENCES),
         ("prefill_order", "i4", MOST_SEQUENCES),
     ],

@@ -1,0 +1,1 @@
+"""The functions behind `import fleetplan` and the commands."""

@@ -1,0 +1,113 @@
+"""Making a plan, and replaying one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from fleetplan.api.sources import Overrides, PathLike, as_scenario, scenario_and_plan
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.documents import Document
+from fleetplan.inputs.refusal import raise_problems
+from fleetplan.planning.audit import audit
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.demand import Traffic
+from fleetplan.planning.effort import Options, make_effort
+from fleetplan.planning.fleet_file import FleetFile, fleet_findings, fleet_of, load_fleet
+from fleetplan.planning.model_export import fleet_model
+from fleetplan.planning.plan import Plan
+from fleetplan.planning.plan_file import period_number, require_fleet
+from fleetplan.planning.planner import make_plan
+from fleetplan.planning.verification import Verification, verify_fleets
+from fleetplan.scenario import LogOptions, Period, Scenario, periods
+
+if TYPE_CHECKING:
+    from fleetplan.scenario.traces import Trace
+
+DEFAULT_OPTIONS = Options()
+
+
+def plan(
+    scenario: Scenario | PathLike, overrides: Overrides = None, options: Options = DEFAULT_OPTIONS
+) -> Plan:
+    """The cheapest fleet, replayed. If there is none, the plan's `reasons` say why."""
+    with make_effort(options) as effort:
+        return make_plan(as_scenario(scenario, overrides), effort)
+
+
+def export_model(
+    plan: Plan,
+    form: Literal["lp", "mps"],
+    period: str | None = None,
+    options: Options = DEFAULT_OPTIONS,
+) -> str:
+    """One quarter's mixed-integer program, by default the first's, for another solver."""
+    require_fleet(plan)
+    number = period_number((each.period for each in plan.periods), period)
+    with make_effort(options) as effort:
+        return fleet_model(plan, number, form, effort)
+
+
+def verify(
+    source: Plan | Scenario | PathLike,
+    overrides: Overrides = None,
+    *,
+    fleet: PathLike | None = None,
+    period: str | None = None,
+    seed: int = 0,
+    length: float = 1,
+    trace: PathLike | None = None,
+    log_options: LogOptions | None = None,
+    options: Options = DEFAULT_OPTIONS,
+) -> Verification:
+    """Replay a plan's fleets, or a fleet file against a scenario, healthy and degraded.
+
+    No `seed` is one that the planner uses. `length` multiplies the requests simulated. A `trace`
+    is replayed as recorded, in place of the bands' own traffic.
+    """
+    scenario, given = scenario_and_plan(source, overrides)
+    log = _read_log(Path(trace), scenario, log_options) if trace else None
+    fleets = fleets_to_run(scenario, given, fleet, period)
+    notes = [note for own in (log or {}).values() for note in own.notes]
+    if len(periods(scenario)) > 1 and not period and (fleet or trace):
+        del fleets[1:]
+        notes.append(f"only {fleets[0][0].name} is replayed; --period chooses another quarter")
+    faults = audit(given) if given and not fleet else []
+    with make_effort(options) as effort:
+        candidates = Candidates(scenario, Traffic(scenario, log))
+        return verify_fleets(candidates, fleets, effort, seed, length, faults, notes)
+
+
+def fleets_to_run(
+    scenario: Scenario, given: Plan | None, fleet: PathLike | None, period: str | None
+) -> list[tuple[Period, FleetFile]]:
+    """The fleet file's; or else the plan's, in every quarter or in the one asked for."""
+    quarters = periods(scenario)
+    names = [quarter.name for quarter in quarters]
+    asked = period and names[period_number(names, period)]
+    if fleet:
+        written = load_fleet(Path(fleet), scenario, asked)
+        own = written.period if written.period in names else None
+        return [(quarters[period_number(names, asked or own)], written)]
+    if given is None:
+        fix = "add --fleet FILE, or name a plan.json"
+        raise InputError(Problem("a scenario has no fleet of its own", fix=fix))
+    require_fleet(given)
+    planned = {each.period: fleet_of(each) for each in given.periods}
+    wanted = [quarter for quarter in quarters if quarter.name == (asked or quarter.name)]
+    raise_problems(
+        Problem(f"the plan has no fleet for {quarter.name}", fix="plan again with these settings")
+        for quarter in wanted
+        if quarter.name not in planned
+    )
+    raise_problems(
+        Document(planned[quarter.name].model_dump(mode="json"), quarter.name).problem(*finding)
+        for quarter in wanted
+        for finding in fleet_findings(planned[quarter.name], scenario)
+    )
+    return [(quarter, planned[quarter.name]) for quarter in wanted]
+
+
+def _read_log(path: Path, scenario: Scenario, options: LogOptions | None) -> "Mapping[str, Trace]":
+    from fleetplan.scenario.traces import split_by_edges
+
+    return split_by_edges(path, scenario, options)

@@ -1,0 +1,33 @@
+"""Taking a scenario or a plan as an object or as a path."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from fleetplan.inputs.documents import read_document
+from fleetplan.planning.plan import Plan
+from fleetplan.planning.plan_file import is_plan, load_plan, plan_of
+from fleetplan.scenario import Scenario, load_scenario, revise_scenario
+
+PathLike = Path | str
+Overrides = Iterable[str] | None
+
+
+def as_plan(source: Plan | PathLike) -> Plan:
+    return source if isinstance(source, Plan) else load_plan(source)
+
+
+def as_scenario(source: Scenario | Plan | PathLike, overrides: Overrides) -> Scenario:
+    return scenario_and_plan(source, overrides)[0]
+
+
+def scenario_and_plan(
+    source: Scenario | Plan | PathLike, overrides: Overrides
+) -> tuple[Scenario, Plan | None]:
+    """The scenario with the overrides applied, and the plan that it came from, if any."""
+    if isinstance(source, Path | str):
+        document = read_document(Path(source))
+        if not is_plan(document):
+            return load_scenario(source, overrides), None
+        source = plan_of(document)
+    scenario, plan = (source.scenario, source) if isinstance(source, Plan) else (source, None)
+    return revise_scenario(scenario, overrides) if overrides else scenario, plan

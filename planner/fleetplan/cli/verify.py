@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
+from fleetplan.cli.log_options import (
+    InputColumn,
+    OutputColumn,
+    TickS,
+    TimeColumn,
+    TimeUnit,
+    log_options,
+)
+from fleetplan.cli.searching import FleetPath, NoCache, PeriodName, Seed, Source, Threads, searching
+
+
+def verify(
+    source: Source,
+    fleet: FleetPath = None,
+    period: PeriodName = None,
+    seed: Seed = 0,
+    length: Annotated[
+        float, typer.Option(min=1, max=100, help="Simulate this many times the requests.")
+    ] = 1,
+    trace: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Replay this log, split by the bands' edges."),
+    ] = None,
+    time_column: TimeColumn = None,
+    input_column: InputColumn = None,
+    output_column: OutputColumn = None,
+    time_unit: TimeUnit = None,
+    tick_s: TickS = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    threads: Threads = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Replay a plan, or a fleet file against a scenario, healthy and degraded."""
+    from fleetplan.api import plans
+    from fleetplan.api.sources import as_scenario
+    from fleetplan.reports.summary import show_verification
+
+    reading = log_options(
+        time_column=time_column,
+        input_column=input_column,
+        output_column=output_column,
+        time_unit=time_unit,
+        tick_s=tick_s,
+    )
+    with searching(no_cache, threads=threads) as options:
+        result = plans.verify(
+            source,
+            overrides,
+            fleet=fleet,
+            period=period,
+            seed=seed,
+            length=length,
+            trace=trace,
+            log_options=reading,
+            options=options,
+        )
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        show_verification(as_scenario(source, overrides), result)
+    for note in result.notes:
+        warn(note)
+    if not result.passed:
+        raise typer.Exit(EXIT_ANSWER_IS_NO)

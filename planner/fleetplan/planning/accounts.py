@@ -1,0 +1,102 @@
+"""A schedule's money: orders, cost by quarter and by band, and when owning beats renting."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from fleetplan.inputs.quarters import add_quarters
+from fleetplan.planning.futures import SECONDS_PER_QUARTER, usual_rps
+from fleetplan.planning.lots import Lot, discount
+from fleetplan.planning.plan import BandCost, BreakEven, CostParts, Order, PeriodCost
+from fleetplan.planning.supply import Supply
+from fleetplan.scenario import Period, Scenario, first_quarter
+
+Taken = Sequence[tuple[Lot, int]]  # lots with their counts
+
+
+def quarter_name(scenario: Scenario, number: int) -> str:
+    """Also before the horizon and after it."""
+    first = first_quarter(scenario)
+    return add_quarters(first, number) if first else f"Q{number + 1}"
+
+
+def orders_of(taken: Taken) -> tuple[Order, ...]:
+    return tuple(
+        Order(
+            period=quarter_name(lot.scenario, lot.ordered),
+            ready=quarter_name(lot.scenario, lot.serves.start),
+            node_type=lot.node_type.name,
+            offer=lot.offer.name,
+            count=count,
+            kind=lot.offer.kind,
+            last_period=quarter_name(lot.scenario, lot.serves[-1]),
+            cash_per_node=lot.capital + lot.rate * len(lot.serves),
+        )
+        for lot, count in sorted(taken, key=lambda pair: pair[0].ordered)
+        if lot.offer and not lot.held
+    )
+
+
+def period_cost(scenario: Scenario, taken: Taken, number: int) -> PeriodCost:
+    amortised = _summed((lot.amortised(number), count) for lot, count in taken)
+    cash = _summed((lot.cash(number), count) for lot, count in taken)
+    return PeriodCost(
+        total=discount(scenario, number) * amortised.total,
+        cash=cash.total,
+        amortised_parts=amortised,
+        cash_parts=cash,
+    )
+
+
+def band_costs(
+    scenario: Scenario, period: Period, amortised: float, weights: dict[str, float]
+) -> dict[str, BandCost]:
+    """The quarter's whole cost, idle nodes included, in proportion to the weights."""
+    costs = {}
+    for band in scenario.bands:
+        if band.name in weights and (rps := usual_rps(period, band.name)):
+            inputs, outputs = band.mean_lengths
+            cost = amortised * weights[band.name] / sum(weights.values())
+            requests = rps * SECONDS_PER_QUARTER
+            tokens = requests * (
+                inputs * period.input_scale[band.name]
+                + outputs * period.output_scale[band.name] * band.samples
+            )
+            costs[band.name] = BandCost(
+                cost=cost,
+                rate="peak" if period.mean_rps[band.name] is None else "mean",
+                requests=requests,
+                tokens=tokens,
+                per_thousand_requests=cost / requests * 1e3,
+                per_million_tokens=cost / tokens * 1e6,
+            )
+    return costs
+
+
+def break_evens(supply: Supply) -> Iterator[BreakEven]:
+    """At the first quarter's prices: an offer's level cost over its term, against the rent."""
+    first = [(lot, lot.offer) for lot in supply.lots if lot.offer and not (lot.held or lot.ordered)]
+    for lot, offer in first:
+        rents = [
+            (other.rate, terms.name)
+            for other, terms in first
+            if other.node_type is lot.node_type and terms.kind == "rent" and other.rate
+        ]
+        if offer.kind != "rent" and rents:
+            factors = [discount(lot.scenario, n) for n in range(lot.serves.stop)]
+            cost = sum(factor * lot.amortised(n).total for n, factor in enumerate(factors))
+            rate, rent_offer = min(rents)
+            yield BreakEven(
+                node_type=lot.node_type.name,
+                offer=offer.name,
+                rent_offer=rent_offer,
+                utilisation=cost / (rate * sum(factors[lot.serves.start :])),
+            )
+
+
+def _summed(parts: Iterable[tuple[CostParts, int]]) -> CostParts:
+    counted = list(parts)
+    return CostParts(
+        **{
+            name: sum(getattr(each, name) * count for each, count in counted)
+            for name in CostParts.model_fields
+        }
+    )

@@ -1,0 +1,116 @@
+"""An independent check of a plan, from its scenario, orders and placement alone.
+
+It shares no code with the search or the solvers, on purpose: what it repeats, it repeats plainly.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations, combinations_with_replacement
+
+from fleetplan.planning.audit_money import audit_money
+from fleetplan.planning.fleet import Pool
+from fleetplan.planning.plan import Plan, PlannedPeriod
+from fleetplan.scenario import Resilience, Scenario
+
+SHARE_TOLERANCE = 1e-6
+
+
+def audit(plan: Plan) -> list[str]:
+    """Everything that is wrong with it."""
+    faults = [
+        f"{period.period}: {fault}"
+        for period in plan.periods
+        for check in (_placement, _shares, _failure_cover)
+        for fault in check(plan.scenario, period)
+    ]
+    return [*faults, *_precisions(plan), *audit_money(plan)]
+
+
+def _placement(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
+    pools = {pool.name: pool for pool in period.pools}
+    gpus = {node_type.name: node_type.gpus for node_type in scenario.node_types}
+    nodes: Counter[str] = Counter()
+    placed: Counter[str] = Counter()
+    for layout in period.placement:
+        nodes[layout.node_type] += layout.count
+        held = [(pools[name], count) for name, count in layout.replicas.items() if name in pools]
+        placed.update({name: count * layout.count for name, count in layout.replicas.items()})
+        if sum(pool.tp * pool.pp * count for pool, count in held) > gpus.get(layout.node_type, 0):
+            yield f"a {layout.node_type} node holds more replicas than it has GPUs for"
+        if any(pool.node_type != layout.node_type for pool, _ in held):
+            yield f"a {layout.node_type} node holds a replica of another node type"
+    if nodes != Counter(period.nodes):
+        yield f"the placement has {dict(nodes)} nodes, and the plan pays for {period.nodes}"
+    if placed != Counter({name: pool.replicas for name, pool in pools.items()}):
+        yield f"the placement has {dict(placed)} replicas, which is not what the pools have"
+
+
+def _shares(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
+    for band in (band for band in scenario.bands if period.demand_rps.get(band.name)):
+        parts = [
+            (*pool.input_ranges.get(band.name, (1, math.inf)), pool.bands.get(band.name, 0))
+            for pool in period.pools
+        ]
+        edges = {1} | {most + 1 for _, most, _ in parts if most < 10**9}
+        for tokens in edges:
+            share = sum(share for least, most, share in parts if least <= tokens <= most)
+            if abs(share - 1) > SHARE_TOLERANCE:
+                yield f"the pools serve {share:.2%} of {band.name}"
+        for pool in (pool for pool in period.pools if band.name in pool.bands):
+            own = [c for c in period.checks if (c.pool, c.band) == (pool.name, band.name)]
+            if not own or not all(check.passed for check in own):
+                yield f"{band.name} has not passed a replay in {pool.name}"
+
+
+def _failure_cover(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
+    resilience = scenario.resilience
+    for pool in period.pools:
+        replayed = min(
+            (c.activity.replicas for c in period.checks if c.pool == pool.name and c.activity),
+            default=math.inf,
+        )
+        if (left := min(_survivors(pool, period, resilience))) < replayed:
+            yield f"a failure leaves {pool.name} {left} replicas, fewer than were replayed"
+        idle = sum(
+            layout.count
+            for layout in period.placement
+            if layout.node_type == pool.node_type and not layout.replicas
+        )
+        if resilience.spare == "cold" and idle < resilience.count:
+            yield f"{pool.name} has {idle} cold spare(s) of its node type"
+
+
+def _survivors(pool: Pool, period: PlannedPeriod, resilience: Resilience) -> Iterator[int]:
+    """After every set of losses. Nodes in one zone with as many of its replicas are alike."""
+    losing = resilience.lose if resilience.spare == "hot" else "none"
+    lost_gpus, lost_nodes, lost_zones = (
+        resilience.count * (losing == k) for k in ("gpu", "node", "zone")
+    )
+    for dark in combinations(range(resilience.zones), lost_zones):
+        nodes: Counter[int] = Counter()
+        for layout in period.placement:
+            if layout.zone not in dark and layout.replicas.get(pool.name):
+                nodes[layout.replicas[pool.name]] += layout.count
+        standing = sum(replicas * count for replicas, count in nodes.items())
+        down = min(lost_nodes + resilience.upgrade_nodes, nodes.total())
+        for losses in combinations_with_replacement(nodes, down):
+            if Counter(losses) <= nodes:
+                yield standing - sum(losses) - lost_gpus
+
+
+def _precisions(plan: Plan) -> Iterator[str]:
+    scenario, free = plan.scenario, set()
+    quality = {precision.name: precision.quality or 0 for precision in scenario.precisions}
+    for band in scenario.bands:
+        used = {
+            p.precision for period in plan.periods for p in period.pools if band.name in p.bands
+        }
+        free |= set() if band.precisions else used
+        if len(used) > 1:
+            yield f"{band.name} changes precision"
+        for name in used:
+            if name not in (band.precisions or quality) or quality[name] < (band.min_quality or 0):
+                yield f"{band.name} does not allow {name}"
+    if len(free) > 1 and not scenario.mix_precisions:
+        yield "the fleet mixes precisions"

@@ -1,0 +1,69 @@
+"""Every pool that could be run, and why the others cannot."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import combinations, product
+
+from fleetplan.catalog import Model, Precision
+from fleetplan.planning.ceiling import Ceiling
+from fleetplan.planning.demand import Traffic
+from fleetplan.planning.fleet import PoolSpec
+from fleetplan.planning.serving import Config, PoolKind
+from fleetplan.scenario import NodeType, Scenario
+from fleetplan.simulation.streams import Load, Stream
+
+
+class Candidates:
+    def __init__(self, scenario: Scenario, traffic: Traffic | None = None) -> None:
+        self.scenario, self.traffic = scenario, traffic or Traffic(scenario)
+        models = {model.name: model for model in map(self.traffic.model_of, scenario.bands)}
+        self.configs = [
+            Config.of(scenario, node_type, model, precision, tp, pp)
+            for model, precision, node_type in product(
+                models.values(), scenario.precisions, scenario.node_types
+            )
+            for tp, pp in product(self._tp_sizes(node_type, model.heads), scenario.pp)
+            if tp * pp <= node_type.gpus
+        ]
+        self.ceiling = cache(lambda kind: Ceiling([setup.server for setup in kind.setups]))
+        self._kinds: dict[tuple[Config, tuple[Stream, ...], bool], PoolKind] = {}
+
+    def kinds(self, load: Load) -> Iterator[PoolKind]:
+        """Each run of neighbouring streams, on each configuration of their model."""
+        for group in groups_of(load):
+            models = {self.traffic.model_of(stream.band).name for stream in group}
+            for config in self.configs:
+                if models == {config.replica.model.name}:
+                    yield self.kind_of(config, group, load)
+
+    def config(self, spec: PoolSpec, model: Model) -> Config:
+        """For a written pool, which need not be among the candidates."""
+        node_type = next(t for t in self.scenario.node_types if t.name == spec.node_type)
+        precision = precision_named(self.scenario, spec.precision)
+        own = Config.of(self.scenario, node_type, model, precision, spec.tp, spec.pp)
+        same = (c for c in self.configs if (c.node_type, c.replica) == (node_type, own.replica))
+        return next(same, own)
+
+    def kind_of(self, config: Config, group: tuple[Stream, ...], load: Load) -> PoolKind:
+        model = config.replica.model.name
+        peers = [s for s, _ in load if self.traffic.model_of(s.band).name == model]
+        longest = max([*peers, *group], key=lambda stream: stream.longest_tokens)
+        key = config, group, any(stream.band is longest.band for stream in group)
+        return self._kinds.get(key) or self._kinds.setdefault(key, PoolKind(self.scenario, *key))
+
+    def _tp_sizes(self, node_type: NodeType, heads: int) -> list[int]:
+        """Those asked for; else powers of two, and any other size that divides the heads."""
+        sizes = range(1, node_type.gpus + 1)
+        usual = [tp for tp in sizes if tp & (tp - 1) == 0 or heads % tp == 0]
+        return sorted(set(self.scenario.tp or usual))
+
+
+def groups_of(load: Load) -> list[tuple[Stream, ...]]:
+    streams = tuple(stream for stream, _ in load)
+    return [streams[first:stop] for first, stop in combinations(range(len(streams) + 1), 2)]
+
+
+def precision_named(scenario: Scenario, name: str) -> Precision:
+    """One of the scenario's, or else a standard one."""
+    offered = (p for p in scenario.precisions if p.name.casefold() == name.casefold())
+    return next(offered, None) or Precision.model_validate(name)

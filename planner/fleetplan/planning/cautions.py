@@ -1,0 +1,72 @@
+"""What a reader must know before trusting a plan."""
+
+from collections.abc import Iterator, Sequence
+
+from fleetplan.planning.fleet import Check
+from fleetplan.planning.plan import PlannedPeriod
+from fleetplan.planning.rejections import Verdict
+from fleetplan.planning.words import counted, limit_words, value_words
+from fleetplan.scenario import Scenario
+
+BAD_MINUTE = 2  # times the limit
+OUTGROWN_HOURS_PER_YEAR = 8.76  # all that an availability of 99.9% allows
+
+
+def cautions(
+    scenario: Scenario, periods: Sequence[PlannedPeriod], verdicts: Sequence[Verdict]
+) -> Iterator[str]:
+    yield from _unmeasured(periods)
+    yield from bad_minutes([check for period in periods for check in period.checks])
+    yield from _too_long(verdicts)
+    yield from _failures(scenario, periods)
+
+
+def _unmeasured(periods: Sequence[PlannedPeriod]) -> Iterator[str]:
+    names: dict[tuple[str | None, float], dict[str, None]] = {}
+    for pool in (pool for period in periods for pool in period.pools):
+        if pool.evidence == "extrapolated":
+            names.setdefault((pool.missing_evidence, pool.margin), {})[pool.name] = None
+    for (missing, margin), pools in names.items():
+        yield f"{', '.join(pools)}: extrapolated, with a margin of {margin:.0%}; {missing}"
+
+
+def bad_minutes(checks: Sequence[Check]) -> Iterator[str]:
+    worst: dict[str, tuple[float, Check]] = {}
+    for check in checks:
+        ratio = (check.worst_minute or 0) / (check.limit or 1)
+        if ratio > max(BAD_MINUTE, worst.get(check.band, (0,))[0]):
+            worst[check.band] = ratio, check
+    for band, (_, check) in worst.items():
+        yield (
+            f"{band}: in the trace's worst minute, "
+            f"{limit_words(check.metric, check.percentile)} is "
+            f"{value_words(check.metric, check.worst_minute)} ({check.state}); the limit of "
+            f"{value_words(check.metric, check.limit)} is judged over the whole trace"
+        )
+
+
+def _too_long(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    for kind in {verdict.stream.name: verdict.kind for verdict in verdicts}.values():
+        if (longest := kind.streams[0].longest_tokens) > kind.max_model_len:
+            yield (
+                f"{kind.streams[0].name}: requests reach {longest:,} tokens; those over the "
+                f"context of {kind.max_model_len:,} are refused, and counted as misses"
+            )
+
+
+def _failures(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
+    resilience = scenario.resilience
+    most_hours = resilience.max_uncovered_hours_per_year or OUTGROWN_HOURS_PER_YEAR
+    outgrown = [period for period in periods if period.uncovered_hours_per_year > most_hours]
+    if outgrown and resilience.lose == "node":
+        yield (
+            f"from {outgrown[0].period} the fleet has outgrown N-{resilience.count}: more than "
+            f"{counted(resilience.count, 'node')} will be down for up to "
+            f"{max(period.uncovered_hours_per_year for period in outgrown):,.0f} hours a year; "
+            "raise resilience.count, or set resilience.max_uncovered_hours_per_year"
+        )
+    if cold_s := max((period.cold_start_s or 0 for period in periods), default=0):
+        yield (
+            f"spares are cold: after a node fails, the SLOs are missed for about "
+            f"{cold_s / 60:.0f} minutes while one loads the model, and then until the queue clears"
+        )

@@ -1,0 +1,110 @@
+"""The most that one replica could carry if its work came perfectly evenly.
+
+It only tells the search where to look: no capacity is taken from it.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetplan.simulation import Server
+from fleetplan.simulation.state import Floats
+from fleetplan.simulation.streams import Load, Stream
+
+HULL_POINTS = 48
+LEAST_BINDING_PERCENTILE = 90  # a looser TPOT limit says little about the mean step
+SLACK = 1.03  # for what this leaves out, such as requests that may be refused
+
+
+class Work(NamedTuple):
+    """What a request asks of a replica, on average."""
+
+    tokens: float
+    sequence_steps: float
+    context_reads: float
+    window_reads: float
+    pairs: float
+    window_pairs: float
+    cache_steps: float  # tokens held in the full layers, summed over steps
+
+
+class Ceiling:
+    def __init__(self, servers: list[Server]) -> None:
+        """For the best of several settings of one replica."""
+        self._server = max(servers, key=lambda server: server.max_num_batched_tokens)
+        self._sequences = max(server.max_num_seqs for server in servers)
+        self._layer_tokens = max(server.kv_blocks * server.block_tokens for server in servers)
+        self._tokens, self._step_s = _lower_hull(self._server.time.by_tokens_s)
+
+    def multiple(self, load: Load) -> float:
+        """Of this load, for one replica."""
+        server, time = self._server, self._server.time
+        work = Work(
+            *sum(
+                stream.mean_rps * amount * np.array(work_of(stream, server.window_tokens))
+                for stream, amount in load
+            )  # type: ignore[misc]
+        )
+        per_token_s = (
+            time.per_sequence_s * work.sequence_steps
+            + time.per_context_token_s * work.context_reads
+            + time.per_window_token_s * work.window_reads
+            + time.per_pair_s * work.pairs
+            + time.per_window_pair_s * work.window_pairs
+        ) / work.tokens
+        step_s = self._step_s + per_token_s * self._tokens
+        held = server.full_layers * work.cache_steps + server.window_layers * work.window_reads
+        step_tokens = min(
+            float(np.interp(_longest_mean_step_s(load), step_s, self._tokens)),
+            work.tokens * self._layer_tokens / max(held, 1e-300),
+            work.tokens * self._sequences / max(work.sequence_steps, 1e-300),
+        )
+        tokens_per_s = step_tokens / float(np.interp(step_tokens, self._tokens, step_s))
+        return SLACK * server.engines * tokens_per_s / work.tokens
+
+
+@lru_cache(maxsize=1024)
+def work_of(stream: Stream, window_tokens: int) -> Work:
+    prompt, output, cached, shared = (
+        stream.typical[f"{name}_tokens"].astype(float)
+        for name in ("prompt", "output", "cached", "shared")
+    )
+    steps, context, computed = output - 1, prompt + output / 2, prompt - cached
+    sequence_steps = steps * stream.band.samples
+    parts = (
+        computed + sequence_steps,
+        sequence_steps,
+        sequence_steps * context,
+        sequence_steps * np.minimum(context, window_tokens),
+        computed * (prompt + cached) / 2,
+        computed * np.minimum(prompt, window_tokens) / 2,
+        steps * (prompt - shared) + sequence_steps * output / 2,
+    )
+    return Work(*(float(part.mean()) for part in parts))
+
+
+def _longest_mean_step_s(load: Load) -> float:
+    limits_ms = [
+        slo.tpot_ms
+        for stream, _ in load
+        for slo in stream.band.slo
+        if slo.tpot_ms and slo.percentile >= LEAST_BINDING_PERCENTILE
+        if stream.mean_output_tokens >= 2
+    ]
+    return min(limits_ms, default=np.inf) / 1000
+
+
+def _lower_hull(by_tokens_s: Floats) -> tuple[Floats, Floats]:
+    """Small and large steps in turn can beat even ones where the step time is concave."""
+    hull: list[tuple[int, float]] = []
+    for tokens in np.unique(np.geomspace(1, len(by_tokens_s) - 1, HULL_POINTS).round().astype(int)):
+        point = int(tokens), float(by_tokens_s[tokens])
+        while len(hull) > 1 and _slope(hull[-2], point) <= _slope(hull[-2], hull[-1]):
+            hull.pop()
+        hull.append(point)
+    return np.array([x for x, _ in hull], dtype=float), np.array([y for _, y in hull])
+
+
+def _slope(left: tuple[int, float], right: tuple[int, float]) -> float:
+    return (right[1] - left[1]) / (right[0] - left[0])

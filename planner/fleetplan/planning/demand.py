@@ -1,0 +1,81 @@
+"""A scenario's traffic as streams, and the load of each quarter."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from fleetplan.catalog import Model
+from fleetplan.scenario import Band, Period, Scenario
+from fleetplan.simulation.server import UNLIMITED
+from fleetplan.simulation.streams import Load, Stream
+
+if TYPE_CHECKING:
+    from fleetplan.scenario.traces import Trace
+
+LEAST_PART = 0.001  # of a band's requests; a smaller part is not worth a route of its own
+
+
+class Traffic:
+    """Makes each stream once, so that streams can be compared by identity."""
+
+    def __init__(self, scenario: Scenario, log: "Mapping[str, Trace] | None" = None) -> None:
+        """`log` is replayed as recorded, in place of the bands' own traffic."""
+        self.scenario, self._log = scenario, log
+        self._bands = {band.name: band for band in scenario.bands}
+        self._stream = cache(self._new_stream)
+
+    def model_of(self, band: Band) -> Model:
+        return band.model or self.scenario.model
+
+    def load(self, period: Period, by_length: bool = False) -> Load:
+        """The streams that have demand, by model and then from the shortest prompts up."""
+        streams = [
+            stream
+            for name in self._bands
+            if self.peak_rps(period, name)
+            for stream in (self._parts(period, name) if by_length else [self.stream(period, name)])
+        ]
+        streams.sort(key=lambda s: (self.model_of(s.band).name, s.mean_input_tokens))
+        return tuple((stream, self.amount(period, stream)) for stream in streams)
+
+    def stream(
+        self, period: Period, band: str, input_range: tuple[int, int] | None = None
+    ) -> Stream:
+        scales = (1.0, 1.0) if self._log else (period.input_scale[band], period.output_scale[band])
+        return self._stream(band, *scales, input_range)
+
+    def peak_rps(self, period: Period, band: str) -> float:
+        if self._log is None:
+            return period.peak_rps[band]
+        return self._log[band].peak_rps if band in self._log else 0.0
+
+    def amount(self, period: Period, stream: Stream) -> float:
+        """With the demand headroom."""
+        multiple = self.peak_rps(period, stream.band.name) / stream.unit_rps
+        return round(multiple, 12) * (1 + self.scenario.headroom.demand)
+
+    def _parts(self, period: Period, band: str) -> Iterator[Stream]:
+        whole = self.stream(period, band)
+        prompts = whole.typical["prompt_tokens"]
+        cuts, below = [], 0.0
+        for edge in sorted(self.scenario.routing.split_at_input_tokens):
+            share = float((prompts <= edge).mean())
+            if below + LEAST_PART <= share <= 1 - LEAST_PART:
+                cuts.append(edge)
+                below = share
+        if not cuts:
+            yield whole
+        for least, most in pairwise([0, *cuts, UNLIMITED] if cuts else []):
+            yield self.stream(period, band, (least + 1, most))
+
+    def _new_stream(
+        self, name: str, input_scale: float, output_scale: float, part: tuple[int, int] | None
+    ) -> Stream:
+        band = self._bands[name]
+        trace = self._log[name] if self._log else None
+        if band.trace and not trace:
+            from fleetplan.scenario.traces import band_trace
+
+            trace = band_trace(band)
+        return Stream(band, trace, input_scale, output_scale, part)

@@ -1,0 +1,129 @@
+"""Saying why there is no fleet: which band and limit cannot be met, or what is in short supply."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import cast
+
+from fleetplan.planning.horizon import Horizon
+from fleetplan.planning.rejections import Verdict
+from fleetplan.planning.search import Search
+from fleetplan.planning.supply import Limit
+from fleetplan.planning.variants import Variant
+from fleetplan.planning.words import counted, limit_words, money, node_words, value_words
+from fleetplan_solvers.orders import Outcome
+
+EXCESS_COST = 1000  # times the dearest node: limits give only where they must
+
+
+def why_no_fleet(search: Search, verdicts: list[Verdict]) -> list[str]:
+    if not search.eligible:
+        return [f"{variant.name}: {variant.ruled_out}" for variant in search.variants]
+    variants = [attempt.variant for attempt in search.eligible]
+    if reasons := list(unservable_bands(verdicts, variants)):
+        return reasons
+    shortages = [found for a in search.eligible if (found := _shortage(a.horizon))]
+    if shortages:
+        return min(shortages)[1]
+    reasons = [
+        f"in {variant.name}, {reason}"
+        for variant in variants
+        for reason in unservable_bands(verdicts, [variant])
+    ]
+    if reasons:
+        return [
+            *reasons,
+            "no one precision serves every band; mix_precisions: true lets them differ",
+        ]
+    return list(unservable_bands(verdicts, variants, even_if_borderline=True))
+
+
+def unservable_bands(
+    verdicts: list[Verdict], variants: list[Variant], even_if_borderline: bool = False
+) -> Iterator[str]:
+    by_band: dict[str, list[Verdict]] = {variant: [] for variant in variants[0].allowed}
+    for verdict in verdicts:
+        band = verdict.stream.band.name
+        if any(verdict.kind.config.precision in variant.allowed[band] for variant in variants):
+            by_band[band].append(verdict)
+    if not verdicts:
+        yield "no node type has enough GPUs for the tp and pp that the scenario allows"
+    for band, own in by_band.items():
+        if own and (even_if_borderline or all(verdict.cause for verdict in own)):
+            yield f"{band} {_nearest(own)}"
+
+
+def _nearest(verdicts: list[Verdict]) -> str:
+    def worst(verdict: Verdict) -> float:
+        values = verdict.idle_values.items()
+        return max(math.inf if v is None else v / (limit.value or 1e-9) for limit, v in values)
+
+    if not (running := [verdict for verdict in verdicts if verdict.idle_values]):
+        nearest = min(verdicts, key=lambda v: (v.cause == "layout", v.kind.leanest_fit.weights_gib))
+        return f"fits on nothing offered. The nearest is {nearest.kind.config}: {nearest.reason}"
+    best = min(running, key=worst)
+    if math.isinf(worst(best)):
+        return (
+            f"has too many requests that are refused: they reach {best.stream.longest_tokens:,} "
+            f"tokens, and max_model_len is {best.kind.max_model_len:,}"
+        )
+    reached = [
+        f"{limit_words(limit.metric, limit.percentile)} of "
+        f"{value_words(limit.metric, limit.value)}: "
+        f"the nearest is {value_words(limit.metric, value)}"
+        for limit, value in best.idle_values.items()
+        if value is not None and value / (limit.value or 1e-9) >= min(worst(best), 1)
+    ]
+    return (
+        f"cannot meet its {', nor its '.join(reached)}, on {best.kind.config} with nothing else "
+        f"running and a margin of {best.kind.margin:.0%}"
+    )
+
+
+def _shortage(horizon: Horizon) -> tuple[float, list[str]] | None:
+    """What the limits lack, with a measure of how much. None if no limit is the cause."""
+    if not horizon.find_fleets(prove=True, limited=False):
+        return None
+    supply = horizon.supply
+    per_node: dict[Hashable, float] = defaultdict(float)
+    for source in supply.sources(0):
+        for limit, used in source.uses.items():
+            per_node[limit] = max(per_node[limit], abs(used))
+    node_cost = EXCESS_COST * max([*supply.costs, 1.0])
+    excess_costs = {limit: node_cost / used for limit, used in per_node.items()}
+    solution = horizon.schedule([(0, 1.0)], excess_costs=excess_costs, missing_cost=10 * node_cost)
+    if solution.schedule is None:
+        return None
+    reasons = list(_shortage_words(horizon, solution.schedule.outcomes[0]))
+    return (solution.cost, reasons) if reasons else None
+
+
+def _shortage_words(horizon: Horizon, outcome: Outcome) -> Iterator[str]:
+    names, where = [period.name for period in horizon.periods[0]], f"in {horizon.variant.name}"
+    for name, missing in zip(names, outcome.missing, strict=True):
+        if count := sum(missing.values()):
+            yield (
+                f"{name} is {counted(count, 'node')} short {where} ({node_words(missing)}): "
+                "the holdings are too few, and no offer can deliver by then"
+            )
+    by_key: dict[str, list[tuple[Limit, float]]] = defaultdict(list)
+    for limit, excess in outcome.excess.items():
+        by_key[cast(Limit, limit).key].append((cast(Limit, limit), excess))
+    for key, own in by_key.items():
+        first, worst = min(own, key=lambda p: p[0].quarter), max(own, key=lambda p: round(p[1], 3))
+        shorts = [
+            f"{_amount(horizon, limit, excess)} short in {names[limit.quarter]}"
+            for limit, excess in dict([first, worst]).items()
+        ]
+        stated = _amount(horizon, first[0], horizon.supply.limits[first[0]])
+        yield f"{key} of {stated} is {', and at worst '.join(shorts)}, {where}"
+
+
+def _amount(horizon: Horizon, limit: Limit, amount: float) -> str:
+    if limit.unit == "nodes":
+        return counted(round(amount), "node")
+    return (
+        f"{amount:,.1f} kW"
+        if limit.unit == "kW"
+        else f"{horizon.scenario.currency} {money(amount)}"
+    )

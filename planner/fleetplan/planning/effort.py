@@ -1,0 +1,89 @@
+"""The means that one command plans with: solver, time, threads, cache and a progress report."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Literal, TypeVar
+
+from fleetplan.planning.store import Store
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+DEFAULT_TIME_LIMIT_S = 600.0
+MOST_THREADS = 8  # each holds up to a million requests
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to search. None of these changes what a plan means."""
+
+    solver: Literal["highs", "cbc"] = "highs"
+    time_limit_s: float = DEFAULT_TIME_LIMIT_S
+    """Stops the search for a cheaper fleet. A first fleet is always found, and replayed."""
+    gap: float | None = None
+    """Stop this near to the lower bound. Left out: 0, and 0.5% where a proof would be slow."""
+    threads: int | None = None
+    cache: bool = True
+    on_progress: Callable[[str, float], None] | None = None
+    """Called with what is being done, and the share of it that is done."""
+
+
+class AbandonedError(Exception):
+    """The command has ended, by Ctrl-C or by an error in another thread."""
+
+
+@dataclass
+class Effort:
+    options: Options
+    store: Store
+    workers: ThreadPoolExecutor
+    deadline_s: float = math.inf
+    ended: Event = field(default_factory=Event)
+    _stage: str = ""
+    _steps: int = 1
+    _done: int = 0
+
+    @property
+    def threads(self) -> int:
+        return _threads(self.options)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() >= self.deadline_s
+
+    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+        """Side by side. The work must not itself call `map`."""
+        if self.ended.is_set():
+            raise AbandonedError
+        return list(self.workers.map(work, jobs))
+
+    def begin(self, stage: str, steps: int) -> None:
+        self._stage, self._steps, self._done = stage, max(steps, 1), -1
+        self.advance()
+
+    def advance(self) -> None:
+        self._done += 1
+        if self.options.on_progress:
+            self.options.on_progress(self._stage, min(self._done / self._steps, 1))
+
+
+def _threads(options: Options) -> int:
+    return options.threads or min(os.cpu_count() or 1, MOST_THREADS)
+
+
+@contextmanager
+def make_effort(options: Options) -> Iterator[Effort]:
+    workers = ThreadPoolExecutor(_threads(options))
+    effort = Effort(options, Store(options.cache), workers, time.monotonic() + options.time_limit_s)
+    try:
+        yield effort
+    finally:
+        effort.ended.set()
+        workers.shutdown(wait=False, cancel_futures=True)
+        effort.store.close()

@@ -1,0 +1,58 @@
+"""What a fleet must survive, what is left of it afterwards, and how often worse happens."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from scipy.special import bdtrc
+
+from fleetplan.planning.fleet import Layout
+from fleetplan.scenario import Resilience
+from fleetplan_solvers.fleet import Cover
+
+HOURS_PER_YEAR = 8760
+HOURS_PER_DAY = 24
+BYTES_PER_GB, BYTES_PER_GIB = 10**9, 2**30
+
+
+def cover_of(resilience: Resilience) -> Cover:
+    lost = {resilience.lose if resilience.spare == "hot" else "cold": resilience.count}
+    return Cover(
+        nodes=lost.get("node", 0) + resilience.upgrade_nodes,
+        replicas=lost.get("gpu", 0),
+        zones=lost.get("zone", 0),
+        of_zones=resilience.zones,
+        idle_nodes=lost.get("cold", 0),
+    )
+
+
+def replicas_alive(pool: str, placement: Sequence[Layout], cover: Cover) -> int:
+    """After the losses that are worst for this pool.
+
+    Zones and nodes are taken to be lost apart, which may count one node twice: the safe side.
+    """
+    by_zone: Counter[int] = Counter()
+    by_node: list[int] = []
+    for layout in placement:
+        replicas = layout.replicas.get(pool, 0)
+        by_zone[layout.zone] += replicas * layout.count
+        by_node += [replicas] * min(layout.count, cover.nodes)
+    lost = sum(sorted(by_node, reverse=True)[: cover.nodes]) + cover.replicas
+    lost += sum(replicas for _, replicas in by_zone.most_common(cover.zones))
+    return max(by_zone.total() - lost, 0)
+
+
+def uncovered_hours_per_year(resilience: Resilience, nodes: int) -> float:
+    """Nodes fail independently, so the number down at any time is binomial."""
+    down_per_up = (
+        resilience.failures_per_1000_node_days / 1000 * resilience.repair_hours / HOURS_PER_DAY
+    )
+    covered = resilience.count if resilience.lose in ("node", "zone") else 0
+    if nodes <= covered:
+        return 0.0
+    return HOURS_PER_YEAR * float(bdtrc(covered, nodes, down_per_up / (1 + down_per_up)))
+
+
+def restart_s(resilience: Resilience, weights_gib: float) -> float:
+    """From a failure until a replacement node has read these weights and serves."""
+    reading_s = weights_gib * BYTES_PER_GIB / BYTES_PER_GB / resilience.storage_gb_per_s
+    return resilience.detection_s + resilience.startup_s + reading_s

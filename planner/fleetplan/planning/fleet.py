@@ -1,0 +1,119 @@
+"""A fleet as it is written down, in a plan or by hand, and the checks that its replay yields."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from fleetplan.inputs.quantities import Count, Name, PositiveCount, Share
+from fleetplan.inputs.section import Section
+from fleetplan.replica import MemoryFit
+
+Metric = Literal["ttft_ms", "tpot_ms", "itl_ms", "e2e_ms", "error_rate"]
+State = Literal["healthy", "degraded"]
+Bottleneck = Literal["cache", "prefill compute", "decode bandwidth", "interconnect", "queueing"]
+
+
+class EngineArgs(Section):
+    """In vLLM's names."""
+
+    max_num_batched_tokens: PositiveCount | None = None
+    max_num_seqs: PositiveCount | None = None
+    max_model_len: PositiveCount | None = None
+    gpu_memory_utilization: Annotated[Share, Field(gt=0)] | None = None
+    long_prefill_token_threshold: PositiveCount | None = None
+    scheduling_policy: Literal["fcfs", "priority"] | None = None
+    enable_prefix_caching: bool | None = None
+
+
+class PoolSpec(Section):
+    """What it takes to replay a pool."""
+
+    name: Name
+    node_type: Name
+    precision: Name
+    tp: PositiveCount
+    pp: PositiveCount = 1
+    replicas: PositiveCount
+    bands: dict[Name, Share]
+    """The share that it serves of each."""
+    input_ranges: dict[Name, tuple[PositiveCount, PositiveCount]] = {}  # noqa: RUF012
+    """For a band that is routed by length: the prompts that its share is of, both ends included."""
+    engine_args: EngineArgs = EngineArgs()
+
+    @property
+    def gpus(self) -> int:
+        return self.replicas * self.tp * self.pp
+
+
+class StatedCapacity(Section):
+    rps_per_replica: float
+    predicted_rps_per_replica: float
+
+
+class Pool(PoolSpec):
+    model: str
+    weights: str
+    kv_cache: str
+    replicas_alive: int
+    """After the worst failure that the plan covers."""
+    evidence: Literal["calibrated", "validated", "extrapolated", "user-stated"]
+    missing_evidence: str | None
+    margin: float
+    """Every step was slowed by this share."""
+    stated: StatedCapacity | None = None
+    limited_by: Bottleneck | None
+    memory: MemoryFit
+
+
+class Layout(Section):
+    """`count` nodes that each hold these replicas."""
+
+    node_type: Name
+    count: Count
+    replicas: dict[Name, Count]
+    zone: Count = 0
+
+
+class Spread(Section):
+    p50: float
+    p99: float
+    limit: float
+
+
+class Activity(Section):
+    """What a pool did in a replay. Rates are for the pool, and spreads for one replica."""
+
+    replicas: int
+    requests: int
+    """Simulated, and judged."""
+    queue_p50_ms: float | None
+    queue_p99_ms: float | None
+    prefill_tokens_per_s: float
+    decode_tokens_per_s: float
+    goodput_rps: float
+    """Requests a second that met all their band's limits."""
+    preemptions_per_thousand_requests: float
+    refused_share: float
+    resident_tokens: Spread
+    active_sequences: Spread
+
+
+class Check(Section):
+    """One limit of one band in one pool, simulated."""
+
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
+    period: str
+    state: State
+    band: str
+    pool: str | None
+    metric: Metric
+    percentile: float | None
+    value: float | None
+    """Null where that percentile is never served, or where no request has the metric."""
+    limit: float
+    passed: bool = Field(alias="pass")
+    note: str | None = None
+    worst_minute: float | None = None
+    """The same percentile in a trace's worst minute."""
+    activity: Activity | None = None

@@ -1,0 +1,207 @@
+"""A fleet written by hand, or copied from a plan: read, and checked against a scenario."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from fleetplan.catalog import PRECISION_NAMES
+from fleetplan.errors import suggest
+from fleetplan.inputs.documents import read_document
+from fleetplan.inputs.quantities import Count, Name, Share
+from fleetplan.inputs.refusal import Finding, quote, raise_problems
+from fleetplan.inputs.section import Section
+from fleetplan.inputs.text import known_name
+from fleetplan.planning.fleet import Layout, Pool, PoolSpec
+from fleetplan.planning.plan import PlannedPeriod
+from fleetplan.planning.plan_file import is_plan, period_number, plan_of, require_fleet
+from fleetplan.planning.serving import pool_identity
+from fleetplan.scenario import Scenario, periods
+
+SHARE_ROUNDING = 0.011  # thirds may be written 0.33 or 0.34
+
+
+def _accept_names(given: object) -> object:
+    names = [given] if isinstance(given, str) else given
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return dict.fromkeys(names)
+    return given
+
+
+def _without(given: Any, derived: set[str]) -> Any:
+    """What a plan works out is ignored, so that one of its periods is a fleet file."""
+    return (
+        {k: v for k, v in given.items() if k not in derived} if isinstance(given, dict) else given
+    )
+
+
+class WrittenPool(PoolSpec):
+    name: Name | None = None  # type: ignore[assignment]
+    bands: Annotated[  # type: ignore[assignment]
+        dict[Name, Share | None], BeforeValidator(_accept_names), Field(min_length=1)
+    ]
+    """Shares by band, or only the bands' names."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_results(cls, given: Any) -> Any:
+        return _without(given, set(Pool.model_fields) - set(cls.model_fields))
+
+
+class FleetFile(Section):
+    format: Literal["fleetplan.fleet/1"] = "fleetplan.fleet/1"
+    period: Name | None = None
+    """The quarter whose demand it is for."""
+    pools: tuple[WrittenPool, ...]
+    nodes: dict[Name, Count] | None = None
+    placement: tuple[Layout, ...] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_results(cls, given: Any) -> Any:
+        return _without(given, set(PlannedPeriod.model_fields) - set(cls.model_fields))
+
+
+def fleet_of(period: PlannedPeriod) -> FleetFile:
+    return FleetFile.model_validate(period.model_dump(exclude={"checks"}))
+
+
+def load_fleet(path: Path, scenario: Scenario, period: str | None = None) -> FleetFile:
+    """From a plan, the period asked for if it has it, and otherwise its first."""
+    document = read_document(path)
+    if is_plan(document):
+        require_fleet(plan := plan_of(document))
+        names = [each.period for each in plan.periods]
+        fleet = fleet_of(plan.periods[period_number(names, period if period in names else None)])
+    else:
+        fleet = document.validate(FleetFile)
+    fleet = _spelled_as_in(scenario, fleet)
+    raise_problems(document.problem(*finding) for finding in fleet_findings(fleet, scenario))
+    return fleet
+
+
+def running_pools(scenario: Scenario) -> frozenset[object]:
+    """Those of the scenario's `current_fleet`."""
+    if scenario.current_fleet is None:
+        return frozenset()
+    document = read_document(Path(scenario.current_fleet))
+    if is_plan(document):
+        first = periods(scenario)[0].name
+        quarters = plan_of(document).periods
+        earlier = [period for period in quarters if period.period < first] or quarters[:1]
+        pools: tuple[PoolSpec, ...] = earlier[-1].pools if earlier else ()
+    else:
+        pools = _spelled_as_in(scenario, document.validate(FleetFile)).pools
+    return frozenset(pool_identity(p.node_type, p.precision, p.tp, p.pp, p.bands) for p in pools)
+
+
+def _spelled_as_in(scenario: Scenario, fleet: FleetFile) -> FleetFile:
+    """Names in another letter case are the scenario's, and every pool gets a name."""
+    types, bands, precisions = (
+        [each.name for each in own]
+        for own in (scenario.node_types, scenario.bands, scenario.precisions)
+    )
+    pools = []
+    for number, pool in enumerate(fleet.pools, 1):
+        shares = {known_name(band, bands): share for band, share in pool.bands.items()}
+        update = {
+            "name": pool.name or f"{'+'.join(shares)}-{number}",
+            "node_type": known_name(pool.node_type, types),
+            "precision": known_name(pool.precision, precisions),
+            "bands": shares,
+        }
+        pools.append(pool.model_copy(update=update))
+    nodes = fleet.nodes and {known_name(name, types): n for name, n in fleet.nodes.items()}
+    placement = fleet.placement and tuple(
+        layout.model_copy(update={"node_type": known_name(layout.node_type, types)})
+        for layout in fleet.placement
+    )
+    return fleet.model_copy(update={"pools": tuple(pools), "nodes": nodes, "placement": placement})
+
+
+def fleet_findings(fleet: FleetFile, scenario: Scenario) -> list[Finding]:
+    return list(_unknown_names(fleet, scenario)) or [
+        *_pool_findings(fleet, scenario),
+        *_share_findings(fleet),
+        *_placement_findings(fleet, scenario),
+    ]
+
+
+def _unknown_names(fleet: FleetFile, scenario: Scenario) -> Iterator[Finding]:
+    types = [node_type.name for node_type in scenario.node_types]
+    bands = [band.name for band in scenario.bands]
+    precisions = [*(precision.name for precision in scenario.precisions), *PRECISION_NAMES]
+    pools = [pool.name or "" for pool in fleet.pools]
+    named = [(("nodes", name), name, types) for name in fleet.nodes or {}]
+    places: list[tuple[tuple[str | int, ...], str, list[str]]] = [*named]
+    for n, pool in enumerate(fleet.pools):
+        places.append((("pools", n, "node_type"), pool.node_type, types))
+        places.append(
+            (("pools", n, "precision"), known_name(pool.precision, precisions), precisions)
+        )
+        places += [(("pools", n, "bands"), band, bands) for band in pool.bands]
+        if pools[n] in pools[:n]:
+            yield ("pools", n, "name"), f"{quote(pools[n])} is named twice", "rename one"
+    for n, layout in enumerate(fleet.placement or ()):
+        places.append((("placement", n, "node_type"), layout.node_type, types))
+        places += [(("placement", n, "replicas"), name, pools) for name in layout.replicas]
+    for keys, name, known in places:
+        if name not in known:
+            yield keys, f"{quote(name)} is unknown", suggest(name, known)
+
+
+def _pool_findings(fleet: FleetFile, scenario: Scenario) -> Iterator[Finding]:
+    gpus = {node_type.name: node_type.gpus for node_type in scenario.node_types}
+    models = {band.name: (band.model or scenario.model).name for band in scenario.bands}
+    for n, pool in enumerate(fleet.pools):
+        if pool.tp * pool.pp > gpus[pool.node_type]:
+            message = f"takes {pool.tp * pool.pp} GPUs, and the node has {gpus[pool.node_type]}"
+            yield ("pools", n, "tp"), message, "a replica lives on one node: lower tp or pp"
+        if len({models[band] for band in pool.bands}) > 1:
+            yield (
+                ("pools", n, "bands"),
+                "these use different models",
+                "give each model its own pool",
+            )
+        args = pool.engine_args
+        if (args.max_num_seqs or 0) > (args.max_num_batched_tokens or args.max_num_seqs or 0):
+            message = "max_num_seqs is above max_num_batched_tokens, which the engine refuses"
+            yield ("pools", n, "engine_args"), message, "lower max_num_seqs"
+
+
+def _share_findings(fleet: FleetFile) -> Iterator[Finding]:
+    stated: Counter[tuple[str, object]] = Counter()
+    for n, pool in enumerate(fleet.pools):
+        for band, share in pool.bands.items():
+            stated.update({(part := (band, pool.input_ranges.get(band))): share or 0})
+            if stated[part] > 1 + 2 * SHARE_ROUNDING:
+                message = f"the shares of {band} come to {stated[part]:.0%}"
+                yield ("pools", n, "bands"), message, "make them sum to 1"
+
+
+def _placement_findings(fleet: FleetFile, scenario: Scenario) -> Iterator[Finding]:
+    if fleet.placement is None:
+        return
+    gpus = {node_type.name: node_type.gpus for node_type in scenario.node_types}
+    pools = {pool.name: pool for pool in fleet.pools}
+    for n, layout in enumerate(fleet.placement):
+        held = [(pools[name], count) for name, count in layout.replicas.items() if count]
+        if (used := sum(p.tp * p.pp * count for p, count in held)) > gpus[layout.node_type]:
+            message = f"these replicas take {used} GPUs, and the node has {gpus[layout.node_type]}"
+            yield ("placement", n), message, "spread them over more nodes"
+        for pool in (pool for pool, _ in held if pool.node_type != layout.node_type):
+            yield ("placement", n), f"{pool.name} runs on {pool.node_type}", "move it there"
+        if layout.zone >= scenario.resilience.zones > 1:
+            yield ("placement", n, "zone"), "is beyond resilience.zones", "count zones from 0"
+    for n, pool in enumerate(fleet.pools):
+        placed = sum(lay.count * lay.replicas.get(pool.name or "", 0) for lay in fleet.placement)
+        if placed != pool.replicas:
+            message = f"is {pool.replicas}, and the placement holds {placed}"
+            yield ("pools", n, "replicas"), message, "make them agree, or leave the placement out"
+    for name in gpus if fleet.nodes is not None else ():
+        placed = sum(layout.count for layout in fleet.placement if layout.node_type == name)
+        if placed > (stated := (fleet.nodes or {}).get(name, 0)):
+            message = f"has {stated} of {name}, and the placement uses {placed}"
+            yield ("nodes",), message, "make them agree, or leave one out"

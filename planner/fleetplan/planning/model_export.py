@@ -1,0 +1,35 @@
+"""One quarter of a plan as a mixed-integer program in a file."""
+
+from typing import Literal
+
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.capacities import Capacities
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.horizon import Horizon
+from fleetplan.planning.plan import Plan
+from fleetplan.planning.quarter import curve_in
+from fleetplan.planning.supply import Supply
+from fleetplan.planning.variants import variant_of
+from fleetplan_solvers.formulation import Formulation
+from fleetplan_solvers.linear import model_text
+
+COMMENT_MARKS = {"lp": "\\", "mps": "*"}
+
+
+def fleet_model(plan: Plan, number: int, form: Literal["lp", "mps"], effort: Effort) -> str:
+    """In the plan's precision, at each node type's lowest price, with the simulated pool sizes."""
+    supply = Supply(plan.scenario, len(plan.periods))
+    horizon = Horizon(Candidates(plan.scenario), Capacities(effort), supply, variant_of(plan))
+    quarter, goal = horizon.quarters[0][number], horizon.usual_goal(number)
+    quarter.solve(goal)
+    problem = quarter.simulated_problem(goal)
+    legend = [
+        f"The fleet of {plan.periods[number].period}. The objective is its cost for the quarter.",
+        *(f"t{n}: {kind.name}" for n, kind in enumerate(problem.node_kinds)),
+        *(
+            f"p{n}: {' + '.join(option.demands)} on {curve_in(option).kind.config}"
+            for n, option in enumerate(problem.options)
+        ),
+    ]
+    comments = "".join(f"{COMMENT_MARKS[form]} {line!a}\n" for line in legend)
+    return comments + model_text(Formulation(problem).model, form)

@@ -1,0 +1,132 @@
+"""Writing one quarter of a plan from its replayed fleet and its lots."""
+
+from collections import defaultdict
+
+from fleetplan.catalog import find_gpu
+from fleetplan.planning.accounts import Taken, band_costs, period_cost
+from fleetplan.planning.ceiling import Ceiling
+from fleetplan.planning.failures import restart_s, uncovered_hours_per_year
+from fleetplan.planning.fleet import Pool, StatedCapacity
+from fleetplan.planning.futures import usual_rps
+from fleetplan.planning.plan import PlannedPeriod
+from fleetplan.planning.quarter import curve_of
+from fleetplan.planning.replay import PoolReplay
+from fleetplan.planning.search import Deployment
+from fleetplan.planning.supply import Supply
+from fleetplan.scenario import NodeType, Period, Scenario
+from fleetplan_solvers.fleet import ChosenPool
+
+
+def planned_period(
+    supply: Supply, taken: Taken, number: int, period: Period, deployment: Deployment
+) -> PlannedPeriod:
+    scenario, types = supply.scenario, {t.name: t for t in supply.scenario.node_types}
+    serving = [(lot, count) for lot, count in taken if number in lot.serves]
+    nodes = {n: sum(c for lot, c in serving if lot.node_type is t) for n, t in types.items()}
+    gpus = sum(types[name].gpus * count for name, count in nodes.items())
+    pools = tuple(_pool(chosen, replayed) for chosen, replayed in deployment.pools)
+    cost, gpus_used = period_cost(scenario, taken, number), sum(pool.gpus for pool in pools)
+    busy_nodes = sum(layout.count for layout in deployment.placement if layout.replicas)
+    weights = _band_weights(deployment, supply.usual_prices(number))
+    return PlannedPeriod(
+        period=period.name,
+        fiscal_year=period.fiscal_year,
+        cost=cost,
+        demand_rps=period.peak_rps,
+        capacity_rps=_capacity_rps(deployment),
+        nodes={name: count for name, count in nodes.items() if count},
+        gpus_used=gpus_used,
+        gpus_free=gpus - gpus_used,
+        utilisation=round(_busy_gpus(deployment, period) / max(gpus, 1), 4),
+        site_kw=round(sum(lot.site_kw * count for lot, count in serving), 3),
+        kw=round(sum(_node_kw(types[name]) * count for name, count in nodes.items()), 3),
+        uncovered_hours_per_year=round(
+            uncovered_hours_per_year(scenario.resilience, busy_nodes), 4
+        ),
+        cold_start_s=_cold_start_s(scenario, deployment, pools),
+        band_costs=band_costs(scenario, period, cost.amortised_parts.total, weights),
+        pools=pools,
+        placement=tuple(deployment.placement),
+        checks=tuple(check for _, replayed in deployment.pools for check in replayed.checks),
+    )
+
+
+def _pool(chosen: ChosenPool, replayed: PoolReplay) -> Pool:
+    kind, stated = replayed.pool.kind, None
+    if kind.stated_rps:
+        stated = StatedCapacity(
+            rps_per_replica=kind.stated_rps,
+            predicted_rps_per_replica=round(curve_of(chosen).simulated_rps_of_one(), 4),
+        )
+    return Pool(
+        **dict(replayed.pool.spec),
+        model=kind.config.replica.model.name,
+        weights=kind.config.replica.precision.weights,
+        kv_cache=kind.config.replica.precision.kv_cache,
+        replicas_alive=replayed.alive,
+        evidence="user-stated" if stated else kind.evidence.kind,
+        missing_evidence=None if stated else kind.evidence.missing,
+        margin=0 if stated else kind.margin,
+        stated=stated,
+        limited_by=replayed.limited_by,
+        memory=replayed.pool.setup.fit,
+    )
+
+
+def _capacity_rps(deployment: Deployment) -> dict[str, float]:
+    """A band that is routed by length grows only as far as its tightest part."""
+    by_stream: dict[tuple[str, str], float] = defaultdict(float)
+    for chosen, _ in deployment.pools:
+        for stream, amount in curve_of(chosen).load:
+            share = curve_of(chosen).share(chosen.alive)
+            by_stream[stream.band.name, stream.name] += share * amount * stream.unit_rps
+    return {
+        band: float(f"{min(rps for (own, _), rps in by_stream.items() if own == band):.4g}")
+        for band, _ in by_stream
+    }
+
+
+def _work_shares(replayed: PoolReplay) -> dict[str, float]:
+    """Each band's part of a pool, by the time that its requests would take there."""
+    pool = replayed.pool
+    ceiling = Ceiling([pool.setup.server])
+    work = {stream.band.name: 1 / ceiling.multiple(((stream, n),)) for stream, n in pool.load}
+    return {band: own / sum(work.values()) for band, own in work.items()}
+
+
+def _band_weights(deployment: Deployment, node_prices: dict[str, float]) -> dict[str, float]:
+    weights: dict[str, float] = defaultdict(float)
+    for _, replayed in deployment.pools:
+        node_type = replayed.pool.kind.config.node_type
+        price = replayed.pool.spec.gpus / node_type.gpus * node_prices[node_type.name]
+        for band, share in _work_shares(replayed).items():
+            weights[band] += price * share
+    return weights
+
+
+def _busy_gpus(deployment: Deployment, period: Period) -> float:
+    """The GPUs that mean demand would fill, if each carried all that its SLO allows."""
+    busy = 0.0
+    for chosen, replayed in deployment.pools:
+        spec, headroom = replayed.pool.spec, replayed.pool.kind.scenario.headroom.demand
+        gpus = chosen.alive * spec.tp * spec.pp / curve_of(chosen).share(chosen.alive)
+        for band, share in _work_shares(replayed).items():
+            usual_share = usual_rps(period, band) / period.peak_rps[band] / (1 + headroom)
+            busy += gpus * share * spec.bands[band] * usual_share
+    return busy
+
+
+def _node_kw(node_type: NodeType) -> float:
+    return node_type.power_kw or node_type.gpus * find_gpu(node_type.gpu).power_w / 1000
+
+
+def _cold_start_s(
+    scenario: Scenario, deployment: Deployment, pools: tuple[Pool, ...]
+) -> float | None:
+    if scenario.resilience.spare != "cold" or not pools:
+        return None
+    gib = {pool.name: pool.memory.weights_gib * pool.tp * pool.pp for pool in pools}
+    by_node = (
+        sum(gib[name] * n for name, n in lay.replicas.items()) for lay in deployment.placement
+    )
+    return round(restart_s(scenario.resilience, max(by_node)))

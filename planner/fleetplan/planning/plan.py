@@ -1,0 +1,210 @@
+"""plan.json: everything that a report, a replay or a review needs, in one document."""
+
+from typing import Literal
+
+from fleetplan.inputs.section import Section
+from fleetplan.planning.fleet import Check, Layout, Pool
+from fleetplan.scenario import Scenario
+
+FORMAT = "fleetplan.plan/1"
+Status = Literal["optimal", "feasible", "infeasible"]
+
+
+class Cost(Section):
+    total: float
+    """What is minimised: amortised and discounted over the horizon."""
+    lower_bound: float
+    """No fleet among the candidates costs less."""
+    gap: float
+    cash: float
+    """What leaves the bank inside the horizon."""
+    committed_after_horizon: float
+    """Reservation payments still due after it."""
+
+
+class CostParts(Section):
+    hardware: float = 0
+    rent: float = 0
+    """Rent and reservations."""
+    power: float = 0
+    upkeep: float = 0
+
+    @property
+    def total(self) -> float:
+        return self.hardware + self.rent + self.power + self.upkeep
+
+
+class PeriodCost(Section):
+    total: float
+    """Amortised and discounted: the periods' totals sum to the plan's."""
+    cash: float
+    amortised_parts: CostParts
+    """Not discounted."""
+    cash_parts: CostParts
+
+
+class BandCost(Section):
+    """A band's part of a quarter's amortised cost, by the GPUs that serve it."""
+
+    cost: float
+    rate: Literal["mean", "peak"]
+    """A band with no `mean_rps` is counted at its peak, which flatters its unit costs."""
+    requests: float
+    tokens: float
+    """Prompts and replies together."""
+    per_thousand_requests: float
+    per_million_tokens: float
+
+
+class PlannedPeriod(Section):
+    period: str
+    fiscal_year: str
+    cost: PeriodCost
+    demand_rps: dict[str, float]
+    """At peak, before headroom."""
+    capacity_rps: dict[str, float]
+    """What the pools carry inside the SLOs after the worst failure."""
+    nodes: dict[str, int]
+    """All that are paid for, idle ones included."""
+    gpus_used: int
+    gpus_free: int
+    utilisation: float
+    """Mean demand as a share of what all the GPUs paid for could carry."""
+    site_kw: float
+    """Of owned and bought nodes, with PUE."""
+    kw: float
+    """Of all nodes, without PUE. Where a node type states no `power_kw`, its GPUs' rating."""
+    uncovered_hours_per_year: float
+    """The expected time with more nodes down than the plan covers."""
+    cold_start_s: float | None = None
+    """With cold spares: how long a failure leaves the SLOs missed."""
+    band_costs: dict[str, BandCost]
+    pools: tuple[Pool, ...]
+    placement: tuple[Layout, ...]
+    checks: tuple[Check, ...]
+
+
+class Order(Section):
+    period: str
+    ready: str
+    node_type: str
+    offer: str
+    count: int
+    kind: Literal["rent", "reserve", "buy"]
+    last_period: str
+    """The last quarter that the nodes serve; it may lie beyond the horizon."""
+    cash_per_node: float
+    """All that is paid to the supplier for one node, over its whole term."""
+
+
+class Rejection(Section):
+    node_type: str
+    precision: str
+    tp: int
+    pp: int = 1
+    model: str
+    bands: tuple[str, ...]
+    cause: Literal["memory", "latency", "layout", "quality"]
+    reason: str
+
+
+class Configuration(Section):
+    node_type: str
+    precision: str
+    tp: int
+    pp: int
+    model: str
+
+
+class CandidateList(Section):
+    """What `optimal`, `lower_bound` and `gap` refer to: every group on every configuration."""
+
+    configurations: tuple[Configuration, ...]
+    groups: tuple[tuple[str, ...], ...]
+    max_num_batched_tokens: tuple[int, ...]
+    simulated_sizes: tuple[int, ...]
+    """Capacities are interpolated between these numbers of replicas."""
+
+
+class Alternative(Section):
+    """The best fleet in one precision. Only the chosen one was replayed."""
+
+    name: str
+    status: Status | Literal["ruled out"]
+    chosen: bool = False
+    total: float | None = None
+    lower_bound: float | None = None
+    last_nodes: dict[str, int] = {}  # noqa: RUF012
+    reason: str | None = None
+
+
+class Runway(Section):
+    """How long the nodes in hand last."""
+
+    runs_out: str | None
+    """The first quarter that they cannot carry; null if they last the whole horizon."""
+    order_by: dict[str, str]
+    """By `node type/offer`, the last quarter to order in. It may be past."""
+
+
+class BreakEven(Section):
+    node_type: str
+    offer: str
+    rent_offer: str
+    utilisation: float
+    """The share of the time that a node must be needed for the offer to beat renting."""
+
+
+class FutureOutcome(Section):
+    cost: float
+    """Shortfall included."""
+    regret: float
+    """Beyond the cost of knowing this future in advance."""
+    unserved_requests: float
+    worst_unserved_share: float
+
+
+class FutureRisk(Section):
+    name: str
+    probability: float
+    planned: FutureOutcome
+    base_only: FutureOutcome
+    """If the first quarter's orders were placed for the base future alone."""
+
+
+class Risk(Section):
+    expected_cost: float
+    base_only_expected_cost: float
+    futures: tuple[FutureRisk, ...]
+
+
+class MarginCost(Section):
+    """What the model's uncertainty costs."""
+
+    total: float
+    """Beyond the same plan with `headroom.performance: 0`."""
+    benchmark: str
+    """The measurement that would shrink it most."""
+
+
+class Plan(Section):
+    format: Literal["fleetplan.plan/1"] = "fleetplan.plan/1"
+    status: Status
+    cost: Cost | None = None
+    """Null when there is no fleet."""
+    reasons: tuple[str, ...] = ()
+    """Why there is none."""
+    periods: tuple[PlannedPeriod, ...] = ()
+    orders: tuple[Order, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()
+    runway: Runway | None = None
+    break_even: tuple[BreakEven, ...] = ()
+    risk: Risk | None = None
+    margin_cost: MarginCost | None = None
+    rejected: tuple[Rejection, ...] = ()
+    candidates: CandidateList
+    warnings: tuple[str, ...] = ()
+    scenario: Scenario
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=1, by_alias=True) + "\n"

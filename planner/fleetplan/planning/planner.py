@@ -1,0 +1,157 @@
+"""From a scenario to a plan."""
+
+import math
+from collections.abc import Iterator
+
+from fleetplan.planning.accounts import break_evens, orders_of
+from fleetplan.planning.audit import audit
+from fleetplan.planning.candidates import Candidates, groups_of
+from fleetplan.planning.capacities import SIZES
+from fleetplan.planning.cautions import cautions
+from fleetplan.planning.diagnosis import unservable_bands, why_no_fleet
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.fleet_file import running_pools
+from fleetplan.planning.outlook import margin_cost_of, runway_of
+from fleetplan.planning.periods import planned_period
+from fleetplan.planning.plan import Alternative, CandidateList, Configuration, Cost, Plan
+from fleetplan.planning.quarter import BETTER
+from fleetplan.planning.rejections import Verdict, judge_configs, rejections_of
+from fleetplan.planning.risk import assess_risk
+from fleetplan.planning.search import Answer, Search
+from fleetplan.planning.serving import TOKEN_BUDGETS
+from fleetplan.planning.supply import Supply
+from fleetplan.scenario import Scenario, periods, scenario_notes
+from fleetplan.scenario.policy import MOST_LOST_AT_ONCE
+
+
+def make_plan(scenario: Scenario, effort: Effort, side_questions: bool = True) -> Plan:
+    """With a target for uncovered hours, `resilience.count` is raised until the plan meets it."""
+    plan, resilience = _plan_once(scenario, effort, side_questions), scenario.resilience
+    hours = max((period.uncovered_hours_per_year for period in plan.periods), default=0)
+    target = resilience.max_uncovered_hours_per_year or math.inf
+    if hours <= target or resilience.count == MOST_LOST_AT_ONCE:
+        return plan
+    stricter = resilience.model_copy(update={"count": resilience.count + 1})
+    return make_plan(scenario.model_copy(update={"resilience": stricter}), effort, side_questions)
+
+
+def _plan_once(scenario: Scenario, effort: Effort, side_questions: bool) -> Plan:
+    candidates, quarters = Candidates(scenario), periods(scenario)
+    running = running_pools(scenario)
+    search = Search(candidates, Supply(scenario, len(quarters)), effort)
+    effort.begin("Checking what fits", 1)
+    verdicts = judge_configs(candidates, quarters, effort)
+    answer = search.run(running)
+    plan = Plan(
+        status="infeasible",
+        alternatives=tuple(_alternatives(search, answer, verdicts)),
+        rejected=rejections_of(candidates, verdicts),
+        candidates=_candidate_list(search),
+        warnings=tuple(scenario_notes(scenario)),
+        scenario=scenario,
+    )
+    if answer is None:
+        return plan.model_copy(update={"reasons": tuple(why_no_fleet(search, verdicts))})
+    plan = _with_answer(plan, search, answer, verdicts, side_questions)
+    if faults := audit(plan):
+        raise RuntimeError(f"the plan fails its audit: {'; '.join(faults)}")
+    return plan
+
+
+def _with_answer(
+    plan: Plan, search: Search, answer: Answer, verdicts: list[Verdict], side_questions: bool
+) -> Plan:
+    supply, horizon, stopped = search.supply, answer.attempt.horizon, search.effort.is_out_of_time
+    counts = answer.schedule.outcomes[0].counts
+    taken = [(lot, count) for lot, count in zip(supply.lots, counts, strict=True) if count]
+    planned = [
+        planned_period(supply, taken, number, horizon.periods[0][number], deployment)
+        for number, deployment in enumerate(answer.deployments)
+    ]
+    total, risk = sum(period.cost.total for period in planned), None
+    lower_bound = min(attempt.lower_bound for attempt in search.eligible)
+    if len(horizon.futures) > 1:
+        base_only = {id(a): a.horizon.schedule([(0, 1.0)]) for a in search.eligible if a.is_solved}
+        lower_bound = min(solution.lower_bound for solution in base_only.values())
+        risk = assess_risk(horizon, answer.schedule, base_only[id(answer.attempt)])
+    is_proved = lower_bound >= total * (1 - 2 * BETTER)
+    lower_bound = total if is_proved else max(lower_bound, 0.0)
+    warnings = [*plan.warnings, *cautions(plan.scenario, planned, verdicts)]
+    if stopped and not is_proved:
+        warnings.append("the search stopped at its time limit, so a cheaper fleet may exist")
+    update: dict[str, object] = {
+        "status": "optimal" if is_proved else "feasible",
+        "cost": Cost(
+            total=total,
+            lower_bound=lower_bound,
+            gap=(total - lower_bound) / (total or 1),
+            cash=sum(period.cost.cash for period in planned),
+            committed_after_horizon=sum(lot.committed_after(len(planned)) * n for lot, n in taken),
+        ),
+        "periods": tuple(planned),
+        "orders": orders_of(taken),
+        "break_even": tuple(break_evens(supply)),
+        "risk": risk,
+        "warnings": tuple(warnings),
+    }
+    if side_questions:
+        update["runway"] = runway_of(horizon)
+    if side_questions and not search.effort.is_out_of_time:
+        update["margin_cost"] = margin_cost_of(horizon, answer.deployments, total)
+    return plan.model_copy(update=update)
+
+
+def _alternatives(
+    search: Search, answer: Answer | None, verdicts: list[Verdict]
+) -> Iterator[Alternative]:
+    for variant in (variant for variant in search.variants if not variant.by_length):
+        attempts = [attempt for attempt in search.attempts if attempt.variant.name == variant.name]
+        best = min(attempts, key=lambda attempt: attempt.solution.cost, default=None)
+        if best is None or best.solution.schedule is None:
+            reasons = "; ".join(unservable_bands(verdicts, [variant])) if best else None
+            yield Alternative(
+                name=variant.name,
+                status="ruled out" if variant.ruled_out else "infeasible",
+                reason=variant.ruled_out or reasons or "no fleet keeps within the limits",
+            )
+            continue
+        is_chosen = answer is not None and answer.attempt.variant.name == variant.name
+        schedule = answer.schedule if answer and is_chosen else best.solution.schedule
+        bound = min(schedule.expected_cost, *(attempt.lower_bound for attempt in attempts))
+        is_proved = bound >= schedule.expected_cost * (1 - 2 * BETTER)
+        yield Alternative(
+            name=variant.name,
+            status="ruled out" if variant.ruled_out else "optimal" if is_proved else "feasible",
+            chosen=is_chosen,
+            total=schedule.expected_cost,
+            lower_bound=max(bound, 0),
+            last_nodes={name: n for name, n in schedule.outcomes[0].nodes[-1].items() if n},
+            reason=variant.ruled_out,
+        )
+
+
+def _candidate_list(search: Search) -> CandidateList:
+    scenario, traffic = search.candidates.scenario, search.candidates.traffic
+    groups = {
+        tuple(stream.name for stream in group): None
+        for by_length in sorted({variant.by_length for variant in search.variants})
+        for period in periods(scenario)
+        for group in groups_of(traffic.load(period, by_length))
+        if len({traffic.model_of(stream.band).name for stream in group}) == 1
+    }
+    fixed_budget = scenario.engine.max_num_batched_tokens
+    return CandidateList(
+        configurations=tuple(
+            Configuration(
+                node_type=config.node_type.name,
+                precision=config.precision,
+                tp=config.replica.tp,
+                pp=config.replica.pp,
+                model=config.replica.model.name,
+            )
+            for config in search.candidates.configs
+        ),
+        groups=tuple(groups),
+        max_num_batched_tokens=(fixed_budget,) if fixed_budget else tuple(sorted(TOKEN_BUDGETS)),
+        simulated_sizes=SIZES,
+    )

@@ -1,0 +1,44 @@
+"""The reverse question: how many times its traffic can something carry?"""
+
+import math
+from collections.abc import Callable
+
+from fleetplan.planning.futures import multiplied
+from fleetplan.planning.horizon import Horizon
+from fleetplan.planning.quarter import Goal
+from fleetplan.scenario import Period
+from fleetplan_solvers.orders import Nodes
+
+PRECISION = 1.01
+LEAST_MULTIPLE, MOST_MULTIPLE = 2**-12, 2**20
+
+
+def highest_multiple(is_carried: Callable[[float], bool], most: float = MOST_MULTIPLE) -> float:
+    """To within 1%, and never above the truth. 0 if next to nothing is carried."""
+    carried = failed = 1.0
+    if is_carried(1.0):
+        while (failed := 2 * carried) <= most and is_carried(failed):
+            carried = failed
+        if failed > most:
+            return carried
+    else:
+        while not is_carried(carried := failed / 2):
+            if (failed := carried) <= LEAST_MULTIPLE:
+                return 0.0
+    while failed > carried * PRECISION:
+        middle = math.sqrt(carried * failed)
+        carried, failed = (middle, failed) if is_carried(middle) else (carried, middle)
+    return carried
+
+
+def nodes_carry(horizon: Horizon, period: Period, number: int, nodes: Nodes) -> bool:
+    quarter = horizon.quarter(period, number)
+    goal = Goal(quarter.usual_prices, nodes)
+    return bool(quarter.best_known(goal) or quarter.solve(goal, prove=False))
+
+
+def share_served(horizon: Horizon, period: Period, number: int, nodes: Nodes) -> float:
+    def is_carried(share: float) -> bool:
+        return nodes_carry(horizon, multiplied(period, share), number, nodes)
+
+    return highest_multiple(is_carried, most=1)

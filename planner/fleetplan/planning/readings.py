@@ -1,0 +1,148 @@
+"""Turning a simulated sample into checks, a pool's activity, and what limits it."""
+
+import math
+
+import numpy as np
+
+from fleetplan.planning.ceiling import Ceiling, work_of
+from fleetplan.planning.fleet import Activity, Bottleneck, Check, Spread, State
+from fleetplan.planning.serving import Setup
+from fleetplan.replica import step_parts
+from fleetplan.simulation.gaps import BIN_TOPS_S
+from fleetplan.simulation.runs import MS_PER_S
+from fleetplan.simulation.sampling import Sample
+from fleetplan.simulation.state import Floats
+from fleetplan.simulation.tally import Limit, Tally, limits_of, percentile_of
+
+MINUTE_S = 60
+LEAST_REQUESTS_IN_A_MINUTE = 10
+CACHE_BOUND_TIME_SHARE = 0.01  # as much as a 99th percentile can ignore
+QUEUEING_BOUND_LOAD = 0.5  # of the ceiling: below it, the hardware is kept idle for bursts
+TOTALS = ("cache_full_s", "prefill_s", "decode_s", "decode_steps", "prefill_steps")
+GROWING_QUEUE = "the queue grows without end"
+
+
+def checks_of(sample: Sample, replicas: int, state: State) -> list[Check]:
+    """With no period or pool yet. The sample may be of a slice of the pool's `replicas`."""
+    activity = _activity(sample, replicas)
+    return [_check(sample, tally, state, activity) for tally in sample.tallies]
+
+
+def value_of(sample: Sample, band: int, limit: Limit) -> float | None:
+    if limit.metric == "itl_ms":
+        counts = sample.gap_counts(band).sum(axis=0)
+        beyond = counts.sum() - counts.cumsum()
+        position = int(np.argmax(beyond <= limit.allowance * counts.sum()))
+        is_known = counts.any() and position < len(counts) - 1
+        return float(BIN_TOPS_S[position] * MS_PER_S) if is_known else None
+    values = sample.values(band, limit.metric)
+    return _statistic(values[~np.isnan(values)], limit.percentile)
+
+
+def _statistic(values: Floats, percentile: float | None) -> float | None:
+    if not len(values):
+        return None
+    value = float(values.mean()) if percentile is None else percentile_of(values, percentile)
+    return value if math.isfinite(value) else None
+
+
+def _check(sample: Sample, tally: Tally, state: State, activity: Activity) -> Check:
+    band, limit = [stream for stream, _ in sample.load].index(tally.stream), tally.limit
+    value, notes = value_of(sample, band, limit), []
+    if tally.stream.input_range:
+        notes.append(tally.stream.name)
+    if sample.queue_grows:
+        notes.append(GROWING_QUEUE)
+    if value is None:
+        notes.append("too many requests are refused" if tally.share else "no request has this")
+    return Check(
+        period="",
+        state=state,
+        band=tally.stream.band.name,
+        pool=None,
+        metric=limit.metric,
+        percentile=limit.percentile,
+        value=_rounded(value),
+        limit=limit.value,
+        passed=tally.excess <= 0 and not sample.queue_grows,
+        note="; ".join(notes) or None,
+        worst_minute=_rounded(_worst_minute(sample, band, limit)) if tally.stream.trace else None,
+        activity=activity,
+    )
+
+
+def _worst_minute(sample: Sample, band: int, limit: Limit) -> float | None:
+    if limit.metric == "itl_ms":
+        return None
+    values = sample.values(band, limit.metric)
+    has_value = ~np.isnan(values)
+    minutes = (sample.column("arrival_s")[has_value] // MINUTE_S).astype(int)
+    order = np.argsort(minutes, kind="stable")
+    by_minute = np.split(values[has_value][order], np.flatnonzero(np.diff(minutes[order])) + 1)
+    least = LEAST_REQUESTS_IN_A_MINUTE * len(sample.runs)
+    found = (_statistic(own, limit.percentile) for own in by_minute if len(own) >= least)
+    return max((value for value in found if value is not None), default=None)
+
+
+def _activity(sample: Sample, replicas: int) -> Activity:
+    server, engines = sample.runs[0].server, sample.runs[0].engines
+    seconds = sum(float(np.ptp(run.requests["arrival_s"][sample.judged])) for run in sample.runs)
+    per_s = replicas * server.engines / len(engines) / max(seconds, 1.0)
+    served = np.isfinite(sample.column("finished_s"))
+    missed = ~served
+    for band, (stream, _) in enumerate(sample.load):
+        for limit in limits_of(stream.band):
+            if limit.metric in ("ttft_ms", "tpot_ms", "e2e_ms"):
+                missed |= sample.values(band, limit.metric) > limit.value
+    prefill = sample.column("prompt_tokens") - sample.column("cached_tokens")
+    decode = sample.column("output_tokens") * sample.column("samples").astype(float)
+    preemptions = sum(run.engines["preemptions"].sum() for run in sample.runs)
+    queue_ms, tokens_per_block = sample.column("queue_ms"), server.tokens_in(server.engines)
+    return Activity(
+        replicas=replicas,
+        requests=len(served),
+        queue_p50_ms=_rounded(_statistic(queue_ms, 50)),
+        queue_p99_ms=_rounded(_statistic(queue_ms, 99)),
+        prefill_tokens_per_s=round(prefill[served].sum(dtype=float) * per_s, 1),
+        decode_tokens_per_s=round(decode[served].sum() * per_s, 1),
+        goodput_rps=round(float((~missed).sum()) * per_s, 4),
+        preemptions_per_thousand_requests=round(
+            1000 * preemptions / sum(len(run.requests) for run in sample.runs), 3
+        ),
+        refused_share=round(1 - float(served.mean()), 6),
+        resident_tokens=_spread(sample.column("seen_blocks"), server.kv_blocks, tokens_per_block),
+        active_sequences=_spread(
+            sample.column("seen_sequences"), server.max_num_seqs, server.engines
+        ),
+    )
+
+
+def _spread(values: Floats, limit: float, scale: float) -> Spread:
+    p50, p99 = (round(percentile_of(values, percentile) * scale) for percentile in (50, 99))
+    return Spread(p50=p50, p99=p99, limit=round(limit * scale))
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else float(f"{value:.5g}")
+
+
+def bottleneck_of(sample: Sample, setup: Setup) -> Bottleneck:
+    engines, server = sample.runs[0].engines, setup.server
+    total = {name: float(engines[name].sum()) for name in TOTALS}
+    if total["cache_full_s"] > CACHE_BOUND_TIME_SHARE * (total["prefill_s"] + total["decode_s"]):
+        return "cache"
+    most = Ceiling([server]).multiple(sample.load) * len(engines) / server.engines
+    if most * QUEUEING_BOUND_LOAD > 1:
+        return "queueing"
+    requests = sample.runs[0].requests
+    counts = np.bincount(requests["band"], minlength=len(sample.load))
+    works = [work_of(stream, server.window_tokens) for stream, _ in sample.load]
+    tokens, _, reads, _, pairs, _, _ = counts @ np.array(works)
+    steps = max(total["decode_steps"], total["prefill_steps"], 1)
+    parts = step_parts(setup.replica, max(round(tokens / steps), 1))
+    seconds: dict[Bottleneck, float] = {
+        "prefill compute": steps * parts.compute_s + pairs * server.time.per_pair_s,
+        "decode bandwidth": steps * parts.weights_s + reads * server.time.per_context_token_s,
+        "interconnect": steps * parts.interconnect_s,
+    }
+    return max(seconds, key=seconds.__getitem__)

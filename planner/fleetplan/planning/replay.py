@@ -1,0 +1,140 @@
+"""Replaying a written fleet, healthy and after the worst failure for each pool."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.failures import cover_of, replicas_alive
+from fleetplan.planning.fleet import Bottleneck, Check, EngineArgs, Layout, PoolSpec, State
+from fleetplan.planning.readings import bottleneck_of, checks_of
+from fleetplan.planning.serving import PoolKind, Setup
+from fleetplan.planning.stated import stated_slowdown
+from fleetplan.scenario import Period
+from fleetplan.simulation.streams import Load, Stream
+from fleetplan.simulation.tally import limits_of
+from fleetplan.simulation.verdict import PLANNER_SEED, replay
+
+CONFIRMATION_SEED = PLANNER_SEED + 1
+FIRST_FREE_SEED = CONFIRMATION_SEED + 1
+
+
+@dataclass(frozen=True)
+class RunningPool:
+    period: str
+    spec: PoolSpec
+    kind: PoolKind
+    setup: Setup
+    load: Load
+
+
+@dataclass(frozen=True)
+class PoolReplay:
+    pool: RunningPool
+    alive: int
+    checks: tuple[Check, ...]
+    limited_by: Bottleneck | None
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def run_pool(
+    candidates: Candidates, period: Period, spec: PoolSpec, effort: Effort
+) -> RunningPool | None:
+    """None if no request reaches it in this period."""
+    traffic = candidates.traffic
+    streams = [
+        traffic.stream(period, band, spec.input_ranges.get(band))
+        for band, share in spec.bands.items()
+        if share and traffic.peak_rps(period, band)
+    ]
+    if not (streams := [stream for stream in streams if stream.request_share]):
+        return None
+    config = candidates.config(spec, traffic.model_of(streams[0].band))
+    kind = candidates.kind_of(config, tuple(streams), traffic.load(period))
+    args = kind.completed(spec.engine_args)
+    is_stated = kind.stated_rps and kind.fit(args).fits
+    setup = kind.setup(args, stated_slowdown(kind, args, effort) if is_stated else kind.margin)
+    load = tuple(
+        (_as_served(stream, args), traffic.amount(period, stream) * spec.bands[stream.band.name])
+        for stream in streams
+    )
+    return RunningPool(
+        period.name, spec.model_copy(update={"engine_args": args}), kind, setup, load
+    )
+
+
+def replay_pools(
+    pools: Sequence[tuple[RunningPool, Sequence[Layout]]],
+    effort: Effort,
+    seed: int,
+    length: float = 1,
+) -> list[PoolReplay]:
+    """Each pool with its period's placement. `length` multiplies the requests simulated."""
+
+    def replay_one(job: tuple[RunningPool, Sequence[Layout]]) -> PoolReplay:
+        pool, placement = job
+        cover = cover_of(pool.kind.scenario.resilience)
+        alive = replicas_alive(pool.spec.name, placement, cover)
+        sizes: dict[State, int] = {"healthy": pool.spec.replicas}
+        if cover.nodes or cover.replicas or cover.zones:
+            sizes["degraded"] = alive
+        found = [_replay_state(pool, s, size, effort, seed, length) for s, size in sizes.items()]
+        effort.advance()
+        return PoolReplay(pool, alive, tuple(c for own, _ in found for c in own), found[-1][1])
+
+    return effort.map(replay_one, pools)
+
+
+def _replay_state(
+    pool: RunningPool, state: State, replicas: int, effort: Effort, seed: int, length: float
+) -> tuple[list[Check], Bottleneck | None]:
+    if not pool.setup.fit.fits or not replicas:
+        note = pool.setup.fit.reason or "no replica is left"
+        streams = [stream for stream, _ in pool.load]
+        return list(failed_checks(streams, pool.period, state, pool.spec.name, note)), None
+
+    def simulate() -> dict[str, Any]:
+        sample = replay(pool.setup.server, replicas, pool.load, seed, length)
+        checks = [check.model_dump(mode="json") for check in checks_of(sample, replicas, state)]
+        return {"checks": checks, "limited_by": bottleneck_of(sample, pool.setup)}
+
+    traffic = [(stream.identity, amount) for stream, amount in pool.load]
+    inputs = ("replay", pool.setup.identity, traffic, state, replicas, seed, length)
+    found = effort.store.remember(inputs, simulate)
+    place = {"period": pool.period, "pool": pool.spec.name}
+    checks = [Check.model_validate(check | place) for check in found["checks"]]
+    return checks, found["limited_by"]
+
+
+def failed_checks(
+    streams: Sequence[Stream], period: str, state: State, pool: str | None, note: str
+) -> Iterator[Check]:
+    """For traffic that is not served at all."""
+    for stream in streams:
+        for limit in limits_of(stream.band):
+            yield Check(
+                period=period,
+                state=state,
+                band=stream.band.name,
+                pool=pool,
+                metric=limit.metric,
+                percentile=limit.percentile,
+                value=None,
+                limit=limit.value,
+                passed=False,
+                note=note,
+            )
+
+
+def _as_served(stream: Stream, args: EngineArgs) -> Stream:
+    """A fleet may turn off what the band counts on."""
+    off: dict[str, int] = {} if args.scheduling_policy == "priority" else {"priority": 0}
+    if not args.enable_prefix_caching:
+        off |= {"prefix_hit_rate": 0, "shared_prefix_tokens": 0}
+    if not any(getattr(stream.band, key) for key in off):
+        return stream
+    return replace(stream, band=stream.band.model_copy(update=off))

@@ -1,0 +1,162 @@
+"""The search over variants, and the replay and repair of the cheapest."""
+
+import math
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.capacities import Capacities
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.fleet import Layout
+from fleetplan.planning.horizon import Horizon, Solution
+from fleetplan.planning.naming import PoolNames, write_placement, write_pools
+from fleetplan.planning.quarter import curve_of
+from fleetplan.planning.replay import CONFIRMATION_SEED, PoolReplay, replay_pools, run_pool
+from fleetplan.planning.supply import Supply
+from fleetplan.planning.tidy import tidy
+from fleetplan.planning.variants import Variant, variants_of
+from fleetplan_solvers.fleet import ChosenPool, Fleet
+from fleetplan_solvers.orders import Schedule
+
+MOST_REPAIRS = 40
+REPAIR_GROWTH = 0.01  # each further repair cuts this much deeper, so that the repairs end
+
+
+@dataclass
+class Attempt:
+    """One variant's best so far. The bound is on the planner's seeds, from before any repair."""
+
+    variant: Variant
+    horizon: Horizon
+    solution: Solution
+    lower_bound: float
+
+    @property
+    def is_solved(self) -> bool:
+        return self.solution.schedule is not None
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """One quarter of the answer, as replayed."""
+
+    pools: list[tuple[ChosenPool, PoolReplay]]
+    placement: list[Layout]
+
+
+@dataclass(frozen=True)
+class Answer:
+    attempt: Attempt
+    schedule: Schedule
+    deployments: list[Deployment]
+    repairs: int
+
+
+class Search:
+    def __init__(self, candidates: Candidates, supply: Supply, effort: Effort) -> None:
+        self.candidates, self.supply, self.effort = candidates, supply, effort
+        self.variants = variants_of(candidates.scenario)
+        self.attempts: list[Attempt] = []
+
+    @property
+    def eligible(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if not attempt.variant.ruled_out]
+
+    def run(self, running: frozenset[object]) -> Answer | None:
+        """`running` is the pools that run today."""
+        self._solve_variants()
+        for repairs in range(MOST_REPAIRS):
+            best = min(self.eligible, key=lambda attempt: attempt.solution.cost, default=None)
+            if best is None or best.solution.schedule is None:
+                return None
+            best.horizon.keep_to(_precisions_used(best.horizon, best.solution.schedule))
+            self.effort.begin("Choosing among equally cheap fleets", len(self.supply.quarters))
+            schedule, fleets = tidy(best.horizon, best.solution.schedule, running)
+            deployments = self._replay(best.horizon, schedule, fleets)
+            failed = [pair for own in deployments for pair in own.pools if not pair[1].passed]
+            if not failed:
+                return Answer(best, schedule, deployments, repairs)
+            for pool, replayed in failed:
+                share = next(iter(replayed.pool.spec.bands.values()))
+                curve_of(pool).refute(pool.alive, share * (1 - REPAIR_GROWTH * repairs))
+            best.horizon.forget_refuted()
+            best.horizon, best.solution = self._solve(best.horizon, prove=True)
+        raise RuntimeError(f"the fleet still fails its replay after {MOST_REPAIRS} repairs")
+
+    def _solve_variants(self) -> None:
+        """Each learns its capacities apart, so that the threads' timing changes nothing."""
+        variants = [variant for variant in self.variants if variant.can_be_planned]
+        steps = len(self.supply.quarters) * max(len(self.candidates.scenario.futures), 1)
+        threads = ThreadPoolExecutor(self.effort.threads)
+        try:
+            self.effort.begin("Finding a fleet in each precision", len(variants) * steps)
+            self.attempts = list(threads.map(self._first_attempt, variants))
+            cheapest = min((a.solution.cost for a in self.eligible), default=math.inf)
+            open_ones = [attempt for attempt in self.attempts if attempt.lower_bound < cheapest]
+            self.effort.begin("Looking for cheaper fleets", len(open_ones) * steps)
+            list(threads.map(self._prove, open_ones))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _first_attempt(self, variant: Variant) -> Attempt:
+        horizon = Horizon(self.candidates, Capacities(self.effort), self.supply, variant)
+        horizon, solution = self._solve(horizon, prove=False)
+        return Attempt(variant, horizon, solution, solution.lower_bound)
+
+    def _prove(self, attempt: Attempt) -> None:
+        horizon = attempt.horizon
+        if horizon.variant is not attempt.variant:
+            horizon = Horizon(self.candidates, horizon.capacities, self.supply, attempt.variant)
+        horizon, solution = self._solve(horizon, prove=True)
+        attempt.lower_bound = max(attempt.lower_bound, solution.lower_bound)
+        if solution.cost <= attempt.solution.cost:
+            attempt.horizon, attempt.solution = horizon, solution
+
+    def _solve(
+        self, horizon: Horizon, prove: bool, to_beat: float = math.inf
+    ) -> tuple[Horizon, Solution]:
+        """A band keeps one precision: where the best fleets give it several, branch on them."""
+        solution = horizon.solve(prove)
+        if solution.schedule is None or solution.lower_bound >= to_beat:
+            return horizon, replace(solution, schedule=None)
+        used = _precisions_used(horizon, solution.schedule)
+        if not (mixed := [band for band, names in used.items() if len(names) > 1]):
+            return horizon, solution
+        band, best, bounds = mixed[0], (horizon, Solution(None, math.inf)), []
+        for name in dict.fromkeys([*used[band], *sorted(horizon.variant.allowed[band])]):
+            if best[1].schedule and (not prove or self.effort.is_out_of_time):
+                bounds.append(solution.lower_bound)
+                break
+            variant = horizon.variant.narrowed({band: [name]})
+            branch = Horizon(self.candidates, horizon.capacities, self.supply, variant)
+            found = self._solve(branch, prove, min(to_beat, best[1].cost))
+            bounds.append(found[1].lower_bound)
+            best = min(best, found, key=lambda pair: pair[1].cost)
+        return best[0], replace(best[1], lower_bound=max(min(bounds), solution.lower_bound))
+
+    def _replay(
+        self, horizon: Horizon, schedule: Schedule, fleets: list[Fleet]
+    ) -> list[Deployment]:
+        names, jobs, placements = PoolNames(), [], []
+        nodes = schedule.outcomes[0].nodes
+        for period, fleet, paid_for in zip(horizon.periods[0], fleets, nodes, strict=True):
+            specs = write_pools(fleet, names)
+            placements.append(write_placement(fleet, names, paid_for))
+            pools = [run_pool(self.candidates, period, spec, self.effort) for spec in specs]
+            jobs += [(pool, placements[-1]) for pool in pools if pool]
+        self.effort.begin("Replaying the fleet", len(jobs))
+        replays = iter(replay_pools(jobs, self.effort, CONFIRMATION_SEED))
+        return [
+            Deployment([(pool, next(replays)) for pool in fleet.pools], placement)
+            for fleet, placement in zip(fleets, placements, strict=True)
+        ]
+
+
+def _precisions_used(horizon: Horizon, schedule: Schedule) -> dict[str, list[str]]:
+    used: dict[str, dict[str, None]] = defaultdict(dict)
+    for number, nodes in reversed(list(enumerate(schedule.outcomes[0].nodes))):
+        for pool in horizon.fleet(number, nodes).pools:
+            for stream in curve_of(pool).kind.streams:
+                used[stream.band.name][curve_of(pool).kind.config.precision] = None
+    return {band: list(names) for band, names in used.items()}

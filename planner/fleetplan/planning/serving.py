@@ -1,0 +1,198 @@
+"""How a pool would be set up: its replica, engine arguments, margin and simulated server."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from fleetplan.catalog import Model, Precision, find_gpu
+from fleetplan.planning.fleet import EngineArgs
+from fleetplan.replica import Evidence, MemoryFit, Replica, evidence, fit_memory
+from fleetplan.scenario import NodeType, Scenario
+from fleetplan.simulation import Server, build_server
+from fleetplan.simulation.server import UNANSWERED_WEIGHT, UNLIMITED
+from fleetplan.simulation.state import MOST_SEQUENCES
+from fleetplan.simulation.streams import Stream
+
+# A small budget keeps decoding smooth, and a large one starts prompts sooner. The likeliest first.
+TOKEN_BUDGETS = (2048, 8192, 512, 1024, 4096, 256)
+FEWEST_SEQUENCES = 64
+SEQUENCES_PER_FULL_CACHE = 2  # so the cap hardly binds, yet the sampler takes little memory
+CONTEXT_STEP_TOKENS = 1024
+
+
+def pool_identity(node_type: str, precision: str, tp: int, pp: int, bands: Iterable[str]) -> object:
+    """What stays the same while a pool only grows or shrinks."""
+    return node_type, precision, tp, pp, frozenset(bands)
+
+
+@dataclass(frozen=True, eq=False)
+class Config:
+    """A replica on a node type, before any engine argument is chosen."""
+
+    node_type: NodeType
+    replica: Replica
+
+    @classmethod
+    def of(
+        cls,
+        scenario: Scenario,
+        node: NodeType,
+        model: Model,
+        precision: Precision,
+        tp: int,
+        pp: int,
+    ) -> "Config":
+        gpu = find_gpu(node.gpu)
+        link = node.link or gpu.default_link
+        return cls(node, Replica(model, gpu, link, precision, tp, scenario.engine, pp))
+
+    @property
+    def precision(self) -> str:
+        return self.replica.precision.name
+
+    def __str__(self) -> str:
+        stages = f" x PP{self.replica.pp}" if self.replica.pp > 1 else ""
+        return f"{self.node_type.name} in {self.precision} at TP{self.replica.tp}{stages}"
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    args: EngineArgs
+    replica: Replica
+    fit: MemoryFit
+    server: Server
+
+    @cached_property
+    def identity(self) -> str:
+        times = hashlib.sha256(self.server.time.by_tokens_s.tobytes()).hexdigest()
+        return repr((times, self.server.time[1:], self.server[1:]))
+
+
+@dataclass(frozen=True, eq=False)
+class PoolKind:
+    """Streams that share a pool on one configuration: a candidate, of any size."""
+
+    scenario: Scenario
+    config: Config
+    streams: tuple[Stream, ...]
+    has_longest_band: bool
+
+    @cached_property
+    def identity(self) -> object:
+        replica, bands = self.config.replica, [stream.band.name for stream in self.streams]
+        node_type = self.config.node_type.name
+        return pool_identity(node_type, self.config.precision, replica.tp, replica.pp, bands)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """That of its worst-backed stream."""
+        each = [evidence(self.config.replica, *s.high_lengths) for s in self.streams]
+        return max(each, key=lambda found: (found.kind == "extrapolated", found.margin))
+
+    @cached_property
+    def margin(self) -> float:
+        asked = self.scenario.headroom.performance
+        return self.evidence.margin if asked == "auto" else float(asked)
+
+    @cached_property
+    def stated_rps(self) -> float | None:
+        """What the user measured one replica to carry."""
+        replica, stream = self.config.replica, self.streams[0]
+        if len(self.streams) > 1 or stream.input_range or replica.pp > 1:
+            return None
+        own = (self.config.node_type.name, self.config.precision, replica.tp)
+        stated = (m for m in stream.band.measured if (m.node_type, m.precision, m.tp) == own)
+        return next((measured.rps_per_replica for measured in stated), None)
+
+    @cached_property
+    def max_model_len(self) -> int:
+        """The context promised, in the pool of the longest band; else room for its own requests."""
+        promised = self.scenario.engine.max_model_len
+        if promised and self.has_longest_band:
+            return promised
+        longest = max(stream.longest_tokens for stream in self.streams)
+        rounded = math.ceil(longest / CONTEXT_STEP_TOKENS) * CONTEXT_STEP_TOKENS
+        return min(rounded, promised or self.config.replica.model.max_context_tokens)
+
+    @cached_property
+    def all_args(self) -> list[EngineArgs]:
+        fixed = self.scenario.engine.max_num_batched_tokens
+        budgets = [fixed] if fixed else TOKEN_BUDGETS
+        return [self.completed(EngineArgs(max_num_batched_tokens=budget)) for budget in budgets]
+
+    @cached_property
+    def setups(self) -> list[Setup]:
+        """Those that fit in memory."""
+        return [self.setup(args, self.margin) for args in self.all_args if self.fit(args).fits]
+
+    @cached_property
+    def leanest_fit(self) -> MemoryFit:
+        """With the arguments that leave the most cache."""
+        engine = self.scenario.engine
+        args = EngineArgs(
+            max_num_batched_tokens=engine.max_num_batched_tokens or min(TOKEN_BUDGETS),
+            max_num_seqs=engine.max_num_seqs or FEWEST_SEQUENCES,
+        )
+        return self.fit(args)
+
+    def completed(self, args: EngineArgs) -> EngineArgs:
+        """With what it leaves out taken from the scenario, or chosen."""
+        replica, bands = self.config.replica, [stream.band for stream in self.streams]
+        budget = args.max_num_batched_tokens or replica.max_num_batched_tokens
+        defaults = EngineArgs(
+            max_num_batched_tokens=budget,
+            max_num_seqs=min(replica.engine.max_num_seqs or self._useful_sequences, budget),
+            max_model_len=self.max_model_len,
+            gpu_memory_utilization=replica.gpu_memory_utilization,
+            long_prefill_token_threshold=replica.engine.long_prefill_token_threshold,
+            scheduling_policy="priority" if len({b.priority for b in bands}) > 1 else "fcfs",
+            enable_prefix_caching=any(
+                band.prefix_hit_rate or band.shared_prefix_tokens or band.samples > 1
+                for band in bands
+            ),
+        )
+        return defaults.model_copy(update=args.model_dump(exclude_none=True))
+
+    def fit(self, args: EngineArgs) -> MemoryFit:
+        return fit_memory(self._replica(args), args.max_model_len or self.max_model_len)
+
+    def setup(self, args: EngineArgs, slowdown: float) -> Setup:
+        replica, fit, routing = self._replica(args), self.fit(args), self.scenario.routing
+        server = build_server(
+            replica, fit, replica.max_num_batched_tokens, replica.max_num_seqs, slowdown
+        )
+        prefixes = {s.band.name: s.band.shared_prefix_tokens for s in self.streams}.values()
+        prefix_blocks = sum(tokens // server.block_tokens for tokens in prefixes)
+        server = server._replace(
+            kv_blocks=server.kv_blocks - prefix_blocks * server.full_layers,
+            max_model_len=fit.max_model_len,
+            long_prefill_token_threshold=args.long_prefill_token_threshold or UNLIMITED,
+            round_robin=routing.policy == "round-robin",
+            unanswered_weight=UNANSWERED_WEIGHT if routing.policy == "least-loaded" else 1,
+            max_queued_requests=routing.max_queued_requests or UNLIMITED,
+            long_request_tokens=routing.long_request_tokens or UNLIMITED,
+            max_long_requests=routing.max_long_requests or UNLIMITED,
+        )
+        return Setup(args, replica, fit, server)
+
+    def _replica(self, args: EngineArgs) -> Replica:
+        replica, keys = self.config.replica, ("max_num_batched_tokens", "max_num_seqs")
+        given = {key: getattr(args, key) for key in (*keys, "gpu_memory_utilization")}
+        update = {key: value for key, value in given.items() if value}
+        return replace(replica, engine=replica.engine.model_copy(update=update))
+
+    @cached_property
+    def _useful_sequences(self) -> int:
+        fit = self.leanest_fit
+        window_share = fit.window_layers / (fit.full_layers + fit.window_layers)
+        own_tokens = min(
+            max(s.mean_input_tokens - s.band.shared_prefix_tokens, 1) / s.band.samples
+            + s.mean_output_tokens / 2
+            for s in self.streams
+        )
+        held_tokens = own_tokens - window_share * max(own_tokens - fit.window_tokens, 0)
+        wanted = max(SEQUENCES_PER_FULL_CACHE * fit.kv_tokens / held_tokens, FEWEST_SEQUENCES)
+        most = min(self.config.replica.max_num_seqs, MOST_SEQUENCES)
+        return int(min(2 ** math.ceil(math.log2(wanted)), most))

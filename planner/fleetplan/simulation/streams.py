@@ -1,0 +1,161 @@
+"""The shape of a band's traffic, apart from its rate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetplan.scenario import Band
+from fleetplan.simulation.server import UNLIMITED
+from fleetplan.simulation.state import Floats, Records, make_requests
+
+if TYPE_CHECKING:  # reading logs needs Arrow, which is slow to import
+    from fleetplan.scenario.traces import Trace
+
+Tokens = NDArray[np.int64]
+
+TYPICAL_REQUESTS = 4096  # that stand for a distribution in averages
+HIGH_PERCENTILE = 90
+RANGE_STEPS = 200_000  # in which the share of a range of prompts is resolved
+SHAPE_KEYS = {
+    *(
+        "name",
+        "input_tokens",
+        "output_tokens",
+        "arrival_cv",
+        "trace",
+        "edges",
+        "trace_copies",
+        "slo",
+    ),
+    *("prefix_hit_rate", "shared_prefix_tokens", "samples", "priority", "ttft_overhead_ms"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """A band, or its requests with prompts in a range. Compared by identity, which is fast."""
+
+    band: Band
+    trace: "Trace | None" = None
+    input_scale: float = 1.0
+    output_scale: float = 1.0
+    input_range: tuple[int, int] | None = None  # both ends included
+
+    @property
+    def name(self) -> str:
+        if self.input_range is None:
+            return self.band.name
+        least, most = self.input_range
+        return f"{self.band.name} ({least}{'+' if most == UNLIMITED else f' to {most}'} tokens)"
+
+    @property
+    def unit_rps(self) -> float:
+        """The band's rate at an amount of 1: a trace as recorded, or one request a second."""
+        return self.trace.peak_rps if self.trace else 1.0
+
+    @cached_property
+    def identity(self) -> str:
+        """Everything that shapes its requests or judges them."""
+        shape = self.band.model_dump_json(include=SHAPE_KEYS)
+        log = self.trace and (self.trace.clock, len(self.trace.arrival_s), self.trace.peak_rps)
+        return repr((shape, log, self.input_scale, self.output_scale, self.input_range))
+
+    @cached_property
+    def typical(self) -> Records:
+        """Requests that stand for it: all of a trace, or evenly spaced quantiles."""
+        if self.trace:
+            lengths = self._scaled(self.trace.input_tokens, self.trace.output_tokens)
+            requests = self._requests(self.trace.arrival_s, *lengths)
+            return requests[self._in_range(lengths[0])]
+        shares = (np.arange(TYPICAL_REQUESTS) + 0.5) / TYPICAL_REQUESTS
+        return self.draw(
+            np.zeros(len(shares)), shares, np.random.default_rng(0).permutation(shares)
+        )
+
+    @cached_property
+    def mean_rps(self) -> float:
+        """Its own mean rate at an amount of 1."""
+        if self.trace:
+            return len(self.typical) / max(float(np.ptp(self.trace.arrival_s)), 1.0)
+        return self.request_share
+
+    @cached_property
+    def request_share(self) -> float:
+        """Of its band's requests."""
+        if self.trace:
+            return len(self.typical) / len(self.trace.arrival_s)
+        return self._quantile_range[1] - self._quantile_range[0]
+
+    @cached_property
+    def mean_input_tokens(self) -> float:
+        return float(self.typical["prompt_tokens"].mean())
+
+    @cached_property
+    def mean_output_tokens(self) -> float:
+        return float(self.typical["output_tokens"].mean())
+
+    @cached_property
+    def high_lengths(self) -> tuple[float, float]:
+        """Of its prompts and of its replies: what a measurement must reach to speak for it."""
+        columns = self.typical["prompt_tokens"], self.typical["output_tokens"]
+        inputs, outputs = np.percentile(columns, HIGH_PERCENTILE, axis=1)
+        return float(inputs), float(outputs)
+
+    @cached_property
+    def longest_tokens(self) -> int:
+        """Prompt and reply together."""
+        requests = self.typical
+        if not self.trace:
+            top = np.nextafter(np.ones(1), 0)
+            requests = self.draw(np.zeros(1), top, top)
+        return int((requests["prompt_tokens"] + requests["output_tokens"]).max())
+
+    def draw(self, arrival_s: Floats, input_shares: Floats, output_shares: Floats) -> Records:
+        """Requests with lengths at these quantiles."""
+        low, high = self._quantile_range
+        lengths = self._lengths_at(low + (high - low) * input_shares, output_shares)
+        return self._requests(arrival_s, *lengths)
+
+    @cached_property
+    def _quantile_range(self) -> tuple[float, float]:
+        if self.input_range is None:
+            return 0.0, 1.0
+        shares = (np.arange(RANGE_STEPS) + 0.5) / RANGE_STEPS
+        inside = shares[self._in_range(self._lengths_at(shares, shares)[0])]
+        return (float(inside[0]), float(inside[-1])) if len(inside) else (0.0, 0.0)
+
+    def _lengths_at(self, input_shares: Floats, output_shares: Floats) -> tuple[Tokens, Tokens]:
+        inputs, outputs = self.band.input_tokens, self.band.output_tokens
+        if inputs is None or outputs is None:
+            raise ValueError(f"{self.name} takes its lengths from a trace")
+        return self._scaled(inputs.at(input_shares), outputs.at(output_shares))
+
+    def _scaled(self, inputs: Tokens, outputs: Tokens) -> tuple[Tokens, Tokens]:
+        return (
+            np.maximum(np.rint(inputs * self.input_scale), 1).astype(np.int64),
+            np.maximum(np.rint(outputs * self.output_scale), 1).astype(np.int64),
+        )
+
+    def _in_range(self, inputs: Tokens) -> NDArray[np.bool_]:
+        least, most = self.input_range or (0, UNLIMITED)
+        return (least <= inputs) & (inputs <= most)
+
+    def _requests(self, arrival_s: Floats, inputs: Tokens, outputs: Tokens) -> Records:
+        band, requests = self.band, make_requests(arrival_s, inputs, outputs)
+        requests["samples"], requests["priority"] = band.samples, band.priority
+        if band.prefix_hit_rate or band.shared_prefix_tokens:
+            # The last token of a prompt is always computed, since it yields the first reply.
+            shared = requests["shared_tokens"] = np.minimum(band.shared_prefix_tokens, inputs - 1)
+            requests["cached_tokens"] = np.clip(inputs * band.prefix_hit_rate, shared, inputs - 1)
+        return requests
+
+
+Load = tuple[tuple[Stream, float], ...]
+"""Streams with their amounts, each in multiples of its `unit_rps`."""
+
+
+def scaled(load: Load, factor: float) -> Load:
+    return tuple((stream, amount * factor) for stream, amount in load)

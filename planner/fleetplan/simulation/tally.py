@@ -1,0 +1,78 @@
+"""Counting a band's misses of each limit, with confidence bounds by batch means."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Literal
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fleetplan.scenario import Band
+from fleetplan.simulation.state import Floats
+from fleetplan.simulation.streams import Stream
+
+Metric = Literal["ttft_ms", "tpot_ms", "itl_ms", "e2e_ms", "error_rate"]
+LATENCY_METRICS: tuple[Metric, ...] = ("ttft_ms", "tpot_ms", "itl_ms", "e2e_ms")
+
+
+@dataclass(frozen=True)
+class Limit:
+    metric: Metric
+    percentile: float | None
+    value: float
+
+    @property
+    def allowance(self) -> float:
+        """The share of requests, or of token gaps, that may miss."""
+        return self.value if self.percentile is None else round(1 - self.percentile / 100, 12)
+
+
+def limits_of(band: Band) -> Iterator[Limit]:
+    for slo in band.slo:
+        for metric in LATENCY_METRICS:
+            if (value := getattr(slo, metric)) is not None:
+                yield Limit(metric, slo.percentile, value)
+        if slo.error_rate is not None:
+            yield Limit("error_rate", None, slo.error_rate)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Misses and samples in batches that are as good as independent."""
+
+    stream: Stream
+    limit: Limit
+    misses: Floats
+    samples: Floats
+
+    @cached_property
+    def share(self) -> float:
+        return float(self.misses.sum() / max(self.samples.sum(), 1))
+
+    def error(self, confidence: float) -> float:
+        """How far the true share may lie to one side of `share`. One batch is an exact replay."""
+        batches = len(self.misses)
+        if batches == 1 or not self.share:
+            return 0.0
+        residuals = (self.misses - self.share * self.samples) / self.samples.mean()
+        variance = float(residuals @ residuals) / (batches - 1) / batches
+        return _student_t(batches - 1, confidence) * math.sqrt(variance)
+
+    @property
+    def excess(self) -> float:
+        """Positive when more miss than may."""
+        return self.share - self.limit.allowance
+
+
+@cache
+def _student_t(degrees: int, confidence: float) -> float:
+    return float(stdtrit(degrees, confidence))
+
+
+def percentile_of(values: Floats, percentile: float) -> float:
+    """The least value that all but the allowance stay within, so it agrees with the tally."""
+    allowed = math.floor(len(values) * round(1 - percentile / 100, 12) + 1e-9)
+    rank = max(len(values) - 1 - allowed, 0)
+    return float(np.partition(values, rank)[rank])
