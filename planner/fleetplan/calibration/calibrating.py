@@ -26,6 +26,7 @@ from fleetplan.simulation.state import Floats
 SHARED_LEEWAY = 0.05  # in everything at once
 RATE_LEEWAY = 0.07  # in one share of a peak
 OVERHEAD_LEEWAY = 0.3  # in one overhead
+OWN_RUN_WEIGHT = 3  # runs of one deployment agree better than published ones do
 OUTLIER = 6.0  # the user's runs are believed even when they are far from the profile
 FEWEST_CONFIGURATIONS_LEFT_OUT = 3
 _RATES = ("_share", "_factor", "_per_ns")
@@ -63,7 +64,7 @@ def calibrate(paths: Sequence[Path], given: Mapping[str, Any] | None = None) -> 
 
     left_out_by, groups = _groups(trials)
     weights = sweep_weights([trial.point for trial in trials])[:, None] * metric_weights(trials)
-    objective = Objective(start, trials, weights, _covariance(), OUTLIER)
+    objective = Objective(start, trials, OWN_RUN_WEIGHT * weights, _covariance(), OUTLIER)
     fit = objective.fit(groups)
     profile = fit.profile.model_copy(
         update={

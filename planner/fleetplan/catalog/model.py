@@ -84,6 +84,8 @@ class Model(Section):
     """Biases, and norms beyond the usual two."""
     vision_parameters: NonNegativeInt = 0
     """An image encoder: it takes memory, and no time for text."""
+    rotary_scale: float = Field(default=1, ge=1)
+    """Linear scaling of positions, by which vLLM lengthens its rotary table."""
     quantization: Quantization | None = None
 
     @model_validator(mode="after")

@@ -92,6 +92,7 @@ def _model(name: str, text: Json, config: Json) -> Model:
         window_tokens=window_tokens,
         experts=_experts(text),
         latent=latent,
+        rotary_scale=_rope(text, "linear").get("factor", 1),
         vision_parameters=_vision_parameters(config.get("vision_config") or {}),
     )
     return model.model_copy(update={"extra_parameters_per_layer": _extras(model, text)})
@@ -107,11 +108,16 @@ def _whole(text: Json, key: str) -> int:
 def _context_tokens(text: Json) -> int:
     """YaRN, once switched on in a config, stretches the context that it was trained for."""
     positions = _whole(text, "max_position_embeddings")
-    rope = text.get("rope_scaling") or text.get("rope_parameters") or {}
-    if rope.get("rope_type", rope.get("type")) != "yarn":
-        return positions
+    rope = _rope(text, "yarn")
     trained = rope.get("original_max_position_embeddings", positions)
     return max(positions, int(trained * rope.get("factor", 1)))
+
+
+def _rope(text: Json, kind: str) -> Json:
+    """The settings of this kind of scaling, if it is on."""
+    rope = text.get("rope_scaling") or text.get("rope_parameters") or {}
+    rope = rope.get("full_attention", rope)
+    return rope if rope.get("rope_type", rope.get("type")) == kind else {}
 
 
 def _latent(text: Json) -> Latent | None:

@@ -12,6 +12,7 @@ GIB = 2**30
 # From vLLM 0.19's start-up logs in Jing Chen's sweep for llm-d-planner; see docs/models.md.
 SAMPLER_BASE_GIB = 0.066
 EXPERT_WORKSPACE_GIB = 0.3
+VISION_WORKSPACE_GIB = 0.2
 GRAPHS_BASE_GIB = 0.4
 GRAPHS_PER_LAYER_GIB = 0.016
 LIVE_HIDDEN_COPIES = 4  # at the peak of a forward pass, inside a feed-forward block
@@ -96,7 +97,9 @@ def _activation_gib(replica: Replica) -> float:
     forward = tokens * live_values * WIDE_BYTES / GIB
     logits = min(replica.max_num_seqs, tokens) * model.vocab * replica.memory_rules.sampler_bytes
     sampling = SAMPLER_BASE_GIB + (logits + tokens * model.hidden * WIDE_BYTES) / GIB
-    return max(forward, sampling) + (EXPERT_WORKSPACE_GIB if model.experts else 0)
+    experts = EXPERT_WORKSPACE_GIB if model.experts else 0
+    vision = VISION_WORKSPACE_GIB if model.vision_parameters else 0
+    return max(forward, sampling) + experts + vision
 
 
 def _cache_gib(replica: Replica, loaded: float, activation: float, graphs: float) -> float:

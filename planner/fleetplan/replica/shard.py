@@ -43,7 +43,8 @@ def shard(replica: Replica) -> Shard:
     feed_forward = count.feed_forward / tp
     skipped = attention * scheme.skipped_attention + feed_forward * scheme.skipped_feed_forward
     experts = count.experts / tp * _expert_padding(replica)
-    rotary = model.max_context_tokens * (model.latent.rope_dim if model.latent else model.head_dim)
+    positions = model.max_context_tokens * model.rotary_scale
+    rotary = positions * (model.latent.rope_dim if model.latent else model.head_dim)
     return Shard(
         dense=_matrices(attention + feed_forward, skipped, scheme),
         experts=_matrices(experts, experts * scheme.skipped_experts, scheme),

@@ -1,0 +1,158 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from fleetplan.calibration.points import Point
+from fleetplan.calibration.predicting import predict_file
+from fleetplan.calibration.scoring import quantile, score
+from fleetplan.calibration.trial import Bench, Prediction
+from fleetplan.replica import step_time
+
+HEADER = "model,gpu,weights,tp,load_kind,load,input_tokens,output_tokens"
+USUAL = {
+    "model": "Llama-3.3-70B-Instruct",
+    "gpu": "h100-sxm",
+    "weights": "fp16",
+    "tp": 4,
+    "load_kind": "offline",
+    "input_tokens": 1000,
+    "output_tokens": 200,
+}
+
+
+def trial_of(**changes):
+    return Bench(Path()).trial(Point(**USUAL | changes))
+
+
+def test_one_stream_takes_the_steps_worked_by_hand():
+    trial = trial_of(load_kind="concurrency", load=1, requests=1)
+    time, predicted = step_time(trial.replica, 1000), trial.predict()
+    prefill_s = time.by_tokens_s[1000] + time.per_sequence_s + 1000 * 500 * time.per_pair_s
+    decode_s = time.by_tokens_s[1] + time.per_sequence_s + 1100 * time.per_context_token_s
+    assert predicted.ttft_mean_ms == pytest.approx(1000 * (prefill_s + time.added_ttft_s))
+    assert predicted.tpot_mean_ms == pytest.approx(1000 * decode_s, rel=1e-4)
+    assert predicted.output_tok_s == pytest.approx(
+        200 / (prefill_s + time.added_ttft_s + 199 * decode_s), rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("engine", ["vllm", "trtllm", "sglang"])
+def test_saturated_throughput_stays_under_the_peak_flops(engine):
+    assert 8 < trial_of(engine=engine).predict().output_tok_s / 200 < 24
+
+
+def test_a_closed_loop_keeps_littles_law():
+    predicted = trial_of(load_kind="concurrency", load=32, requests=3200).predict()
+    latency_s = (predicted.ttft_mean_ms + 199 * predicted.tpot_mean_ms) / 1000
+    assert predicted.output_tok_s / 200 * latency_s == pytest.approx(32, rel=0.02)
+
+
+def test_an_open_loop_below_its_limit_carries_the_rate():
+    predicted = trial_of(load_kind="rate", load=12, replicas=2).predict()
+    assert predicted.output_tok_s == pytest.approx(12 * 200, rel=0.03)
+
+
+def test_replicas_share_the_clients():
+    one = trial_of(load_kind="concurrency", load=16).predict()
+    three = trial_of(load_kind="concurrency", load=48, replicas=3).predict()
+    assert three.tpot_mean_ms == one.tpot_mean_ms
+    assert three.output_tok_s == pytest.approx(3 * one.output_tok_s)
+
+
+def test_more_requests_than_the_cache_holds_wait_their_turn():
+    def at(load):
+        return trial_of(load_kind="concurrency", load=load, input_tokens=20_000).predict()
+
+    full, beyond = at(30), at(60)
+    assert beyond.output_tok_s == pytest.approx(full.output_tok_s, rel=0.1)
+    assert beyond.ttft_mean_ms > 2 * full.ttft_mean_ms
+
+
+@pytest.mark.parametrize("engine", ["vllm", "trtllm"])
+def test_a_saturated_nvl_gives_half_to_three_quarters_of_an_sxm(engine):
+    lengths = {"input_tokens": 222, "output_tokens": 290, "length_cv": 0.77, "requests": 10_000}
+    nvl, sxm = (
+        trial_of(gpu=gpu, engine=engine, weights="fp8-kv8", tp=2, **lengths).predict().output_tok_s
+        for gpu in ("h100-nvl", "h100-sxm")
+    )
+    assert 0.5 < nvl / sxm < 0.75
+
+
+@pytest.mark.parametrize(
+    ("weights", "measured"), [("int8", 949.76 / 558.08), ("int4", 546.56 / 558.08)]
+)
+def test_saturated_precisions_compare_as_on_red_hats_cards(weights, measured):
+    """Llama 70B on four A100s, 1024 tokens in and 128 out. The cards give no layout."""
+    job = {"gpu": "a100-sxm-80", "input_tokens": 1024, "output_tokens": 128, "requests": 1000}
+    ratio = (
+        trial_of(weights=weights, **job).predict().output_tok_s
+        / trial_of(**job).predict().output_tok_s
+    )
+    assert ratio == pytest.approx(measured, rel=0.2)
+
+
+def test_each_row_gets_a_prediction_or_a_reason(cli, tmp_path):
+    rows = [
+        "Llama-3.1-8B-Instruct,h100-sxm,bf16,1,concurrency,8,500,1,=1+1",
+        "Llama-3.1-405B-Instruct,h100-sxm,bf16,1,concurrency,8,500,100,",
+        "Llama-3.3-70B-Instruct,h100-sxm,fp8,1,concurrency,2,8000,100,",
+        "Llama-3.1-8B-Instruct,b200,bf16,1,concurrency,8,500,100,",
+        "Llama-3.1-8B-Instruct,h100-sxm,bf16,1,rate,,many,100,",
+    ]
+    (tmp_path / "points.csv").write_text("\n".join([f"{HEADER},remark", *rows]))
+    outcome = cli("predict", "points.csv", "-o", "out.csv")
+    short, huge, tight, unknown, bad = csv.DictReader((tmp_path / "out.csv").open())
+    assert outcome.code == 0 and "2 of 5" in outcome.out and "points.csv:3" in outcome.err
+    assert short["pred_ttft_mean_ms"] and not short["pred_tpot_mean_ms"]
+    assert short["remark"] == "'=1+1"
+    assert not huge["pred_ttft_mean_ms"] and "does not fit" in huge["pred_note"]
+    assert tight["pred_tpot_mean_ms"] and "raised from 0.92 to 0.95" in tight["pred_note"]
+    assert "b200" in unknown["pred_note"] and "input_tokens" in bad["pred_note"]
+
+
+def test_nothing_predicted_is_a_no_and_a_missing_column_is_bad_input(cli, tmp_path):
+    (tmp_path / "a.csv").write_text(f"{HEADER}\nLlama-3.1-405B,h100,bf16,1,offline,,500,100")
+    outcome = cli("predict", "a.csv", "--json")
+    assert outcome.code == 3 and json.loads(outcome.out)["rows"][0]["pred_output_tok_s"] is None
+    (tmp_path / "b.csv").write_text("model,input_tokens,output_tokens\nx,1,1")
+    outcome = cli("predict", "b.csv", "-o", "out.csv")
+    assert outcome.code == 2 and "no column gpu" in outcome.err
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_long_sweep_does_not_drown_a_short_one():
+    def compared(tp, count, predicted):
+        return [
+            (Point(**USUAL | {"tp": tp, "tpot_mean_ms": 10}), Prediction(0, predicted, 0, 0, 0))
+        ] * count
+
+    [scored] = score(compared(2, 80, 9) + compared(4, 8, 12) + compared(8, 8, 13)).values()
+    assert scored == pytest.approx((96, 0.2, 0.3, 0.2))
+    assert quantile([3, 1, 2], [1, 1, 8], 0.9) == 2
+
+
+def test_the_shipped_profiles_meet_the_targets_on_the_published_runs(public_data):
+    """These rows were in the fit; `fleetplan refit` gives the figures for rows left out."""
+    result = predict_file(public_data / "measurements/serving.csv")
+    assert result.predicted == len(result.rows)
+
+    def within(metric, median, p90, model="", **wanted):
+        found = score(
+            (row.point, row.prediction)
+            for row in result.rows
+            if model in row.point.model
+            and all(getattr(row.point, k) == v for k, v in wanted.items())
+        )[metric]
+        return found.median <= median and found.p90 <= p90
+
+    assert within("tpot_mean_ms", 0.05, 0.15, "70B", engine="vllm")
+    assert within("ttft_mean_ms", 0.12, 0.30, "70B", engine="vllm")
+    assert within("tpot_mean_ms", 0.10, 0.25, "70B", engine="trtllm")
+    assert within("output_tok_s", 0.08, 0.20, "70B", load_kind="offline")
+    assert within("output_tok_s", 0.08, 0.20, "405B")
+    assert within("output_tok_s", 0.10, 0.20, load=1)
+    assert within("tpot_mean_ms", 0.15, 0.40, "gpt-oss")
+    assert within("tpot_mean_ms", 0.15, 0.40, "235B")
+    assert within("output_tok_s", 0.20, 0.20, gpu="h100-nvl")
