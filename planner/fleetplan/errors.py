@@ -20,7 +20,7 @@ class Problem:
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line) if part)
         statement = ": ".join(part for part in (place, self.field, self.message) if part)
-        return f"{statement}\n  fix: {self.fix}" if self.fix else statement
+        return printable(statement) + (f"\n  fix: {printable(self.fix)}" if self.fix else "")
 
 
 class InputError(Exception):
@@ -32,6 +32,11 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that no user's text can steer a terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -10,7 +10,14 @@ from pydantic_core import ErrorDetails
 
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.complaints import complaint
-from fleetplan.inputs.refusal import FindingsError, KeyPath, NestedError, quote, raise_problems
+from fleetplan.inputs.refusal import (
+    LONGEST_QUOTE,
+    FindingsError,
+    KeyPath,
+    NestedError,
+    quote,
+    raise_problems,
+)
 from fleetplan.inputs.syntax import Lines, parse
 from fleetplan.inputs.text import read_text
 
@@ -59,7 +66,7 @@ class Document:
             for path, message, fix in cause.findings:
                 yield self.problem((*details["loc"], *path), message, fix)
         else:
-            bad = complaint(details, section)
+            bad = complaint(details, section, self._keys_at(details["loc"][:-1]))
             yield self.problem((*details["loc"], *bad.at), bad.message, bad.fix)
 
     def _telling(self, errors: list[ErrorDetails]) -> Iterator[ErrorDetails]:
@@ -71,6 +78,12 @@ class Document:
             if error["type"] not in ("too_short", "literal_error") or place not in explained:
                 yield error
 
+    def _keys_at(self, location: KeyPath) -> list[str]:
+        value = self.values
+        for key in self._follow(location)[0]:
+            value = value.get(key, {}) if isinstance(value, dict) else value[key]
+        return list(value) if isinstance(value, dict) else []
+
     def _follow(self, location: KeyPath) -> tuple[KeyPath, list[str]]:
         """The keys and names that the user wrote: shorthands and unions add steps to a location."""
         value = self.values
@@ -80,10 +93,10 @@ class Document:
             if isinstance(value, list) and isinstance(key, int) and key < len(value):
                 value = value[key]
                 name = value.get("name") if isinstance(value, dict) else None
-                names.append(_printable(name if name and isinstance(name, str) else str(key)))
+                names.append(_short(name if name and isinstance(name, str) else str(key)))
             elif isinstance(value, dict) and isinstance(key, str):
-                value = value.get(key)
-                names.append(_printable(key))
+                value = value.get(key, {})
+                names.append(_short(key))
             else:
                 continue
             path.append(key)
@@ -107,5 +120,5 @@ def folder_of(info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""))
 
 
-def _printable(key: str) -> str:
-    return key if key.isprintable() and len(key) < len(quote(key)) else quote(key)
+def _short(key: str) -> str:
+    return key if len(key) <= LONGEST_QUOTE else quote(key)

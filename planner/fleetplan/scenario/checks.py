@@ -1,11 +1,14 @@
 """Checks that span a scenario's sections. Each yields keys, a message and a fix."""
 
 from collections.abc import Iterator
+from math import inf
 
-from fleetplan.catalog import PRECISION_NAMES
+from fleetplan.catalog import PRECISION_NAMES, Engine
+from fleetplan.catalog.profile import Setting
 from fleetplan.errors import suggest
 from fleetplan.inputs.quarters import first_month
 from fleetplan.inputs.refusal import Finding, KeyPath, quote
+from fleetplan.scenario import supply_checks
 from fleetplan.scenario.forecast import Forecast
 from fleetplan.scenario.forecast_checks import table_findings, table_quarters
 from fleetplan.scenario.horizon import first_quarter, period_names, periods
@@ -18,9 +21,15 @@ ROUNDING = 1 + 1e-9
 def scenario_findings(scenario: Scenario) -> list[Finding]:
     """In stages, because a later check computes with what an earlier one vouches for."""
     stages = (
-        (_names_are_known, _bands_have_demand, _table_is_whole, _dates_have_a_start),
+        (
+            *(_names_are_known, _bands_have_demand, _table_is_whole, _dates_have_a_start),
+            *(_engine_has_the_settings, supply_checks.power_is_known),
+            supply_checks.futures_are_whole,
+        ),
         (_horizon_is_forecast,),
-        (_demand_is_in_range,),
+        (_demand_is_in_range, supply_checks.nodes_arrive_in_time),
+        (_futures_are_in_range,),
+        (supply_checks.shortfall_has_a_price,),
     )
     for checks in stages:
         if findings := [finding for check in checks for finding in check(scenario)]:
@@ -48,6 +57,25 @@ def _names_are_known(scenario: Scenario) -> Iterator[Finding]:
             if measured.node_type not in node_types:
                 keys = ("bands", index, "measured", n, "node_type")
                 yield keys, "is an unknown node type", suggest(measured.node_type, node_types)
+
+
+def _engine_has_the_settings(scenario: Scenario) -> Iterator[Finding]:
+    asked: list[tuple[KeyPath, Setting]] = [(("pp",), "pipeline_stages")] * (max(scenario.pp) > 1)
+    ranked = len({band.priority for band in scenario.bands}) > 1
+    for index, band in enumerate(scenario.bands):
+        if ranked and band.priority:
+            asked.append((("bands", index, "priority"), "priority_scheduling"))
+        for key in ("prefix_hit_rate", "shared_prefix_tokens"):
+            if getattr(band, key):
+                asked.append((("bands", index, key), "prefix_caching"))
+    yield from missing_settings(scenario.engine, asked)
+
+
+def missing_settings(engine: Engine, asked: list[tuple[KeyPath, Setting]]) -> Iterator[Finding]:
+    for keys, setting in asked:
+        if not engine.has(setting):
+            message = f"{engine.name} has no {setting.replace('_', ' ')}"
+            yield keys, message, "leave it out, or choose an engine that has it"
 
 
 def _bands_have_demand(scenario: Scenario) -> Iterator[Finding]:
@@ -121,3 +149,15 @@ def _demand_is_in_range(scenario: Scenario) -> Iterator[Finding]:
                 continue
             yield ("bands", index), f"in {period.name} {fault}", "check its units and growth"
             break
+
+
+def _futures_are_in_range(scenario: Scenario) -> Iterator[Finding]:
+    peaks = [max(each.peak_rps.values()) for each in periods(scenario)] if scenario.futures else []
+    for index, future in enumerate(scenario.futures):
+        try:
+            highest = max(peak * future.factor(n) for n, peak in enumerate(peaks))
+        except OverflowError:
+            highest = inf
+        if highest > MOST_RPS:
+            message = f"its peak of {highest:.3g} requests/s is over the limit of {MOST_RPS:,}"
+            yield ("futures", index), message, "check its factor and growth"

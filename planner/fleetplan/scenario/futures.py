@@ -3,6 +3,8 @@
 from fleetplan.inputs.quantities import Amount, Growth, Name, Share
 from fleetplan.inputs.section import Section
 
+BASE = "base"
+
 
 class Future(Section):
     name: Name
@@ -13,3 +15,11 @@ class Future(Section):
     """Multiplies the forecast in every quarter."""
     extra_growth_per_quarter: Growth = 0
     """Growth on top of the forecast's, compounding from the second quarter; may be negative."""
+
+    @property
+    def is_base(self) -> bool:
+        return self.name.casefold() == BASE
+
+    def factor(self, quarter: int) -> float:
+        """Its demand over the forecast's, in a quarter counted from 0."""
+        return self.demand_factor * (1 + self.extra_growth_per_quarter) ** quarter

@@ -23,13 +23,14 @@ from fleetplan.scenario.policy import Finance, Headroom, Resilience, Routing, Si
 from fleetplan.scenario.references import AbsolutePath, NamedModel, ProfiledEngine, locate
 
 VERSION = 1
+SEVERAL_SITES = "planning for several sites"
 NOT_MODELLED = {
     r"time_of_day|auto_?scal|diurnal|hourly|scale_to_zero|off_peak": "time-of-day scaling",
     r"speculat|draft_model|spec_decod|eagle|medusa": "speculative decoding",
     r"beam": "beam search",
     r"offload|swap_space|lmcache": "KV offload",
     r"disagg|kv_transfer|prefill_(pool|node|worker)": "disaggregated prefill",
-    r"^(sites|regions?|data_?cent(er|re)s)$": "planning for several sites",
+    r"^(sites|regions?|data_?cent(er|re)s)$|multi_(site|region)": SEVERAL_SITES,
 }
 
 
@@ -41,7 +42,17 @@ def _read_version(given: object) -> int:
 
 
 def _accept_a_failure(given: object) -> object:
-    return {"lose": given} if isinstance(given, str) and given else given
+    resilience = {"lose": given} if isinstance(given, str) and given else given
+    lose = resilience.get("lose") if isinstance(resilience, dict) else None
+    if str(lose).lower() in ("site", "region"):
+        raise BadValueError(f"{SEVERAL_SITES} is not modelled", "use lose: zone", ("lose",))
+    return resilience
+
+
+def _one_site(given: object) -> object:
+    if isinstance(given, list) and len(given) > 1:
+        raise BadValueError(f"{SEVERAL_SITES} is not modelled", "write a scenario for each")
+    return given
 
 
 Sizes = Annotated[
@@ -102,7 +113,7 @@ class Scenario(Section):
     """Margins on speed and on demand."""
     routing: Routing = Field(default_factory=Routing)
     """Routing and admission within a pool."""
-    site: Site = Field(default_factory=Site)
+    site: Annotated[Site, BeforeValidator(_one_site)] = Field(default_factory=Site)
     """Power and room for owned and bought nodes."""
     current_fleet: AbsolutePath | None = None
     """A fleet file or plan that runs today. Among equally cheap plans, the nearest to it wins."""

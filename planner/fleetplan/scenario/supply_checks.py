@@ -1,0 +1,91 @@
+"""Whether the nodes on offer agree with the site, the horizon and the futures."""
+
+from collections.abc import Iterator
+from math import fsum
+
+from fleetplan.inputs.refusal import Finding
+from fleetplan.scenario.futures import BASE, Future
+from fleetplan.scenario.horizon import period_names
+from fleetplan.scenario.nodes import NodeType
+from fleetplan.scenario.schema import Scenario
+
+PROBABILITY_ROUNDING = 0.0011  # thirds may be written 33.3%
+
+
+def power_is_known(scenario: Scenario) -> Iterator[Finding]:
+    site = scenario.site
+    if site.max_kw is None and not site.price_per_kwh:
+        return
+    key = "site.price_per_kwh" if site.max_kw is None else "site.max_kw"
+    for index, node_type in enumerate(scenario.node_types):
+        if node_type.power_kw is None and _may_stand_on_site(node_type):
+            message = f"is missing, and {key} needs it for nodes that are owned or bought"
+            yield ("node_types", index, "power_kw"), message, "add what one node draws, before PUE"
+
+
+def nodes_arrive_in_time(scenario: Scenario) -> Iterator[Finding]:
+    quarters = len(period_names(scenario))
+    for index, node_type in enumerate(scenario.node_types):
+        leads = [offer.lead_quarters for offer in node_type.all_offers]
+        if leads and min(leads) >= quarters and not any(h.count for h in node_type.holdings):
+            yield (
+                ("node_types", index, "offers", leads.index(min(leads)), "lead_quarters"),
+                f"a lead time of {min(leads)} is beyond the horizon of {quarters} quarter(s), "
+                "and the node type has no earlier offer and no holdings",
+                "raise forecast.quarters, or add an offer or holdings that come sooner",
+            )
+
+
+def futures_are_whole(scenario: Scenario) -> Iterator[Finding]:
+    if not scenario.futures:
+        return
+    if abs((total := fsum(f.probability for f in scenario.futures)) - 1) > PROBABILITY_ROUNDING:
+        yield ("futures",), f"the probabilities sum to {total:.4g}, not to 1", "make them sum to 1"
+    if not any(future.is_base for future in scenario.futures):
+        fix = f"add the forecast as written: {{name: {BASE}, probability: ...}}"
+        yield ("futures",), f"none is named {BASE}", fix
+    for index, future in enumerate(scenario.futures):
+        if future.is_base and (future.demand_factor != 1 or future.extra_growth_per_quarter):
+            message = "is the forecast as written, so it has no factor or extra growth"
+            yield ("futures", index), message, "change the forecast instead"
+
+
+def shortfall_has_a_price(scenario: Scenario) -> Iterator[Finding]:
+    """Without one, ordering too little would cost nothing, and would always win."""
+    last = len(period_names(scenario)) - 1
+    above = [f.name for f in scenario.futures if _exceeds_base(f, last)]
+    if above and not scenario.finance.shortfall_price and (cause := _why_scarce(scenario)):
+        yield (
+            ("finance", "shortfall_price"),
+            f"is missing, and the future {above[0]} can fall short: its demand is above the "
+            f"base's, and {cause}",
+            "add what a thousand unserved requests cost you, or ordering too little would win",
+        )
+
+
+def _may_stand_on_site(node_type: NodeType) -> bool:
+    owned = any(holding.count and holding.offer is None for holding in node_type.holdings)
+    return owned or any(offer.kind == "buy" for offer in node_type.offers)
+
+
+def _exceeds_base(future: Future, last_quarter: int) -> bool:
+    return max(future.factor(0), future.factor(last_quarter)) > 1
+
+
+def _why_scarce(scenario: Scenario) -> str | None:
+    for node_type in scenario.node_types:
+        if not _is_on_tap(node_type):
+            return f"{node_type.name} cannot be rented at once without limit"
+    if scenario.finance.budget_per_quarter is not None or scenario.finance.budgets:
+        return "the budget limits what can be rented"
+    return None
+
+
+def _is_on_tap(node_type: NodeType) -> bool:
+    return node_type.max_nodes is None and any(
+        offer.kind == "rent"
+        and not offer.lead_quarters
+        and offer.max_nodes is None
+        and all(change.max_nodes is None for change in offer.changes)
+        for offer in node_type.all_offers
+    )
