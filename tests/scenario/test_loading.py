@@ -32,7 +32,6 @@ def test_problems_of_every_kind_come_together_each_on_its_line(load):
         (10, "headroom.demand"),
     ]
     assert all(problem.fix for problem in refusal.value.problems)
-    assert refusal.value.problems[2].fix == "did you mean gpus?"  # gpu is nearer, but is there
 
 
 def test_a_repeated_key_or_name_does_not_hide_other_problems(load):

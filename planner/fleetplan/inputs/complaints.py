@@ -24,7 +24,7 @@ _EXPECTED = {
 }
 
 
-def complaint(error: ErrorDetails, root: type[BaseModel], siblings: list[str]) -> BadValueError:
+def complaint(error: ErrorDetails, root: type[BaseModel]) -> BadValueError:
     """What is wrong and how to mend it. Its `at` continues the error's own location."""
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     if isinstance(cause := context.get("error"), BadValueError):
@@ -34,7 +34,7 @@ def complaint(error: ErrorDetails, root: type[BaseModel], siblings: list[str]) -
     if kind == "missing":
         return BadValueError("is missing", _how_to_add(root, error["loc"]))
     if kind == "extra_forbidden":
-        return _unknown_key(root, error["loc"], value, siblings)
+        return _unknown_key(root, error["loc"], value)
     if value is None or value == "":
         return BadValueError("has no value", "give it one, or remove the key")
     if kind == "literal_error":
@@ -53,9 +53,7 @@ def complaint(error: ErrorDetails, root: type[BaseModel], siblings: list[str]) -
     return BadValueError(error["msg"])
 
 
-def _unknown_key(
-    root: type[BaseModel], location: KeyPath, value: object, siblings: list[str]
-) -> BadValueError:
+def _unknown_key(root: type[BaseModel], location: KeyPath, value: object) -> BadValueError:
     key = str(location[-1])
     if key[:1].isdigit() and value == "":
         return BadValueError(
@@ -67,9 +65,8 @@ def _unknown_key(
             return BadValueError(reason, fix)
     if ":" in key:
         return BadValueError("is not a known key", "put a space after the colon")
-    known = _section_at(root, location[:-1]).model_fields
-    unused = [name for name in known if name not in siblings]
-    return BadValueError("is not a known key", suggest(key, unused or known))
+    section = _section_at(root, location[:-1])
+    return BadValueError("is not a known key", suggest(key, section.model_fields))
 
 
 def _how_to_add(root: type[BaseModel], location: KeyPath) -> str:

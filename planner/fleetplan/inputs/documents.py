@@ -66,7 +66,7 @@ class Document:
             for path, message, fix in cause.findings:
                 yield self.problem((*details["loc"], *path), message, fix)
         else:
-            bad = complaint(details, section, self._keys_at(details["loc"][:-1]))
+            bad = complaint(details, section)
             yield self.problem((*details["loc"], *bad.at), bad.message, bad.fix)
 
     def _telling(self, errors: list[ErrorDetails]) -> Iterator[ErrorDetails]:
@@ -77,12 +77,6 @@ class Document:
         for place, error in zip(places, errors, strict=True):
             if error["type"] not in ("too_short", "literal_error") or place not in explained:
                 yield error
-
-    def _keys_at(self, location: KeyPath) -> list[str]:
-        value = self.values
-        for key in self._follow(location)[0]:
-            value = value.get(key, {}) if isinstance(value, dict) else value[key]
-        return list(value) if isinstance(value, dict) else []
 
     def _follow(self, location: KeyPath) -> tuple[KeyPath, list[str]]:
         """The keys and names that the user wrote: shorthands and unions add steps to a location."""
