@@ -12,39 +12,70 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fleetplan.api.hardware import (
+        calibrate,
+        catalog_table,
+        fit,
+        predict,
+        prediction_errors,
+        write_profile,
+    )
     from fleetplan.api.plans import export_model, plan, verify
+    from fleetplan.calibration.calibrating import Calibration
+    from fleetplan.catalog import Profile
     from fleetplan.errors import InputError
     from fleetplan.planning.effort import Options
     from fleetplan.planning.plan import Plan
     from fleetplan.planning.plan_file import load_plan
+    from fleetplan.replica import MemoryFit
     from fleetplan.reports.outputs import write_plan
     from fleetplan.reports.tables import tables
     from fleetplan.scenario import Scenario, load_scenario
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
+    "api.hardware": (
+        "calibrate",
+        "catalog_table",
+        "fit",
+        "predict",
+        "prediction_errors",
+        "write_profile",
+    ),
     "api.plans": ("export_model", "plan", "verify"),
+    "calibration.calibrating": ("Calibration",),
+    "catalog": ("Profile",),
     "errors": ("InputError",),
     "planning.effort": ("Options",),
     "planning.plan": ("Plan",),
     "planning.plan_file": ("load_plan",),
+    "replica": ("MemoryFit",),
     "reports.outputs": ("write_plan",),
     "reports.tables": ("tables",),
     "scenario": ("Scenario", "load_scenario"),
 }
 
 __all__ = [
+    "Calibration",
     "InputError",
+    "MemoryFit",
     "Options",
     "Plan",
+    "Profile",
     "Scenario",
+    "calibrate",
+    "catalog_table",
     "export_model",
+    "fit",
     "load_plan",
     "load_scenario",
     "plan",
+    "predict",
+    "prediction_errors",
     "tables",
     "verify",
     "write_plan",
+    "write_profile",
 ]
 
 if not TYPE_CHECKING:

@@ -47,28 +47,40 @@ class Predictions:
             [(r.point, r.prediction) for r in self.rows if r.point and r.prediction]
         )
 
+    def cells(self, row: Row) -> dict[str, str]:
+        """The row as it was read, by column key, less any earlier predictions."""
+        return {column: self._cell(row, column) for column in self._kept_columns}
+
     def csv(self) -> str:
         """The table as it was read, with the predictions added."""
-        kept = [column for column in self.table.headings if column not in ADDED_COLUMNS]
+        headings = (self.table.headings[column] for column in self._kept_columns)
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow([*(_as_text(self.table.headings[c]) for c in kept), *ADDED_COLUMNS])
+        writer.writerow([*map(_as_text, headings), *ADDED_COLUMNS])
         for each in self.rows:
-            writer.writerow([*(self._cell(each.row, c) for c in kept), *each.added().values()])
+            writer.writerow([*map(_as_text, self.cells(each.row).values()), *each.added().values()])
         return text.getvalue()
+
+    @property
+    def _kept_columns(self) -> list[str]:
+        return [column for column in self.table.headings if column not in ADDED_COLUMNS]
 
     def _cell(self, row: Row, column: str) -> str:
         try:
             is_version = column == "engine_version"  # 0.10 is not the number 0.1
-            return _as_text(row.cells[column] if is_version else self.table.plain(row, column))
+            return row.cells[column] if is_version else self.table.plain(row, column)
         except BadValueError:
-            return _as_text(row.cells[column])
+            return row.cells[column]
 
 
 def predict_file(path: Path, profile: Profile | None = None) -> Predictions:
-    """A row that cannot be predicted gets a reason; only an unusable file raises InputError."""
-    table, bench = read_point_table(path), Bench(path.parent, profile)
-    replace(table, rows=[]).records(Point)  # a missing column is the file's fault
+    return predict_table(read_point_table(path), path.parent, profile)
+
+
+def predict_table(table: Table, folder: Path, profile: Profile | None = None) -> Predictions:
+    """A row that cannot be predicted gets a reason; only an unusable table raises InputError."""
+    bench = Bench(folder, profile)
+    replace(table, rows=[]).records(Point)  # a missing column is the table's fault
     return Predictions(table, [_predict_row(table, row, bench) for row in table.rows])
 
 

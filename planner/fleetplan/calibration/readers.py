@@ -30,6 +30,19 @@ class Measurements:
     warnings: list[str] = field(default_factory=list)
 
 
+def given_by_flags(
+    precision: str | None, concurrency: int | None, rate: float | None, **others: object
+) -> dict[str, Any]:
+    """By field of a `Point`; the other flags already have those names."""
+    if concurrency is not None and rate is not None:
+        raise InputError(
+            Problem("a run has one load", fix="give --concurrency or --rate, not both")
+        )
+    loads = {"concurrency": concurrency, "rate": rate}
+    kind = next((kind for kind, load in loads.items() if load is not None), None)
+    return {**others, "weights": precision, "load_kind": kind, "load": kind and loads[kind]}
+
+
 def read_measurements(paths: list[Path], given: Mapping[str, Any]) -> Measurements:
     """`given` holds fields of a `Point` that the files do not record.
 

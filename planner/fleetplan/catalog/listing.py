@@ -2,25 +2,41 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from fleetplan.catalog.gpu import Gpu, all_gpus
 from fleetplan.catalog.lookup import all_models
 from fleetplan.catalog.model import Model
 from fleetplan.catalog.precision import PRECISION_NAMES, Precision
 from fleetplan.catalog.profile import ENGINES, Profile, shipped_profile
+from fleetplan.errors import InputError, Problem, suggest
 
 Entry = Gpu | Model | Precision | Profile
 
+KINDS = ("gpus", "models", "precisions", "engines")
 _FIGURES = re.compile(r"[-+\d.,%/ ]*B?")
 
 
-def entries() -> dict[str, Sequence[Entry]]:
-    return {
-        "gpus": all_gpus(),
-        "models": all_models(),
-        "precisions": [Precision.model_validate(name) for name in PRECISION_NAMES],
-        "engines": [shipped_profile(name) for name in ENGINES],
-    }
+def entries(kind: str) -> Sequence[Entry]:
+    match kind:
+        case "gpus":
+            return all_gpus()
+        case "models":
+            return all_models()
+        case "precisions":
+            return [Precision.model_validate(name) for name in PRECISION_NAMES]
+        case "engines":
+            return [shipped_profile(name) for name in ENGINES]
+    raise InputError(Problem(f"the catalogue has no {kind!r}", fix=suggest(kind, KINDS)))
+
+
+def facts(item: Entry) -> dict[str, Any]:
+    """Its fields, and for a model the counts that follow from them."""
+    own = item.model_dump(mode="json")
+    if isinstance(item, Model):
+        derived = ("architecture", "total_parameters", "active_parameters")
+        own |= {name: getattr(item, name) for name in derived}
+    return own
 
 
 def listing(items: Sequence[Entry]) -> str:

@@ -115,8 +115,8 @@ def _context_tokens(text: Json) -> int:
 
 def _rope(text: Json, kind: str) -> Json:
     """The settings of this kind of scaling, if it is on."""
-    rope = text.get("rope_scaling") or text.get("rope_parameters") or {}
-    rope = rope.get("full_attention", rope)
+    settings: Json = text.get("rope_scaling") or text.get("rope_parameters") or {}
+    rope: Json = settings.get("full_attention", settings)
     return rope if rope.get("rope_type", rope.get("type")) == kind else {}
 
 

@@ -154,6 +154,10 @@ def load_profile(path: Path) -> Profile:
     return load_document(path, Profile)
 
 
+def as_profile(profile: Profile | Path | str | None) -> Profile | None:
+    return load_profile(Path(profile)) if isinstance(profile, Path | str) else profile
+
+
 def profile_text(profile: Profile, command: str) -> str:
     values = profile.model_dump(mode="json", exclude_none=True)
     heading = f"# Written by `fleetplan {command}`. docs/accuracy.md explains the coefficients.\n"

@@ -34,31 +34,30 @@ def calibrate(
 ) -> None:
     """Fit an engine profile to your own runs. The options give what the files do not record."""
     from fleetplan.calibration.calibrating import calibrate as calibrate_profile
+    from fleetplan.calibration.readers import given_by_flags
     from fleetplan.calibration.summaries import calibration_document, calibration_summary
     from fleetplan.catalog.profile import profile_text
     from fleetplan.files import write_files
 
-    if concurrency and rate is not None:
-        raise typer.BadParameter("give --concurrency or --rate, not both")
     if output.resolve() in (file.resolve() for file in files):
         raise typer.BadParameter("the profile would replace one of the files that are read")
-    given = {
-        "model": model,
-        "gpu": gpu,
-        "weights": precision,
-        "tp": tp,
-        "pp": pp,
-        "replicas": replicas,
-        "link": link,
-        "engine": engine,
-        "engine_version": engine_version,
-        "gpu_memory_utilization": gpu_memory_utilization,
-        "max_num_batched_tokens": max_num_batched_tokens,
-        "max_num_seqs": max_num_seqs,
-        "load_kind": "concurrency" if concurrency else None if rate is None else "rate",
-        "load": concurrency or rate,
-        "length_cv": length_cv,
-    }
+    given = given_by_flags(
+        model=model,
+        gpu=gpu,
+        precision=precision,
+        tp=tp,
+        pp=pp,
+        replicas=replicas,
+        link=link,
+        engine=engine,
+        engine_version=engine_version,
+        gpu_memory_utilization=gpu_memory_utilization,
+        max_num_batched_tokens=max_num_batched_tokens,
+        max_num_seqs=max_num_seqs,
+        concurrency=concurrency,
+        rate=rate,
+        length_cv=length_cv,
+    )
     result = calibrate_profile(files, given)
     write_files({output: profile_text(result.profile, "calibrate")})
     for warning in result.warnings:

@@ -15,10 +15,10 @@ def catalog(
     as_json: AsJson = False,
 ) -> None:
     """List the GPUs, models, precisions and engines that are built in."""
-    from fleetplan.catalog.listing import entries, listing
+    from fleetplan.catalog.listing import KINDS, entries, facts, listing
 
-    chosen = {name: items for name, items in entries().items() if kind in (None, name)}
+    chosen = {name: entries(name) for name in KINDS if kind in (None, name)}
     if as_json:
-        print_json({k: [item.model_dump(mode="json") for item in v] for k, v in chosen.items()})
+        print_json({name: [facts(item) for item in items] for name, items in chosen.items()})
     else:
         typer.echo("\n\n".join(listing(items) for items in chosen.values()))

@@ -26,6 +26,8 @@ def predict(
     from fleetplan.catalog import load_profile
     from fleetplan.files import write_files
 
+    if output and output.suffix.lower() == ".xlsx":
+        raise typer.BadParameter("the predictions are written as CSV; name a .csv file")
     result = predict_file(points, load_profile(profile) if profile else None)
     if output:
         write_files({output: result.csv()})

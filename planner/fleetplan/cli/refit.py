@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import warn
+from fleetplan.cli.common import AsJson, print_json, warn
 
 
 def refit(
@@ -14,13 +14,14 @@ def refit(
     plot: Annotated[
         Path | None, typer.Option(help="Write predicted against measured, as SVG.")
     ] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Fit every engine's profile afresh, and print its errors on configurations left out."""
     from rich.console import Console
 
     from fleetplan.calibration.accuracy import accuracy_by_class, accuracy_plot
     from fleetplan.calibration.refit import refit as refit_profiles
-    from fleetplan.calibration.scoring import LEGEND, score_table
+    from fleetplan.calibration.scoring import LEGEND, score_table, scores_document
     from fleetplan.catalog.profile import profile_text
     from fleetplan.files import write_files
     from fleetplan.inputs.refusal import raise_problems
@@ -33,4 +34,9 @@ def refit(
         warn(f"left out {problem}")
     files = {output / f"{p.engine}.yaml": profile_text(p, "refit") for p in result.profiles}
     write_files(files | ({plot: accuracy_plot(result.left_out)} if plot else {}))
-    typer.echo(f"{score_table(accuracy_by_class(result.left_out))}\n\n{LEGEND}")
+    classes = accuracy_by_class(result.left_out)
+    if as_json:
+        errors = {name: scores_document(scores) for name, scores in classes.items()}
+        print_json({"profiles": [str(path) for path in files], "errors": errors})
+    else:
+        typer.echo(f"{score_table(classes)}\n\n{LEGEND}")

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fleetplan.catalog import Engine, Model, Precision, find_gpu, find_model, load_profile
+from fleetplan.catalog import Engine, Model, Precision, Profile, find_gpu, find_model
 from fleetplan.catalog.precision import CACHE_SUFFIX
+from fleetplan.catalog.profile import as_profile
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.refusal import raise_problems
@@ -22,7 +23,7 @@ def fit_named(
     pp: int = 1,
     engine: str | None = None,
     engine_version: str | None = None,
-    profile: str | Path | None = None,
+    profile: Profile | Path | str | None = None,
     **engine_arguments: float | str | None,
 ) -> tuple[Replica, MemoryFit]:
     """Without a `max_model_len`, the fit is for the longest request that the cache can hold."""
@@ -39,7 +40,7 @@ def fit_named(
     with flag(problems, "precision"):
         formats = Document({"name": precision or "fp16"}).validate(Precision)
     with flag(problems, "engine"):
-        own = load_profile(Path(profile)) if profile else None
+        own = as_profile(profile)
         name = engine or (own.engine if own else "vllm")
         values = {"name": name, "version": engine_version, "profile": own, **engine_arguments}
         settings = Document(values).validate(Engine)

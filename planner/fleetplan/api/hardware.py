@@ -1,0 +1,168 @@
+"""One replica's memory and speed, calibration, and the catalogue."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from fleetplan.api.sources import PathLike
+from fleetplan.calibration import calibrating
+from fleetplan.calibration.calibrating import Calibration
+from fleetplan.calibration.predicting import ADDED_COLUMNS, Predictions, predict_file, predict_table
+from fleetplan.calibration.readers import given_by_flags
+from fleetplan.catalog import Link, Profile
+from fleetplan.catalog.listing import entries, facts
+from fleetplan.catalog.profile import as_profile, profile_text
+from fleetplan.files import write_files
+from fleetplan.inputs.tables import Row, Table, column_keys
+from fleetplan.replica import MemoryFit
+from fleetplan.replica.named import fit_named
+
+FRAME_NAME = "the table"
+HEADER_LINE = 1
+
+
+def fit(
+    model: PathLike,
+    gpu: str,
+    precision: str | None = None,
+    tp: int = 1,
+    *,
+    pp: int = 1,
+    engine: str | None = None,
+    engine_version: str | None = None,
+    profile: Profile | PathLike | None = None,
+    gpu_memory_utilization: float | None = None,
+    max_model_len: int | None = None,
+    max_num_batched_tokens: int | None = None,
+    max_num_seqs: int | None = None,
+) -> MemoryFit:
+    """Whether one replica starts, and what its cache holds. If it does not, `reason` says why."""
+    _, memory = fit_named(
+        model=str(model),
+        gpu=gpu,
+        precision=precision,
+        tp=tp,
+        pp=pp,
+        engine=engine,
+        engine_version=engine_version,
+        profile=profile,
+        gpu_memory_utilization=gpu_memory_utilization,
+        max_model_len=max_model_len,
+        max_num_batched_tokens=max_num_batched_tokens,
+        max_num_seqs=max_num_seqs,
+    )
+    return memory
+
+
+def predict(
+    points: pd.DataFrame | PathLike, profile: Profile | PathLike | None = None
+) -> pd.DataFrame:
+    """The points with their simulated TTFT, TPOT and throughput, or a `pred_note` on why not."""
+    result = _predictions(points, profile)
+    frame = points if isinstance(points, pd.DataFrame) else _as_frame(result)
+    added = pd.DataFrame([row.added() for row in result.rows], frame.index, list(ADDED_COLUMNS))
+    figures = dict.fromkeys(ADDED_COLUMNS[:-1], float)
+    kept = frame.drop(columns=list(ADDED_COLUMNS), errors="ignore")
+    return pd.concat([kept, added.astype(figures)], axis="columns")
+
+
+def prediction_errors(
+    points: pd.DataFrame | PathLike, profile: Profile | PathLike | None = None
+) -> pd.DataFrame:
+    """Against the points' own measurements: in all, and by source, GPU, engine and precision.
+
+    `median` and `p90` are of |predicted / measured - 1|, and `bias` is its median with the sign.
+    """
+    rows = [
+        (grouping, group, metric, *score)
+        for grouping, table in _predictions(points, profile).scores().items()
+        for group, scores in table.items()
+        for metric, score in scores.items()
+    ]
+    return pd.DataFrame(rows, columns=["by", "group", "metric", "points", "median", "p90", "bias"])
+
+
+def calibrate(
+    files: PathLike | Iterable[PathLike],
+    *,
+    model: PathLike | None = None,
+    gpu: str | None = None,
+    precision: str | None = None,
+    tp: int | None = None,
+    pp: int | None = None,
+    replicas: int | None = None,
+    link: Link | None = None,
+    engine: str | None = None,
+    engine_version: str | None = None,
+    gpu_memory_utilization: float | None = None,
+    max_num_batched_tokens: int | None = None,
+    max_num_seqs: int | None = None,
+    concurrency: int | None = None,
+    rate: float | None = None,
+    length_cv: float | None = None,
+) -> Calibration:
+    """A profile fitted to benchmark results and start-up logs, with its errors before and after.
+
+    The keywords give what the files do not record.
+    """
+    given = given_by_flags(
+        model=model and str(model),
+        gpu=gpu,
+        precision=precision,
+        tp=tp,
+        pp=pp,
+        replicas=replicas,
+        link=link,
+        engine=engine,
+        engine_version=engine_version,
+        gpu_memory_utilization=gpu_memory_utilization,
+        max_num_batched_tokens=max_num_batched_tokens,
+        max_num_seqs=max_num_seqs,
+        concurrency=concurrency,
+        rate=rate,
+        length_cv=length_cv,
+    )
+    paths = [files] if isinstance(files, Path | str) else files
+    return calibrating.calibrate([Path(path) for path in paths], given)
+
+
+def write_profile(profile: Profile, path: PathLike) -> None:
+    """As YAML, for a scenario's `engine.profile`."""
+    write_files({Path(path): profile_text(profile, "calibrate")})
+
+
+def catalog_table(kind: Literal["gpus", "models", "precisions", "engines"]) -> pd.DataFrame:
+    """What is built in, one row for each name that a scenario can use."""
+    return pd.json_normalize([facts(entry) for entry in entries(kind)], sep="_")
+
+
+def _predictions(
+    points: pd.DataFrame | PathLike, profile: Profile | PathLike | None
+) -> Predictions:
+    if isinstance(points, pd.DataFrame):
+        return predict_table(_as_table(points), Path(), as_profile(profile))
+    return predict_file(Path(points), as_profile(profile))
+
+
+def _as_table(frame: pd.DataFrame) -> Table:
+    header = [str(column) for column in frame.columns]
+    keys = column_keys(header, FRAME_NAME, HEADER_LINE)
+    texts = frame.astype(object).map(lambda cell: "" if pd.isna(cell) else str(cell).strip())
+    rows = [
+        Row(line, dict(zip(keys, cells, strict=True)))
+        for line, cells in enumerate(texts.to_numpy(), start=HEADER_LINE + 1)
+    ]
+    headings = dict(zip(keys, header, strict=True))
+    return Table(FRAME_NAME, HEADER_LINE, headings, rows, dict.fromkeys(keys, "."), [], "")
+
+
+def _as_frame(result: Predictions) -> pd.DataFrame:
+    """A file's cells, as numbers in the columns that hold nothing else."""
+    texts = pd.DataFrame([result.cells(each.row) for each in result.rows]).replace("", None)
+    for column in texts.columns.drop("engine_version", errors="ignore"):
+        numbers = pd.to_numeric(texts[column], errors="coerce")
+        if numbers.count() == texts[column].count():
+            texts[column] = numbers
+    return texts
