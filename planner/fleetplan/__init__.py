@@ -20,17 +20,19 @@ if TYPE_CHECKING:
         prediction_errors,
         write_profile,
     )
+    from fleetplan.api.logs import bands
     from fleetplan.api.plans import export_model, plan, verify
     from fleetplan.calibration.calibrating import Calibration
     from fleetplan.catalog import Profile
     from fleetplan.errors import InputError
+    from fleetplan.logs import Survey
     from fleetplan.planning.effort import Options
     from fleetplan.planning.plan import Plan
     from fleetplan.planning.plan_file import load_plan
     from fleetplan.replica import MemoryFit
     from fleetplan.reports.outputs import write_plan
     from fleetplan.reports.tables import tables
-    from fleetplan.scenario import Scenario, load_scenario
+    from fleetplan.scenario import LogOptions, Scenario, load_scenario
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
@@ -42,27 +44,32 @@ _HOMES = {
         "prediction_errors",
         "write_profile",
     ),
+    "api.logs": ("bands",),
     "api.plans": ("export_model", "plan", "verify"),
     "calibration.calibrating": ("Calibration",),
     "catalog": ("Profile",),
     "errors": ("InputError",),
+    "logs": ("Survey",),
     "planning.effort": ("Options",),
     "planning.plan": ("Plan",),
     "planning.plan_file": ("load_plan",),
     "replica": ("MemoryFit",),
     "reports.outputs": ("write_plan",),
     "reports.tables": ("tables",),
-    "scenario": ("Scenario", "load_scenario"),
+    "scenario": ("LogOptions", "Scenario", "load_scenario"),
 }
 
 __all__ = [
     "Calibration",
     "InputError",
+    "LogOptions",
     "MemoryFit",
     "Options",
     "Plan",
     "Profile",
     "Scenario",
+    "Survey",
+    "bands",
     "calibrate",
     "catalog_table",
     "export_model",

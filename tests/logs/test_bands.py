@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import fleetplan
 from fleetplan.logs.split import propose_edges
 from fleetplan.scenario import load_scenario, periods, scenario_notes
 from fleetplan.scenario.traces import band_trace, split_by_edges
@@ -78,6 +79,18 @@ def test_a_long_log_keeps_the_heaviest_work_and_each_bands_peak_where_it_was(cli
     assert documents.arrival_s[0] > chat.arrival_s[chat.input_tokens == 900][-1] + 60
     assert chat.arrival_s[chat.input_tokens == 777] - documents.arrival_s[0] == [7.25]
     assert periods(scenario)[0].mean_rps["documents"] == pytest.approx(150 / 3 / DAY_S, rel=0.001)
+
+
+def test_the_function_does_what_the_command_does(cli):
+    write_log(two_kinds(), header=("t", "prompt_tokens", "completion_tokens", "app"))
+    options = fleetplan.LogOptions(time_column="t", time_unit="s")
+    survey = fleetplan.bands("log.csv", "s.yaml", edges=[1000], log_options=options)
+    written = Path("s.yaml").read_text()
+    flags = "-o s.yaml --edges 1k --time-column t --time-unit s --json"
+    assert json.loads(cli("bands", "log.csv", *flags.split()).out) == survey.as_json()
+    assert (survey.written, Path("s.yaml").read_text()) == ((Path("s.yaml"),), written)
+    with pytest.raises(fleetplan.InputError, match="does not rise"):
+        fleetplan.bands("log.csv", edges=[1000, 10])
 
 
 def test_prefix_reuse_counts_leading_blocks_seen_earlier_in_time(cli):

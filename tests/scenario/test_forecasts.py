@@ -115,6 +115,7 @@ def test_start_and_quarters_choose_a_stretch_of_the_table(forecast):
         (LONG.format("03/04/2027", "03/07/2027"), "03/04/2027 is ambiguous"),
         (LONG.format("2027Q1", "2027"), "'2027' is not a quarter"),
         (LONG.format("2027Q1", "2072Q2"), "limit of 80 quarters"),
+        (LONG.format(46388, 46478), "46388 looks like a spreadsheet's day number"),
         ("month,chat|2027-01,1|2027-02,1|2027-04,1", "missing month: 2027-03"),
         ("band,2027Q1,2027Q2|chat,1,", ":2: 2027Q2: 'chat' has no demand"),
         ("band,2027Q1|chat,1|,2", ":3: band: names no band"),
@@ -130,6 +131,30 @@ def test_start_and_quarters_choose_a_stretch_of_the_table(forecast):
 def test_a_faulty_forecast_is_refused_with_its_cause(forecast, lines, cause):
     with pytest.raises(InputError, match=cause):
         forecast(lines)
+
+
+@given(
+    st.lists(st.integers(0, 10**7), min_size=4, max_size=4),
+    st.sampled_from([(",", ",."), (";", ".,"), ("\t", " ,"), ("\t", ",.")]),
+    st.sampled_from(["2027Q{}", "Q{} 2027", "2027-q{}", "Q{}'27"]),
+    st.booleans(),
+)
+def test_any_demand_in_any_layout_is_read_exactly_or_called_ambiguous(
+    forecast, drawn, locale, quarter, is_wide
+):
+    (delimiter, marks), rates = locale, [n / 1000 if n % 2 else n // 1000 for n in drawn]
+    a, b, c, d = (f'"{rate:,}"'.translate(str.maketrans(",.", marks)) for rate in rates)
+    first, second = quarter.format(1), quarter.format(2)
+    grid = [("Band", first, second), ("Chat", a, c), ("rag ", b, d)]
+    if not is_wide:
+        grid = [("period", "band", "peak_rps"), (second, "chat", c), (first, "chat", a)]
+        grid += [(first, "rag", b), (second, "rag", d)]
+    try:
+        read = peaks(forecast("|".join(map(delimiter.join, grid))))
+    except InputError as error:
+        assert all("ambiguous" in problem.message for problem in error.problems)
+    else:
+        assert [rate for own in read.values() for rate in own.values()] == rates
 
 
 CELLS = [

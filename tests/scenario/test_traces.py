@@ -150,6 +150,8 @@ def test_failed_requests_are_left_out_and_counted(read):
         ("start_time,input_tokens,output_tokens,num_model_requests\n1,2,3,4", "rows are totals"),
         (b"PAR1 and nothing more", "damaged"),
         ("", "is empty"),
+        (f"{AZURE}\n46095.5002,5,5\n46095.5227,5,5\n", "spreadsheet's day numbers"),
+        ("// exported today\n" + FORMS["openai"], ":1: is not a JSON object"),
     ],
     ids=lambda value: str(value)[-20:],
 )
@@ -165,6 +167,44 @@ def test_rows_and_line_numbers_hold_across_blocks(read, monkeypatch):
     assert requests_of(read(content)) == requests
     with pytest.raises(InputError, match=":40002: num_prefill_tokens"):
         read(content + "1,-1,1,x\n")
+
+
+@pytest.mark.parametrize("order", ["%d/%m", "%m/%d"])
+def test_a_day_above_12_in_any_block_settles_the_dates_of_all(read, monkeypatch, order):
+    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 20_000)
+    april_s = 19 * 86_400  # from the start until 2 April
+    requests = [(april_s + n, 5, 5) for n in range(12_000)] + [(april_s + 11 * 86_400, 5, 5)]
+    log = read(text(AZURE, lambda t, i, o: f"{at(t):{order}/%Y %H:%M:%S},{i},{o}", requests))
+    assert (log.arrival_s - START.timestamp()).tolist() == [t for t, _, _ in requests]
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 10**6), st.integers(1, 200_000), st.integers(1, 5000)),
+        min_size=2,
+        max_size=5,
+        unique_by=lambda request: request[0],
+    ),
+    st.sampled_from([(",", ",."), (";", ".,"), (";", " ,"), ("\t", ",."), ("\t", ".,")]),
+    st.sampled_from(["", ","]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_any_log_in_any_locale_is_read_exactly_or_called_ambiguous(
+    read, drawn, locale, grouping, encoding
+):
+    (delimiter, marks), requests = locale, [(ms / 1000, i, o) for ms, i, o in drawn]
+
+    def row(*numbers):
+        cells = (format(n, grouping).translate(str.maketrans(",.", marks)) for n in numbers)
+        return delimiter.join(f'"{cell}"' for cell in cells)
+
+    try:
+        log = read(text(VIDUR.replace(",", delimiter), row, requests).encode(encoding))
+    except InputError as error:
+        assert all("ambiguous" in problem.message for problem in error.problems)
+    else:
+        columns = log.arrival_s, log.input_tokens, log.output_tokens
+        assert list(zip(*columns, strict=True)) == sorted(requests)
 
 
 def test_a_coarse_clock_is_spread_back_into_poisson_arrivals(read, monkeypatch):

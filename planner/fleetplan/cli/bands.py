@@ -39,7 +39,8 @@ def bands(
     from rich.console import Console
     from rich.progress import Progress
 
-    from fleetplan.logs import check_target, parse_edges, show, survey_log, write_scenario
+    from fleetplan.api import logs
+    from fleetplan.logs import parse_edges, show
 
     options = log.log_options(
         time_column=time_column,
@@ -48,16 +49,22 @@ def bands(
         time_unit=time_unit,
         tick_s=tick_s,
     )
-    cuts, errors = parse_edges(edges), Console(stderr=True)
-    if output:
-        check_target(output, trace, force)
+    errors = Console(stderr=True)
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
         task = bar.add_task("Reading the log", total=1)
-        survey = survey_log(trace, options, cuts, by, lambda done: bar.update(task, completed=done))
-    written = write_scenario(survey, output, summary) if output else []
+        survey = logs.bands(
+            trace,
+            output,
+            edges=parse_edges(edges),
+            by=by,
+            summary=summary,
+            force=force,
+            log_options=options,
+            progress=lambda share: bar.update(task, completed=share),
+        )
     for note in survey.notes:
         warn(note)
     if as_json:
-        print_json(survey.as_json() | {"written": [str(path) for path in written]})
+        print_json(survey.as_json())
     else:
-        show(survey, written, Console())
+        show(survey, Console())

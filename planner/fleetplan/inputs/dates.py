@@ -6,6 +6,9 @@ from datetime import UTC, datetime
 
 from fleetplan.inputs.refusal import BadValueError, quote
 
+DAY_NUMBERS = (41_640, 73_050)  # 2014 to 2099, counted from 1900
+DAY_NUMBER_FIX = "format the column as dates, and save the sheet again"
+
 _NUMERIC = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})(?![0-9])")
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
 _NAMED = re.compile(
@@ -38,6 +41,15 @@ def day_comes_first(texts: Iterable[str]) -> bool | None:
     if max(firsts | seconds, default=0) > len(_MONTHS):
         return max(firsts) > len(_MONTHS)
     return None
+
+
+def could_be_either_order(text: str) -> bool:
+    return bool(_NUMERIC.match(text))
+
+
+def is_day_number(number: float) -> bool:
+    """Whether it could be a date as a spreadsheet holds it."""
+    return DAY_NUMBERS[0] <= number <= DAY_NUMBERS[1]
 
 
 def month_starts_order(texts: Iterable[str]) -> bool | None:

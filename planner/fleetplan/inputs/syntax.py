@@ -150,6 +150,9 @@ def _syntax_problem(error: yaml.YAMLError, text: str, file: str) -> Problem:
     fix = "check the indentation and brackets, and put text that holds : or # in quotes"
     if re.match(r" *\t", lines[line - 1]):
         fix = "indent with spaces, not tabs"
+    elif stray := re.search(r"^ *(//|```)", text, re.MULTILINE):
+        line = text.count("\n", 0, stray.start()) + 1
+        message, fix = f"{stray[1]} is not YAML or JSON", "remove the line, or start it with #"
     return Problem(message, file, line, fix=fix)
 
 

@@ -1,13 +1,13 @@
 """A survey on the terminal."""
 
 import shlex
-from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from fleetplan.errors import printable
 from fleetplan.logs.statistics import BandStatistics
 from fleetplan.logs.survey import Survey
 
@@ -15,9 +15,9 @@ BANDS_ABREAST = 3  # what fits in 80 columns
 UNITS_S = {"days": 86_400, "hours": 3600, "minutes": 60}
 
 
-def show(survey: Survey, written: list[Path], console: Console) -> None:
+def show(survey: Survey, console: Console) -> None:
     def say(text: str) -> None:
-        console.print(Text(text), soft_wrap=True)
+        console.print(Text(printable(text)), soft_wrap=True)
 
     log = survey.log
     since = f" from {survey.clock(log.arrival_s[0])}" if log.is_dated else ""
@@ -30,7 +30,7 @@ def show(survey: Survey, written: list[Path], console: Console) -> None:
         say("The plan will rest on the busiest windows by work, the same for every band:")
     for start_s, end_s in survey.windows:
         say(f"  {_duration(end_s - start_s)} from {survey.clock(start_s)}")
-    if written:
+    if written := survey.written:
         say(f"Wrote {' and '.join(map(str, written))}.")
         command = f"fleetplan plan {shlex.quote(str(written[-1]))}"
         say(f"Replace the lines marked PLACEHOLDER, then run: {command}")

@@ -1,6 +1,7 @@
 """Where to cut a log into bands: by prompt length, by a column, or both."""
 
 import re
+from collections.abc import Sequence
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -21,20 +22,26 @@ LEAST_REQUESTS = 500  # so that five lie beyond a band's 99th percentile
 LEAST_GAIN = 0.2  # the variance of log2(length) that one more band must explain
 NAMES = {1: ("all",), 2: ("short", "long"), 3: ("short", "medium", "long")}
 LONGEST_LABEL = 40
+EDGES_FIX = "list prompt lengths in ascending order, without thousands separators: 1024,8192"
 
 
 def parse_edges(text: str | None) -> tuple[int, ...] | None:
-    """`--edges`, in ascending order. None asks for a proposal."""
+    """`--edges` as typed. None asks for a proposal."""
     if text is None or text.strip().lower() == "none":
         return None if text is None else ()
-    fix = "list prompt lengths in ascending order, without thousands separators: 1024,8192"
     try:
         edges = [read_count(word) for word in re.split(r"[,;\s]+", text.strip("[], "))]
     except BadValueError as bad:
-        raise InputError(Problem(bad.message, "--edges", fix=fix)) from None
-    if re.search(r",0\d\d", text) or any(low >= high for low, high in pairwise([0, *edges])):
-        raise InputError(Problem(f"{quote(text)} does not rise from above 0", "--edges", fix=fix))
+        raise InputError(Problem(bad.message, "--edges", fix=EDGES_FIX)) from None
+    if re.search(r",0\d\d", text):
+        raise InputError(Problem(f"{quote(text)} is ambiguous", "--edges", fix=EDGES_FIX))
     return tuple(edges)
+
+
+def check_edges(cuts: Sequence[int]) -> None:
+    if any(low >= high for low, high in pairwise([0, *cuts])):
+        message = f"{quote(','.join(map(str, cuts)))} does not rise from above 0"
+        raise InputError(Problem(message, "--edges", fix=EDGES_FIX))
 
 
 def propose_edges(input_tokens: NDArray[np.int32]) -> tuple[int, ...]:
@@ -55,7 +62,7 @@ def propose_edges(input_tokens: NDArray[np.int32]) -> tuple[int, ...]:
     return tuple(ROUND_EDGES[cut] for cut in max(choices, key=worth))
 
 
-def band_edges(log: Log, cuts: tuple[int, ...], column: str | None) -> dict[str, Edges | None]:
+def band_edges(log: Log, cuts: Sequence[int], column: str | None) -> dict[str, Edges | None]:
     """By name. The outer bands are open-ended, so that any later log can be split the same way."""
     ranges = list(pairwise([None, *cuts, None]))
     lengths = NAMES.get(len(ranges)) or [*(f"to-{cut}" for cut in cuts), f"over-{cuts[-1]}"]

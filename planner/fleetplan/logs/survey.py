@@ -1,5 +1,6 @@
 """A log, read and cut into bands."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fleetplan.logs.prefixes import prefix_reuse
-from fleetplan.logs.split import LEAST_REQUESTS, band_edges, propose_edges
+from fleetplan.logs.split import LEAST_REQUESTS, band_edges, check_edges, propose_edges
 from fleetplan.logs.statistics import BandStatistics, describe, sample_rows
 from fleetplan.logs.windows import Window, busiest_windows
 from fleetplan.scenario import LogOptions
@@ -18,6 +19,9 @@ from fleetplan.scenario.traces import within
 
 @dataclass(frozen=True)
 class Survey:
+    """What `fleetplan.bands` returns. `bands`, `windows`, `notes`, `written` and `as_json` are
+    its public part."""
+
     path: Path
     options: LogOptions
     column: str | None
@@ -25,6 +29,8 @@ class Survey:
     bands: list[BandStatistics]
     windows: list[Window]
     """The busiest, of a log too long to replay whole."""
+    written: tuple[Path, ...] = ()
+    """Any summary, and then the scenario."""
 
     @property
     def notes(self) -> list[str]:
@@ -53,18 +59,20 @@ class Survey:
             ],
             "windows": [window._asdict() for window in self.windows],
             "warnings": self.notes,
+            "written": [str(path) for path in self.written],
         }
 
 
 def survey_log(
     path: Path,
     options: LogOptions | None = None,
-    cuts: tuple[int, ...] | None = None,
+    cuts: Sequence[int] | None = None,
     column: str | None = None,
     progress: Progress | None = None,
 ) -> Survey:
     """With neither `cuts` in prompt length nor a `column` to split by, cuts are proposed."""
     options = options or LogOptions()
+    check_edges(cuts or ())
     log = read_log(path, options, column, progress)
     if cuts is None:
         sample = sample_rows(np.ones(len(log.arrival_s), bool))

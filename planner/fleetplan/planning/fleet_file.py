@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from fleetplan.catalog import PRECISION_NAMES
+from fleetplan.catalog.profile import Setting
 from fleetplan.errors import suggest
 from fleetplan.inputs.documents import read_document
 from fleetplan.inputs.quantities import Count, Name, Share
-from fleetplan.inputs.refusal import Finding, quote, raise_problems
+from fleetplan.inputs.refusal import Finding, KeyPath, quote, raise_problems
 from fleetplan.inputs.section import Section
 from fleetplan.inputs.text import known_name
 from fleetplan.planning.fleet import Layout, Pool, PoolSpec
@@ -19,6 +20,10 @@ from fleetplan.planning.plan import PlannedPeriod
 from fleetplan.planning.plan_file import is_plan, period_number, plan_of, require_fleet
 from fleetplan.planning.serving import pool_identity
 from fleetplan.scenario import Scenario, periods
+from fleetplan.scenario.checks import missing_settings
+from fleetplan.scenario.schema import known_precision
+
+T = TypeVar("T")
 
 SHARE_ROUNDING = 0.011  # thirds may be written 0.33 or 0.34
 
@@ -105,20 +110,32 @@ def _spelled_as_in(scenario: Scenario, fleet: FleetFile) -> FleetFile:
     )
     pools = []
     for number, pool in enumerate(fleet.pools, 1):
-        shares = {known_name(band, bands): share for band, share in pool.bands.items()}
+        shares = _respelled(pool.bands, bands)
         update = {
             "name": pool.name or f"{'+'.join(shares)}-{number}",
             "node_type": known_name(pool.node_type, types),
-            "precision": known_name(pool.precision, precisions),
+            "precision": known_precision(pool.precision, precisions),
             "bands": shares,
+            "input_ranges": _respelled(pool.input_ranges, bands),
         }
         pools.append(pool.model_copy(update=update))
-    nodes = fleet.nodes and {known_name(name, types): n for name, n in fleet.nodes.items()}
+    nodes = fleet.nodes and _respelled(fleet.nodes, types)
     placement = fleet.placement and tuple(
-        layout.model_copy(update={"node_type": known_name(layout.node_type, types)})
+        layout.model_copy(
+            update={
+                "node_type": known_name(layout.node_type, types),
+                "replicas": _respelled(layout.replicas, [str(pool.name) for pool in pools]),
+            }
+        )
         for layout in fleet.placement
     )
     return fleet.model_copy(update={"pools": tuple(pools), "nodes": nodes, "placement": placement})
+
+
+def _respelled(by_name: dict[str, T], names: list[str]) -> dict[str, T]:
+    """Two spellings of one name stay apart, to be refused, where merging would lose a figure."""
+    respelled = {known_name(name, names): value for name, value in by_name.items()}
+    return respelled if len(respelled) == len(by_name) else by_name
 
 
 def fleet_findings(fleet: FleetFile, scenario: Scenario) -> list[Finding]:
@@ -134,14 +151,15 @@ def _unknown_names(fleet: FleetFile, scenario: Scenario) -> Iterator[Finding]:
     bands = [band.name for band in scenario.bands]
     precisions = [*(precision.name for precision in scenario.precisions), *PRECISION_NAMES]
     pools = [pool.name or "" for pool in fleet.pools]
-    named = [(("nodes", name), name, types) for name in fleet.nodes or {}]
-    places: list[tuple[tuple[str | int, ...], str, list[str]]] = [*named]
+    places: list[tuple[KeyPath, str, list[str]]] = []
+    places += [(("nodes", name), name, types) for name in fleet.nodes or {}]
     for n, pool in enumerate(fleet.pools):
         places.append((("pools", n, "node_type"), pool.node_type, types))
         places.append(
             (("pools", n, "precision"), known_name(pool.precision, precisions), precisions)
         )
         places += [(("pools", n, "bands"), band, bands) for band in pool.bands]
+        places += [(("pools", n, "input_ranges"), b, [*pool.bands]) for b in pool.input_ranges]
         if pools[n] in pools[:n]:
             yield ("pools", n, "name"), f"{quote(pools[n])} is named twice", "rename one"
     for n, layout in enumerate(fleet.placement or ()):
@@ -169,6 +187,19 @@ def _pool_findings(fleet: FleetFile, scenario: Scenario) -> Iterator[Finding]:
         if (args.max_num_seqs or 0) > (args.max_num_batched_tokens or args.max_num_seqs or 0):
             message = "max_num_seqs is above max_num_batched_tokens, which the engine refuses"
             yield ("pools", n, "engine_args"), message, "lower max_num_seqs"
+        for band in (band for band, (low, high) in pool.input_ranges.items() if low > high):
+            yield ("pools", n, "input_ranges", band), "ends before it starts", "swap the two"
+        yield from missing_settings(scenario.engine, _settings_asked(pool, ("pools", n)))
+
+
+def _settings_asked(pool: WrittenPool, keys: KeyPath) -> list[tuple[KeyPath, Setting]]:
+    args, inside = pool.engine_args, (*keys, "engine_args")
+    asked: list[tuple[object, KeyPath, Setting]] = [
+        (pool.pp > 1, (*keys, "pp"), "pipeline_stages"),
+        (args.scheduling_policy == "priority", inside, "priority_scheduling"),
+        (args.long_prefill_token_threshold, inside, "long_prefill_token_threshold"),
+    ]
+    return [(place, setting) for is_set, place, setting in asked if is_set]
 
 
 def _share_findings(fleet: FleetFile) -> Iterator[Finding]:

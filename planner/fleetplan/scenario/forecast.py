@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from fleetplan.inputs.dates import match_month, parse_moment
+from fleetplan.inputs.dates import DAY_NUMBER_FIX, is_day_number, match_month, parse_moment
 from fleetplan.inputs.numbers import Mark
 from fleetplan.inputs.quantities import Keyword, Name, PositiveAmount, PositiveCount, Quarter
 from fleetplan.inputs.quarters import (
@@ -32,6 +32,8 @@ def read_period(given: object, day_first: bool | None = None) -> str:
         day = parse_moment(text, day_first).date().isoformat()
         if day.startswith("20"):
             return day
+    if re.fullmatch(r"[0-9]{5}", text) and is_day_number(int(text)):
+        raise BadValueError(f"{text} looks like a spreadsheet's day number", DAY_NUMBER_FIX)
     fix = "write it as 2027Q1, FY28Q1, 2027-03 or 2027-03-31"
     raise BadValueError(f"{quote(text)} is not a quarter, month or date", fix)
 

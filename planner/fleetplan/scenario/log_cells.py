@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fleetplan.errors import InputError, Problem
-from fleetplan.inputs.dates import day_comes_first, parse_moment
+from fleetplan.inputs.dates import could_be_either_order, day_comes_first, parse_moment
 from fleetplan.inputs.numbers import Mark, is_number, parse_number, two_ways_error
 from fleetplan.inputs.refusal import MOST_PROBLEMS_LISTED, BadValueError, quote, raise_problems
 from fleetplan.inputs.tables import settled_mark
@@ -63,16 +63,20 @@ class Cells:
         self.refuse(~(np.isfinite(numbers) & (numbers >= 0)), "is not a time")
         return numbers
 
-    def epoch_seconds(self) -> Floats:
-        """Times with no zone are taken as UTC."""
+    def epoch_seconds(self, order_in_file: Callable[[], bool | None]) -> Floats:
+        """Times with no zone are taken as UTC. `order_in_file` says whether days come first."""
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 stamps = self.values.cast(pa.timestamp("ns", zone)).cast(pa.int64())
                 if not stamps.null_count:
                     whole, part = np.divmod(stamps.to_numpy(), UNITS_PER_SECOND["ns"])
                     return np.asarray(whole + part / UNITS_PER_SECOND["ns"])
-        day_first = day_comes_first(self._distinct()[0])
+        in_doubt = any(map(could_be_either_order, self._distinct()[0]))
+        day_first = order_in_file() if in_doubt else None
         return self._each(lambda text: parse_moment(text, day_first).timestamp())
+
+    def day_first(self) -> bool | None:
+        return day_comes_first(self._distinct()[0])
 
     def failed(self) -> NDArray[np.bool_]:
         """Of a status column. A status of 0 is a success, but `success` of 0 is not."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.errors import InputError, Problem, suggest
+from fleetplan.inputs.dates import DAY_NUMBER_FIX, is_day_number
 from fleetplan.inputs.refusal import BadValueError, quote, raise_problems
 from fleetplan.inputs.text import name_key
 from fleetplan.scenario.trace_source import TIME_UNIT_WORDS, LogOptions
@@ -119,10 +120,12 @@ def time_unit(layout: Layout, options: LogOptions, times: NDArray[np.float64]) -
     named = TIME_UNIT_WORDS.get(layout.time.rpartition("_")[2]) if "_" in layout.time else None
     if unit := options.time_unit or named or next(epochs, usual):
         return unit
-    raise BadValueError(
-        f"the unit of time is ambiguous: are {low:.12g} to {high:.12g} seconds or milliseconds?",
-        "say which with --time-unit s or --time-unit ms (in a scenario, the trace's time_unit)",
-    )
+    question = f"are {low:.12g} to {high:.12g} seconds or milliseconds"
+    fix = "say which with --time-unit s or --time-unit ms (in a scenario, the trace's time_unit)"
+    if is_day_number(low) and is_day_number(high):
+        question += ", or a spreadsheet's day numbers"
+        fix = f"if they are days, {DAY_NUMBER_FIX}; else {fix}"
+    raise BadValueError(f"the unit of time is ambiguous: {question}?", fix)
 
 
 def is_epoch(seconds: float) -> bool:

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -114,11 +114,20 @@ class BlockReader:
     def error(self, message: str) -> InputError:
         return InputError(Problem(message, self.file, fix="check the file and its columns"))
 
+    @cached_property
+    def _day_first(self) -> bool | None:
+        """A pass of its own, since the first day above 12 may come many blocks later."""
+        key = self.layout.time
+        with open_stream(Path(self.file), partial(is_log_header, self.options)) as stream:
+            blocks = stream.blocks([key])
+            orders = (Cells(b.columns[key], b.lines, key, self.file).day_first() for b in blocks)
+            return next((order for order in orders if order is not None), None)
+
     def _seconds(self, cells: Cells) -> Floats:
         if self.unit is None and cells.holds_dates():
             self.unit = "date"
         if self.unit == "date":
-            seconds = cells.epoch_seconds()
+            seconds = cells.epoch_seconds(lambda: self._day_first)
         else:
             numbers = cells.numbers(self.stream.points_are_decimal)
             try:

@@ -153,21 +153,23 @@ class Scenario(Section):
 
 
 def _respelled(band: Band, precisions: list[str], node_types: list[str]) -> Band:
-    def precision(name: str) -> str:
-        same = [p for p in precisions if _precision_key(p) == _precision_key(name)]
-        return name if name in same or not same else same[0]
-
     measured = tuple(
         each.model_copy(
             update={
-                "precision": precision(each.precision),
+                "precision": known_precision(each.precision, precisions),
                 "node_type": known_name(each.node_type, node_types),
             }
         )
         for each in band.measured
     )
-    own = band.precisions and tuple(map(precision, band.precisions))
+    own = band.precisions and tuple(known_precision(name, precisions) for name in band.precisions)
     return band.model_copy(update={"precisions": own, "measured": measured})
+
+
+def known_precision(name: str, precisions: list[str]) -> str:
+    """The scenario's spelling of it, if it has one."""
+    same = [each for each in precisions if _precision_key(each) == _precision_key(name)]
+    return name if name in same or not same else same[0]
 
 
 def _precision_key(name: str) -> str:

@@ -64,7 +64,9 @@ def _json_records(rows: str, file: str, first_line: int) -> Iterator[tuple[int, 
             except (ValueError, RecursionError):
                 record = None
             if not isinstance(record, dict):
-                fix = "write one whole object on each line; `jq -c '.[]'` converts a JSON array"
+                fix = "write one whole object on each line, and nothing else"
+                if line.lstrip().startswith("["):
+                    fix += "; `jq -c '.[]'` converts a JSON array"
                 raise InputError(Problem("is not a JSON object", file, number, fix=fix))
             yield number, record
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,6 +33,7 @@ from fleetplan.inputs.text import MIB, guess_encoding, name_key, open_binary
 
 PARQUET_BLOCK_ROWS = 250_000
 GZIP_MAGIC, PARQUET_MAGIC = b"\x1f\x8b", b"PAR1"
+JSON_START = re.compile(r"\s*((#|//|```).*\n\s*)?(\{|\[[{\n])")  # a remark above it is still JSON
 
 
 @contextmanager
@@ -66,7 +68,7 @@ def _stream(file: Any, path: Path, is_header: HeaderTest, share: Callable[[], fl
     if "\0" in head or not head.strip():
         message = "is not CSV, JSON Lines or Parquet" if head.strip() else "is empty"
         raise InputError(Problem(message, str(path), fix="check that it is the right file"))
-    if head.lstrip().startswith(("{", "[{", "[\n")):
+    if JSON_START.match(head):
         return json_stream(head, text, str(path), share)
     return csv_stream(head, text, str(path), is_header, share)
 
