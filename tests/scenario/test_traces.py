@@ -122,6 +122,14 @@ def test_other_columns_and_an_unclear_unit_are_asked_for_and_then_used(read):
     assert requests_of(read(content, **columns, time_unit="ms")) == REQUESTS
 
 
+def test_rows_that_name_their_tokens_otherwise_are_not_taken_for_failures(read):
+    other = {"created": at(9).timestamp(), "usage": {"input_tokens": 5, "output_tokens": 5}}
+    content = FORMS["openai"] + json.dumps(other)
+    with pytest.raises(InputError, match=r":5: .* has usage.input_tokens as well"):
+        read(content)
+    assert requests_of(read(content, input_column="prompt_tokens")) == REQUESTS
+
+
 def test_failed_requests_are_left_out_and_counted(read):
     rows = "0,5,5,200\n1,5,0,200\n2,5,,200\n3,5,5,503\n4,5,5,error\n5,6,6,ok\n6,51"
     log = read(f"{VIDUR},status\n{rows}")

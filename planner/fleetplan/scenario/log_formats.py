@@ -70,6 +70,8 @@ class Layout:
     status: str | None
     label: str | None
     cached: str | None
+    rival: str | None
+    """Another column that is named like the input, where the user has not chosen."""
 
     @property
     def keys(self) -> list[str]:
@@ -108,7 +110,9 @@ def find_layout(
     status = next((name for name in STATUS_NAMES if name in headings), None)
     log_format = _recognise((time, inputs, outputs), headings, first_row)
     cached = _column(headings, CACHED_APART) if inputs.endswith("input_tokens") else None
-    return Layout(log_format, time, inputs, outputs, status, found["label"], cached)
+    others = {key: text for key, text in headings.items() if key != inputs}
+    rival = None if options.input_column else _column(others, USUAL_NAMES["input"])
+    return Layout(log_format, time, inputs, outputs, status, found["label"], cached, rival)
 
 
 def time_unit(layout: Layout, options: LogOptions, times: NDArray[np.float64]) -> str:

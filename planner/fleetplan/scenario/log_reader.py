@@ -102,6 +102,10 @@ class BlockReader:
             for key, values in block.columns.items()
         }
         inputs, outputs = cells[layout.input].tokens(), cells[layout.output].tokens()
+        if layout.rival and not inputs.all():  # such rows may be another API's, and not failures
+            message = f"is empty, and the log has {self.stream.headings[layout.rival]} as well"
+            fix = "use one name in every row; or leave such rows out by giving --input-column"
+            raise InputError(cells[layout.input].problem(int(inputs.argmin()), message, fix))
         served = (inputs > 0) & (outputs > 0)
         if layout.status:
             served &= ~cells[layout.status].failed()
