@@ -99,6 +99,12 @@ def test_an_fp8_cache_is_faster_only_since_its_kernels_were_tuned():
     assert read_s("fp8-kv8", "0.10.2") > 1.1 * read_s("fp8-kv8", "0.35.0")
 
 
+def test_only_the_old_scheduler_keeps_the_gpu_waiting():
+    wait_s = shipped_profile("vllm").timing.early_step_us / 1e6
+    assert step_s(1, version="0.7.2") - step_s(1, version="0.8.0") == pytest.approx(wait_s)
+    assert step_s(1, name="trtllm", version="0.7.2") == step_s(1, name="trtllm")
+
+
 def test_long_attention_agrees_with_the_kernel_timings(public_data):
     checked = 0
     for row in csv.DictReader((public_data / "measurements/attention.csv").open()):

@@ -26,9 +26,11 @@ def _large(kind: str, engine: str | None = None) -> Callable[[Trial], bool]:
 
 CLASSES: dict[str, Callable[[Trial], bool]] = {
     "70B, H200, vllm": lambda t: _large("concurrency", "vllm")(t) and t.point.gpu == "h200-sxm",
+    "70B, trtllm": lambda t: _large("concurrency", "trtllm")(t) or _large("rate", "trtllm")(t),
     "70B, trtllm, closed loop": _large("concurrency", "trtllm"),
     "70B, trtllm, open loop at its limit": _large("rate", "trtllm"),
     "saturated 70B and 405B": _large("offline"),
+    "saturated 70B on one H200": lambda t: _large("offline")(t) and t.replica.gpus == 1,
     "one stream, 16-bit, FP8, INT4": lambda t: t.point.load == 1 and t.point.weights != "int8",
     "mixture of experts": lambda t: t.replica.model.experts is not None,
     "H100 NVL": lambda t: t.point.gpu == "h100-nvl",

@@ -91,6 +91,8 @@ class Profile(Section):
     """Those that the engine has."""
     fp8_cache_tuned_in: Version | None = None
     """Before this version, decoding from an FP8 cache was no faster than from a 16-bit one."""
+    scheduler_rewritten_in: Version | None = None
+    """Before this version, the GPU stood idle for longer between steps."""
     memory: tuple[MemoryRules, ...] = Field(min_length=1)
     timing: Timing
     other_models_timing: Timing | None = None

@@ -12,7 +12,10 @@ class Timing(Section):
     """Small kernels, and the gaps between kernels, in one layer."""
     quantize_layer_us: float = Field(default=10, ge=1, le=100)
     """Turning one layer's activations to 8 bits."""
-    weight_bandwidth_share: float = Field(default=0.87, ge=0.3, le=0.95)
+    early_step_us: float = Field(default=1000, ge=100, le=10_000)
+    """The GPU's wait for the scheduler in each step, before `scheduler_rewritten_in`."""
+    weight_bandwidth_share: float = Field(default=0.92, ge=0.3, le=0.95)
+    """For each further byte: what it costs to start a kernel is in `layer_us`."""
     bf16_compute_share: float = Field(default=0.73, ge=0.25, le=0.8)
     fp8_compute_share: float = Field(default=0.62, ge=0.2, le=0.71)
     """INT8 too."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fleetplan.catalog import Engine, Gpu, Link, Model, Precision, Profile, shipped_profile
 from fleetplan.catalog.model import Quantization
-from fleetplan.catalog.profile import MemoryRules, SmallerLimits
+from fleetplan.catalog.profile import MemoryRules, SmallerLimits, release
 from fleetplan.catalog.quantization import USUAL_GROUP_SIZE
 from fleetplan.catalog.timing import Timing
 
@@ -40,6 +40,9 @@ class Replica:
     @property
     def engine_version(self) -> str:
         return self.engine.version or self.profile.version
+
+    def predates(self, version: str | None) -> bool:
+        return version is not None and release(self.engine_version) < release(version)
 
     @property
     def memory_rules(self) -> MemoryRules:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.catalog.gpu import ALL_REDUCE_BYTES
-from fleetplan.catalog.profile import release
 from fleetplan.replica.replica import Replica
 from fleetplan.replica.shard import WIDE_BYTES, Matrices, shard
 
@@ -73,6 +72,9 @@ def _parts(replica: Replica, tokens: Floats) -> tuple[Floats, Floats, Floats, Fl
     fixed_us = model.layers * timing.layer_us + model.expert_layers * timing.expert_layer_us
     if (weights := replica.precision.weights) != "bf16" and replica.gpu.multiplies_in(weights):
         fixed_us += model.layers * timing.quantize_layer_us
+    fixed_us *= replica.gpu.latency_factor
+    if replica.predates(replica.profile.scheduler_rewritten_in):
+        fixed_us += timing.early_step_us
     traffic = model.layers * timing.elementwise_bytes
     reading, computing = _matrices_s(replica, held.dense, np.ones_like(tokens), tokens)
     if moe := model.experts:
@@ -86,7 +88,7 @@ def _parts(replica: Replica, tokens: Floats) -> tuple[Floats, Floats, Floats, Fl
         reading, computing = reading + experts_reading, computing + experts_computing
         traffic += moe.layers * moe.active * timing.dispatch_bytes
     return (
-        np.full_like(tokens, fixed_us * replica.gpu.latency_factor * S_PER_US),
+        np.full_like(tokens, fixed_us * S_PER_US),
         reading + held.table_bytes / bandwidth,
         computing + tokens * model.hidden * traffic / bandwidth,
         _interconnect_s(replica, tokens),
@@ -157,8 +159,7 @@ def _cached_token_s(replica: Replica) -> float:
     model, timing, kv_bytes = replica.model, replica.timing, shard(replica).kv_bytes
     read_s = kv_bytes / (replica.gpu.bytes_per_s * timing.kv_bandwidth_share)
     rows = model.heads / max(replica.tp, model.kv_heads)
-    tuned_in = release(replica.profile.fp8_cache_tuned_in or "0.0")
-    if replica.precision.kv_cache == "fp8" and release(replica.engine_version) < tuned_in:
+    if replica.precision.kv_cache == "fp8" and replica.predates(replica.profile.fp8_cache_tuned_in):
         rows = max(rows, timing.early_fp8_tile_rows)
     # MLA's one vector serves as key and as value.
     values = kv_bytes / replica.precision.cache_bytes + (

@@ -21,27 +21,28 @@ memory:
   graphs_in_budget: false
   correction_gib: 0.0
 timing:
-  layer_us: 44.3
+  layer_us: 48.5
   quantize_layer_us: 12.1
-  weight_bandwidth_share: 0.879
-  bf16_compute_share: 0.731
+  early_step_us: 1000.0
+  weight_bandwidth_share: 0.925
+  bf16_compute_share: 0.73
   fp8_compute_share: 0.484
   weight_only_compute_factor: 0.87
   int4_weights_per_ns: 3000.0
   overlap_norm: 2.5
-  elementwise_bytes: 31.0
-  kv_bandwidth_share: 0.916
+  elementwise_bytes: 31.3
+  kv_bandwidth_share: 0.915
   attention_compute_share: 0.619
   fp8_attention_compute_share: 0.31
   early_fp8_tile_rows: 96.0
-  all_reduce_us: 2.33
+  all_reduce_us: 2.28
   all_reduce_multiple: 0.979
   expert_layer_us: 20.0
   expert_spread: 0.8
   expert_bandwidth_factor: 0.9
   expert_compute_factor: 0.7
   dispatch_bytes: 12.0
-  sequence_us: 23.5
+  sequence_us: 23.3
   prefill_launch_us: 200.0
   request_ms: 15.5
 published:
@@ -60,7 +61,7 @@ published:
   longest_output_tokens: 202
   points: 2
   loaded_points: 2
-  margin: 0.38
+  margin: 0.39
 - gpus:
   - h100-sxm
   - h200-sxm

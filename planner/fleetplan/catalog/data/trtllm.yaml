@@ -20,29 +20,30 @@ memory:
   graphs_in_budget: false
   correction_gib: 0.0
 timing:
-  layer_us: 57.4
-  quantize_layer_us: 11.4
-  weight_bandwidth_share: 0.884
-  bf16_compute_share: 0.683
-  fp8_compute_share: 0.515
+  layer_us: 63.6
+  quantize_layer_us: 10.4
+  early_step_us: 1000.0
+  weight_bandwidth_share: 0.925
+  bf16_compute_share: 0.681
+  fp8_compute_share: 0.519
   weight_only_compute_factor: 0.87
   int4_weights_per_ns: 3000.0
-  overlap_norm: 2.49
-  elementwise_bytes: 20.3
-  kv_bandwidth_share: 0.945
+  overlap_norm: 2.47
+  elementwise_bytes: 22.3
+  kv_bandwidth_share: 0.944
   attention_compute_share: 0.616
-  fp8_attention_compute_share: 0.49
+  fp8_attention_compute_share: 0.45
   early_fp8_tile_rows: 96.0
-  all_reduce_us: 12.7
-  all_reduce_multiple: 0.806
-  expert_layer_us: 12.3
-  expert_spread: 0.623
+  all_reduce_us: 11.1
+  all_reduce_multiple: 0.804
+  expert_layer_us: 11.1
+  expert_spread: 0.614
   expert_bandwidth_factor: 1.0
-  expert_compute_factor: 0.697
-  dispatch_bytes: 10.6
-  sequence_us: 3.09
-  prefill_launch_us: 185.0
-  request_ms: 7.38
+  expert_compute_factor: 0.693
+  dispatch_bytes: 11.2
+  sequence_us: 3.32
+  prefill_launch_us: 165.0
+  request_ms: 9.86
 published:
 - gpus:
   - a100-sxm-80

@@ -18,6 +18,7 @@ settings:
 - prefix_caching
 - pipeline_stages
 fp8_cache_tuned_in: '0.19'
+scheduler_rewritten_in: '0.8'
 memory:
 - since: '0.7'
   budget: everything
@@ -56,29 +57,30 @@ memory:
   graphs_in_budget: true
   correction_gib: 0.0
 timing:
-  layer_us: 54.7
-  quantize_layer_us: 6.04
-  weight_bandwidth_share: 0.851
-  bf16_compute_share: 0.689
-  fp8_compute_share: 0.542
-  weight_only_compute_factor: 0.855
-  int4_weights_per_ns: 2660.0
+  layer_us: 56.4
+  quantize_layer_us: 5.75
+  early_step_us: 1710.0
+  weight_bandwidth_share: 0.898
+  bf16_compute_share: 0.686
+  fp8_compute_share: 0.539
+  weight_only_compute_factor: 0.854
+  int4_weights_per_ns: 2960.0
   overlap_norm: 2.48
-  elementwise_bytes: 39.5
-  kv_bandwidth_share: 0.916
+  elementwise_bytes: 41.3
+  kv_bandwidth_share: 0.915
   attention_compute_share: 0.616
-  fp8_attention_compute_share: 0.31
-  early_fp8_tile_rows: 123.0
-  all_reduce_us: 2.34
-  all_reduce_multiple: 0.779
-  expert_layer_us: 24.3
-  expert_spread: 0.865
-  expert_bandwidth_factor: 0.874
-  expert_compute_factor: 0.365
-  dispatch_bytes: 28.7
-  sequence_us: 10.3
+  fp8_attention_compute_share: 0.303
+  early_fp8_tile_rows: 126.0
+  all_reduce_us: 2.21
+  all_reduce_multiple: 0.805
+  expert_layer_us: 22.7
+  expert_spread: 0.879
+  expert_bandwidth_factor: 0.838
+  expert_compute_factor: 0.363
+  dispatch_bytes: 29.2
+  sequence_us: 10.4
   prefill_launch_us: 170.0
-  request_ms: 24.3
+  request_ms: 22.9
 published:
 - gpus:
   - a100-sxm-80
@@ -127,7 +129,7 @@ published:
   longest_output_tokens: 202
   points: 18
   loaded_points: 2
-  margin: 0.11
+  margin: 0.18
 - gpus:
   - h100-sxm
   - h200-sxm
@@ -147,7 +149,7 @@ published:
   longest_output_tokens: 1024
   points: 112
   loaded_points: 102
-  margin: 0.22
+  margin: 0.23
 - gpus:
   - h100-sxm
   - h200-sxm
@@ -205,7 +207,7 @@ published:
   longest_output_tokens: 1536
   points: 16
   loaded_points: 0
-  margin: 0.1
+  margin: 0.07
 - gpus:
   - h100-sxm
   - h200-sxm
