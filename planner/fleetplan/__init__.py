@@ -21,11 +21,14 @@ if TYPE_CHECKING:
         write_profile,
     )
     from fleetplan.api.logs import bands
+    from fleetplan.api.operations import drill, envelope
     from fleetplan.api.plans import export_model, plan, verify
     from fleetplan.calibration.calibrating import Calibration
     from fleetplan.catalog import Profile
     from fleetplan.errors import InputError
     from fleetplan.logs import Survey
+    from fleetplan.operations.drill_result import Drill
+    from fleetplan.operations.envelope import Envelope
     from fleetplan.planning.effort import Options
     from fleetplan.planning.plan import Plan
     from fleetplan.planning.plan_file import load_plan
@@ -45,11 +48,14 @@ _HOMES = {
         "write_profile",
     ),
     "api.logs": ("bands",),
+    "api.operations": ("drill", "envelope"),
     "api.plans": ("export_model", "plan", "verify"),
     "calibration.calibrating": ("Calibration",),
     "catalog": ("Profile",),
     "errors": ("InputError",),
     "logs": ("Survey",),
+    "operations.drill_result": ("Drill",),
+    "operations.envelope": ("Envelope",),
     "planning.effort": ("Options",),
     "planning.plan": ("Plan",),
     "planning.plan_file": ("load_plan",),
@@ -61,6 +67,8 @@ _HOMES = {
 
 __all__ = [
     "Calibration",
+    "Drill",
+    "Envelope",
     "InputError",
     "LogOptions",
     "MemoryFit",
@@ -72,6 +80,8 @@ __all__ = [
     "bands",
     "calibrate",
     "catalog_table",
+    "drill",
+    "envelope",
     "export_model",
     "fit",
     "load_plan",

@@ -5,7 +5,20 @@ import sys
 
 import typer
 
-from fleetplan.cli import bands, calibrate, catalog, fit, init, plan, predict, refit, schema, verify
+from fleetplan.cli import (
+    bands,
+    calibrate,
+    catalog,
+    drill,
+    envelope,
+    fit,
+    init,
+    plan,
+    predict,
+    refit,
+    schema,
+    verify,
+)
 from fleetplan.cli.common import EXIT_BAD_INPUT, EXIT_FAULT
 from fleetplan.errors import InputError
 
@@ -19,6 +32,8 @@ app = typer.Typer(
 app.command()(init.init)
 app.command()(plan.plan)
 app.command()(verify.verify)
+app.command()(drill.drill)
+app.command()(envelope.envelope)
 app.command()(bands.bands)
 app.command()(schema.schema)
 app.command()(fit.fit)

@@ -1,7 +1,7 @@
 """What a fleet must survive, what is left of it afterwards, and how often worse happens."""
 
-from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
 
 from scipy.special import bdtrc
 
@@ -26,19 +26,20 @@ def cover_of(resilience: Resilience) -> Cover:
 
 
 def replicas_alive(pool: str, placement: Sequence[Layout], cover: Cover) -> int:
-    """After the losses that are worst for this pool.
+    """After the losses that are worst for this pool."""
+    zones = {layout.zone for layout in placement}
+    left = []
+    for dark in combinations(zones, min(cover.zones, len(zones))):
+        lit = [layout for layout in placement if layout.zone not in dark]
+        standing = sum(layout.replicas.get(pool, 0) * layout.count for layout in lit)
+        left.append(standing - sum(densest_nodes(pool, lit, cover.nodes)))
+    return max(min(left) - cover.replicas, 0)
 
-    Zones and nodes are taken to be lost apart, which may count one node twice: the safe side.
-    """
-    by_zone: Counter[int] = Counter()
-    by_node: list[int] = []
-    for layout in placement:
-        replicas = layout.replicas.get(pool, 0)
-        by_zone[layout.zone] += replicas * layout.count
-        by_node += [replicas] * min(layout.count, cover.nodes)
-    lost = sum(sorted(by_node, reverse=True)[: cover.nodes]) + cover.replicas
-    lost += sum(replicas for _, replicas in by_zone.most_common(cover.zones))
-    return max(by_zone.total() - lost, 0)
+
+def densest_nodes(pool: str, placement: Sequence[Layout], count: int) -> list[int]:
+    """The pool's replicas on each of the `count` nodes that hold most of them."""
+    held = [lay.replicas.get(pool, 0) for lay in placement for _ in range(min(lay.count, count))]
+    return sorted(held, reverse=True)[:count]
 
 
 def uncovered_hours_per_year(resilience: Resilience, nodes: int) -> float:

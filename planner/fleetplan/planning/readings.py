@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fleetplan.planning.ceiling import Ceiling, work_of
 from fleetplan.planning.fleet import Activity, Bottleneck, Check, Spread, State
@@ -24,22 +25,26 @@ GROWING_QUEUE = "the queue grows without end"
 
 def checks_of(sample: Sample, replicas: int, state: State) -> list[Check]:
     """With no period or pool yet. The sample may be of a slice of the pool's `replicas`."""
-    activity = _activity(sample, replicas)
+    activity = activity_of(sample, replicas)
     return [_check(sample, tally, state, activity) for tally in sample.tallies]
 
 
 def value_of(sample: Sample, band: int, limit: Limit) -> float | None:
     if limit.metric == "itl_ms":
-        counts = sample.gap_counts(band).sum(axis=0)
-        beyond = counts.sum() - counts.cumsum()
-        position = int(np.argmax(beyond <= limit.allowance * counts.sum()))
-        is_known = counts.any() and position < len(counts) - 1
-        return float(BIN_TOPS_S[position] * MS_PER_S) if is_known else None
+        return gap_ms(sample.gap_counts(band).sum(axis=0), limit)
     values = sample.values(band, limit.metric)
-    return _statistic(values[~np.isnan(values)], limit.percentile)
+    return statistic(values[~np.isnan(values)], limit.percentile)
 
 
-def _statistic(values: Floats, percentile: float | None) -> float | None:
+def gap_ms(counts: Floats, limit: Limit) -> float | None:
+    """The limit's percentile of a histogram of token gaps."""
+    beyond = counts.sum() - counts.cumsum()
+    position = int(np.argmax(beyond <= limit.allowance * counts.sum()))
+    is_known = counts.any() and position < len(counts) - 1
+    return float(BIN_TOPS_S[position] * MS_PER_S) if is_known else None
+
+
+def statistic(values: Floats, percentile: float | None) -> float | None:
     if not len(values):
         return None
     value = float(values.mean()) if percentile is None else percentile_of(values, percentile)
@@ -62,11 +67,11 @@ def _check(sample: Sample, tally: Tally, state: State, activity: Activity) -> Ch
         pool=None,
         metric=limit.metric,
         percentile=limit.percentile,
-        value=_rounded(value),
+        value=rounded(value),
         limit=limit.value,
         passed=tally.excess <= 0 and not sample.queue_grows,
         note="; ".join(notes) or None,
-        worst_minute=_rounded(_worst_minute(sample, band, limit)) if tally.stream.trace else None,
+        worst_minute=rounded(_worst_minute(sample, band, limit)) if tally.stream.trace else None,
         activity=activity,
     )
 
@@ -80,32 +85,28 @@ def _worst_minute(sample: Sample, band: int, limit: Limit) -> float | None:
     order = np.argsort(minutes, kind="stable")
     by_minute = np.split(values[has_value][order], np.flatnonzero(np.diff(minutes[order])) + 1)
     least = LEAST_REQUESTS_IN_A_MINUTE * len(sample.runs)
-    found = (_statistic(own, limit.percentile) for own in by_minute if len(own) >= least)
+    found = (statistic(own, limit.percentile) for own in by_minute if len(own) >= least)
     return max((value for value in found if value is not None), default=None)
 
 
-def _activity(sample: Sample, replicas: int) -> Activity:
+def activity_of(sample: Sample, replicas: int) -> Activity:
     server, engines = sample.runs[0].server, sample.runs[0].engines
     seconds = sum(float(np.ptp(run.requests["arrival_s"][sample.judged])) for run in sample.runs)
-    per_s = replicas * server.engines / len(engines) / max(seconds, 1.0)
+    pool_scale = replicas * server.engines / len(engines)
     served = np.isfinite(sample.column("finished_s"))
-    missed = ~served
-    for band, (stream, _) in enumerate(sample.load):
-        for limit in limits_of(stream.band):
-            if limit.metric in ("ttft_ms", "tpot_ms", "e2e_ms"):
-                missed |= sample.values(band, limit.metric) > limit.value
-    prefill = sample.column("prompt_tokens") - sample.column("cached_tokens")
-    decode = sample.column("output_tokens") * sample.column("samples").astype(float)
+    prefill_per_s, decode_per_s = _tokens_per_s(sample) * pool_scale
     preemptions = sum(run.engines["preemptions"].sum() for run in sample.runs)
     queue_ms, tokens_per_block = sample.column("queue_ms"), server.tokens_in(server.engines)
     return Activity(
         replicas=replicas,
         requests=len(served),
-        queue_p50_ms=_rounded(_statistic(queue_ms, 50)),
-        queue_p99_ms=_rounded(_statistic(queue_ms, 99)),
-        prefill_tokens_per_s=round(prefill[served].sum(dtype=float) * per_s, 1),
-        decode_tokens_per_s=round(decode[served].sum() * per_s, 1),
-        goodput_rps=round(float((~missed).sum()) * per_s, 4),
+        queue_p50_ms=rounded(statistic(queue_ms, 50)),
+        queue_p99_ms=rounded(statistic(queue_ms, 99)),
+        prefill_tokens_per_s=round(prefill_per_s, 1),
+        decode_tokens_per_s=round(decode_per_s, 1),
+        goodput_rps=round(
+            float((~missed_requests(sample)).sum()) * pool_scale / max(seconds, 1), 4
+        ),
         preemptions_per_thousand_requests=round(
             1000 * preemptions / sum(len(run.requests) for run in sample.runs), 3
         ),
@@ -117,12 +118,40 @@ def _activity(sample: Sample, replicas: int) -> Activity:
     )
 
 
+def missed_requests(sample: Sample) -> NDArray[np.bool_]:
+    """Those refused, or beyond a limit. Of one metric's limits the loosest counts."""
+    missed = np.isinf(sample.column("finished_s"))
+    for band, (stream, _) in enumerate(sample.load):
+        for metric in ("ttft_ms", "tpot_ms", "e2e_ms"):
+            if limits := [own.value for own in limits_of(stream.band) if own.metric == metric]:
+                missed |= sample.values(band, metric) > max(limits)
+    return missed
+
+
+def _tokens_per_s(sample: Sample) -> Floats:
+    """Prefilled and decoded. They count when they are done, so overload cannot flatter them."""
+    tokens, seconds = np.zeros(2), 0.0
+    for run in sample.runs:
+        requests, finished_s = run.requests, run.requests["finished_s"]
+        start_s, stop_s = requests["arrival_s"][sample.judged][[0, -1]]
+        if not sample.is_steady:
+            stop_s = finished_s.max(initial=stop_s, where=np.isfinite(finished_s))
+        prefilled = requests["prompt_tokens"] - requests["cached_tokens"]
+        decoded = requests["output_tokens"] * requests["samples"].astype(float)
+        tokens += [
+            own.sum(dtype=float, where=(start_s <= done_s) & (done_s <= stop_s))
+            for own, done_s in ((prefilled, requests["first_token_s"]), (decoded, finished_s))
+        ]
+        seconds += stop_s - start_s
+    return tokens / max(seconds, 1)
+
+
 def _spread(values: Floats, limit: float, scale: float) -> Spread:
     p50, p99 = (round(percentile_of(values, percentile) * scale) for percentile in (50, 99))
     return Spread(p50=p50, p99=p99, limit=round(limit * scale))
 
 
-def _rounded(value: float | None) -> float | None:
+def rounded(value: float | None) -> float | None:
     return None if value is None else float(f"{value:.5g}")
 
 

@@ -47,7 +47,7 @@ def judge_configs(candidates: Candidates, periods: list[Period], effort: Effort)
         for stream, load in latest.values()
         if config.replica.model.name == candidates.traffic.model_of(stream.band).name
     ]
-    return effort.map(lambda kind: _judge(kind, effort), kinds)
+    return effort.map(lambda kind: judge(kind, effort), kinds)
 
 
 def rejections_of(candidates: Candidates, verdicts: list[Verdict]) -> tuple[Rejection, ...]:
@@ -88,7 +88,7 @@ def _too_wide(candidates: Candidates) -> Iterator[Rejection]:
                 )
 
 
-def _judge(kind: PoolKind, effort: Effort) -> Verdict:
+def judge(kind: PoolKind, effort: Effort) -> Verdict:
     if fault := quality_fault(kind.streams[0].band, kind.config.replica.precision):
         return Verdict(kind, {}, "quality", fault)
     if not kind.setups:

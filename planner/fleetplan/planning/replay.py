@@ -82,14 +82,14 @@ def replay_pools(
         sizes: dict[State, int] = {"healthy": pool.spec.replicas}
         if cover.nodes or cover.replicas or cover.zones:
             sizes["degraded"] = alive
-        found = [_replay_state(pool, s, size, effort, seed, length) for s, size in sizes.items()]
+        found = [replay_state(pool, s, size, effort, seed, length) for s, size in sizes.items()]
         effort.advance()
         return PoolReplay(pool, alive, tuple(c for own, _ in found for c in own), found[-1][1])
 
     return effort.map(replay_one, pools)
 
 
-def _replay_state(
+def replay_state(
     pool: RunningPool, state: State, replicas: int, effort: Effort, seed: int, length: float
 ) -> tuple[list[Check], Bottleneck | None]:
     if not pool.setup.fit.fits or not replicas:

@@ -1,0 +1,86 @@
+"""Drilling a fleet, and mapping one replica's envelope."""
+
+from typing import Literal
+
+from fleetplan.api.plans import DEFAULT_OPTIONS, fleets_to_run
+from fleetplan.api.sources import Overrides, PathLike, scenario_and_plan
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.refusal import raise_problems
+from fleetplan.operations.drill import drill_fleet
+from fleetplan.operations.drill_result import Drill
+from fleetplan.operations.envelope import Envelope, map_envelope
+from fleetplan.operations.events import read_event
+from fleetplan.operations.options import read_options
+from fleetplan.operations.subject import Question, scenario_for, subject_of
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.effort import Options, make_effort
+from fleetplan.planning.plan import Plan
+from fleetplan.planning.verification import start_fleet
+from fleetplan.replica.named import fit_named
+from fleetplan.scenario import Scenario, periods
+
+
+def drill(
+    source: Plan | Scenario | PathLike,
+    overrides: Overrides = None,
+    *,
+    event: Literal["failure", "spike", "upgrade"] = "failure",
+    factor: float | None = None,
+    duration_s: float | None = None,
+    drain_s: float | None = None,
+    fleet: PathLike | None = None,
+    period: str | None = None,
+    seed: int = 0,
+    options: Options = DEFAULT_OPTIONS,
+) -> Drill:
+    """Take a plan's fleet, or a fleet file's, through an event at the peak of one quarter.
+
+    A spike has a `factor` and a `duration_s`, and an upgrade a `drain_s`.
+    """
+    asked = read_event(event, factor=factor, duration_s=duration_s, drain_s=drain_s)
+    scenario, given = scenario_and_plan(source, overrides)
+    quarter, written = fleets_to_run(scenario, given, fleet, period)[0]
+    notes = [f"{quarter.name} is drilled; --period chooses another quarter"]
+    with make_effort(options) as effort:
+        candidates = Candidates(scenario)
+        running = start_fleet(candidates, quarter, written, effort)
+        is_clear = period or len(periods(scenario)) == 1
+        return drill_fleet(candidates, running, asked, effort, seed, [] if is_clear else notes)
+
+
+def envelope(
+    source: Plan | Scenario | PathLike | None = None,
+    overrides: Overrides = None,
+    *,
+    model: str | None = None,
+    gpu: str | None = None,
+    engine: str | None = None,
+    ttft_ms: float | str | None = None,
+    tpot_ms: float | str | None = None,
+    percentile: float | str | None = None,
+    options: Options = DEFAULT_OPTIONS,
+    **asked: object,
+) -> Envelope:
+    """One replica by prompt length and load: that of a `model` on a `gpu`, or else a `source`'s.
+
+    `band`, `node_type`, `precision`, `tp` and `pp` choose the replica. `input_tokens` and `rps`
+    are lists, and `output_tokens` replaces the band's replies.
+    """
+    question = read_options(Question, "envelope", **asked)
+    if source is None:
+        if not (model and gpu):
+            fix = "name a plan or a scenario, or give --model and --gpu"
+            raise InputError(Problem("there is no replica to simulate", fix=fix))
+        size = question.tp or 1, question.pp or 1
+        source = scenario_for(fit_named(model, gpu, question.precision, *size, engine)[0])
+    else:
+        named = {"--model": model, "--gpu": gpu, "--engine": engine}
+        raise_problems(
+            Problem("the scenario already gives it", field=option, fix="change it with --set")
+            for option, value in named.items()
+            if value
+        )
+    limits: dict[str, object] = {"ttft_ms": ttft_ms, "tpot_ms": tpot_ms, "percentile": percentile}
+    subject = subject_of(*scenario_and_plan(source, overrides), question, limits)
+    with make_effort(options) as effort:
+        return map_envelope(subject, question, effort)

@@ -1,0 +1,65 @@
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
+from fleetplan.cli.searching import FleetPath, NoCache, PeriodName, Seed, Source, Threads, searching
+
+
+class EventKind(StrEnum):
+    failure = "failure"
+    spike = "spike"
+    upgrade = "upgrade"
+
+
+def drill(
+    source: Source,
+    event: Annotated[
+        EventKind,
+        typer.Option(
+            case_sensitive=False,
+            help="A failure takes what `resilience` names, or else a node; --set changes it.",
+        ),
+    ] = EventKind.failure,
+    factor: Annotated[
+        float | None, typer.Option(help="A spike multiplies the peak by this; 1.5 if left out.")
+    ] = None,
+    duration_s: Annotated[float | None, typer.Option(help="Of a spike; 120 if left out.")] = None,
+    drain_s: Annotated[
+        float | None,
+        typer.Option(help="In an upgrade, the time to finish requests; 120 if left out."),
+    ] = None,
+    fleet: FleetPath = None,
+    period: PeriodName = None,
+    seed: Seed = 0,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    threads: Threads = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Take a fleet at its peak through a failure, a spike or a rolling upgrade."""
+    from fleetplan.api import operations
+    from fleetplan.reports.drill import show_drill
+
+    with searching(no_cache, threads=threads) as options:
+        result = operations.drill(
+            source,
+            overrides,
+            event=event.value,
+            factor=factor,
+            duration_s=duration_s,
+            drain_s=drain_s,
+            fleet=fleet,
+            period=period,
+            seed=seed,
+            options=options,
+        )
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        show_drill(result)
+    for note in result.notes:
+        warn(note)
+    if not result.passed:
+        raise typer.Exit(EXIT_ANSWER_IS_NO)

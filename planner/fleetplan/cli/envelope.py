@@ -1,0 +1,95 @@
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json
+from fleetplan.cli.searching import NoCache, Threads, searching
+from fleetplan.errors import InputError, Problem
+
+
+def envelope(
+    source: Annotated[
+        Path | None,
+        typer.Argument(metavar="[PLAN|SCENARIO]", help="In place of --model and --gpu."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="Catalogue name, Hugging Face id or config file.")
+    ] = None,
+    gpu: Annotated[str | None, typer.Option(help="As in `fleetplan catalog`.")] = None,
+    engine: Annotated[str | None, typer.Option(help="vllm (default), trtllm or sglang.")] = None,
+    band: Annotated[
+        str | None, typer.Option(help="Whose replies, limits and pool to take; else the first's.")
+    ] = None,
+    node_type: Annotated[str | None, typer.Option(help="One of the scenario's.")] = None,
+    precision: Annotated[str | None, typer.Option(help="Such as fp16 or fp8-kv8.")] = None,
+    tp: Annotated[
+        int | None,
+        typer.Option(min=1, help="Default: the plan's, or the least that holds every length."),
+    ] = None,
+    pp: Annotated[int | None, typer.Option(min=1, help="Pipeline stages.")] = None,
+    input_tokens: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B,C", help="Prompt lengths. Default: 512,2048,8192,16384,32768."),
+    ] = None,
+    output_tokens: Annotated[
+        str | None, typer.Option(metavar="TOKENS", help="Default: the band's, or 256.")
+    ] = None,
+    rps: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B,C", help="Loads to find the longest context for. Default: 1."),
+    ] = None,
+    ttft_ms: Annotated[
+        str | None, typer.Option(metavar="MS", help="Default: the band's, or 2000.")
+    ] = None,
+    tpot_ms: Annotated[
+        str | None, typer.Option(metavar="MS", help="Default: the band's, or 50.")
+    ] = None,
+    percentile: Annotated[
+        str | None, typer.Option(metavar="P", help="Default: the band's, or 99.")
+    ] = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    threads: Threads = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Show one replica's latency and throughput by prompt length and load."""
+    from fleetplan.api import operations
+    from fleetplan.reports.envelope import show_envelope
+
+    with searching(no_cache, threads=threads) as options:
+        result = operations.envelope(
+            source,
+            overrides,
+            model=model,
+            gpu=gpu,
+            engine=engine,
+            band=band,
+            node_type=node_type,
+            precision=precision,
+            tp=tp,
+            pp=pp,
+            input_tokens=_listed(input_tokens, "--input-tokens"),
+            output_tokens=output_tokens,
+            rps=_listed(rps, "--rps"),
+            ttft_ms=ttft_ms,
+            tpot_ms=tpot_ms,
+            percentile=percentile,
+            options=options,
+        )
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        show_envelope(result)
+    if not any(curve.highest_rps for curve in result.curves):
+        raise typer.Exit(EXIT_ANSWER_IS_NO)
+
+
+def _listed(given: list[str] | None, option: str) -> list[str] | None:
+    """A comma parts values, so one that looks like part of a number is refused."""
+    for text in given or ():
+        if re.search(r"(^|,)\s*(0,\d|\d{1,2},\d{3}(,|$))", text):
+            fix = "write 8192 and 0.5; for several values, repeat the option"
+            raise InputError(Problem(f"the comma in {text!r} is unclear", field=option, fix=fix))
+    return [value for text in given for value in text.split(",")] if given else None

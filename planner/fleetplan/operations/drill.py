@@ -1,0 +1,127 @@
+"""A fleet through a failure, a spike or a rolling upgrade, at its peak."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fleetplan.operations.drill_result import Drill, DrilledPool
+from fleetplan.operations.events import Event, Script, fewest_serving, script_of
+from fleetplan.operations.recovery import Steady, drilled_band, latest
+from fleetplan.operations.rehearsal import rehearse
+from fleetplan.operations.staging import Clock, stage_of
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.fleet import Check, State
+from fleetplan.planning.replay import FIRST_FREE_SEED, RunningPool, replay_state
+from fleetplan.planning.verification import RunningFleet, broken_rules, unserved
+from fleetplan.simulation.state import Records
+
+TAILS_S = (300, 1200, 4800)  # watched after the event, each in turn while a band has not recovered
+
+
+def drill_fleet(
+    candidates: Candidates,
+    fleet: RunningFleet,
+    event: Event,
+    effort: Effort,
+    seed: int = 0,
+    notes: Sequence[str] = (),
+) -> Drill:
+    script = script_of(event, fleet, candidates.scenario.resilience)
+    starting = [pool for pool in fleet.pools if pool.setup.fit.fits]
+    for tail_s in TAILS_S:
+        clock = Clock.until(script.ends_s + tail_s)
+        pools = _drill_pools(starting, event, script, clock, effort, FIRST_FREE_SEED + seed)
+        if not any(map(_may_yet_recover, pools)):
+            break
+    faults = tuple(dict.fromkeys(_faults(candidates, fleet)))
+    bands = [band for pool in pools for band in pool.bands]
+    return Drill(
+        passed=not faults and all(band.passed for band in bands),
+        period=fleet.period.name,
+        seed=seed,
+        event=event,
+        title=script.title,
+        moments=script.moments,
+        event_ends_s=round(script.ends_s),
+        whole_upgrade_s=script.whole_upgrade_s,
+        recovered_s=None if faults else latest([band.recovered_s for band in bands]),
+        step_s=clock.step_s,
+        times_s=tuple(clock.edges_s[:-1]),
+        pools=tuple(pools),
+        faults=faults,
+        notes=(*notes, *fleet.filled.notes, *_slices(pools)),
+    )
+
+
+def _drill_pools(
+    pools: list[RunningPool], event: Event, script: Script, clock: Clock, effort: Effort, seed: int
+) -> list[DrilledPool]:
+    def drill_one(pool: RunningPool) -> DrilledPool:
+        replicas, outages = pool.spec.replicas, script.outages[pool.spec.name]
+        stage, left = stage_of(pool, event, clock, outages), fewest_serving(replicas, outages)
+        checks = _steady_checks(pool, left, effort, seed)
+        holds = all(check.passed for check in checks)
+        settled = fewest_serving(stage.replicas, stage.outages) if holds else stage.replicas
+        records, gauges = rehearse(stage, settled, seed)
+        names = [stream.band.name for stream, _ in pool.load]
+        effort.advance()
+        return DrilledPool(
+            pool=pool.spec.name,
+            replicas=replicas,
+            simulated_replicas=stage.replicas,
+            fewest_replicas=left,
+            runs=len(gauges),
+            replicas_serving=_mean(gauges, "replicas"),
+            queued_requests=_mean(gauges, "queued_requests"),
+            cache_share=_mean(gauges, "cache_share"),
+            bands=tuple(
+                drilled_band(name, record, stage, script.ends_s, _steady(checks, name))
+                for name, record in zip(names, records, strict=True)
+            ),
+            checks=tuple(checks),
+        )
+
+    effort.begin("Running the drill", len(pools))
+    return effort.map(drill_one, pools)
+
+
+def _steady_checks(pool: RunningPool, left: int, effort: Effort, seed: int) -> list[Check]:
+    sizes: dict[State, int] = {"healthy": pool.spec.replicas}
+    if left < pool.spec.replicas:
+        sizes["degraded"] = left
+    return [
+        check
+        for state, replicas in sizes.items()
+        for check in replay_state(pool, state, replicas, effort, seed, 1)[0]
+    ]
+
+
+def _steady(checks: Sequence[Check], band: str) -> Steady:
+    failed = {check.state for check in checks if check.band == band and not check.passed}
+    return Steady("healthy" not in failed, not failed)
+
+
+def _may_yet_recover(pool: DrilledPool) -> bool:
+    return any(b.recovered_s is None and _steady(pool.checks, b.band).healthy for b in pool.bands)
+
+
+def _mean(gauges: list[Records], name: str) -> tuple[float, ...]:
+    return tuple(np.mean([run[name] for run in gauges], axis=0).round(4))
+
+
+def _faults(candidates: Candidates, fleet: RunningFleet) -> Iterator[str]:
+    yield from (f"{check.band}: {check.note}" for check in unserved(candidates, fleet))
+    yield from broken_rules(candidates, fleet)
+    for pool in fleet.pools:
+        if not pool.setup.fit.fits:
+            yield f"{pool.spec.name} does not start: {pool.setup.fit.reason}"
+
+
+def _slices(pools: list[DrilledPool]) -> Iterator[str]:
+    for pool in pools:
+        if pool.simulated_replicas < pool.replicas:
+            yield (
+                f"{pool.pool} is drilled on {pool.simulated_replicas} of its {pool.replicas:,} "
+                "replicas, with survivors as loaded; its counts are for those"
+            )

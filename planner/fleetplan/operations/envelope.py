@@ -1,0 +1,184 @@
+"""One replica's latency and throughput, by prompt length and load."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from fleetplan.inputs.section import Section
+from fleetplan.operations.subject import Question, Subject
+from fleetplan.planning.capacities import capacity_of
+from fleetplan.planning.ceiling import Ceiling
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.fleet import Activity, Bottleneck, EngineArgs
+from fleetplan.planning.readings import activity_of, bottleneck_of, rounded, value_of
+from fleetplan.planning.rejections import judge
+from fleetplan.planning.serving import PoolKind, Setup
+from fleetplan.scenario import Slo
+from fleetplan.simulation.tally import Limit
+from fleetplan.simulation.verdict import PLANNER_SEED, passes, planner_accepts, replay
+
+SHARES_OF_HIGHEST = (0.25, 0.5, 0.75, 1, 1.25, 1.5)
+SHARES_OF_CEILING = (0.1, 0.25, 0.5, 0.75)  # where no load is inside the SLO
+LENGTH_PRECISION = 1.01
+SHORTEST_PROMPT_TOKENS = 16
+
+
+class Point(Section):
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
+    rps: float
+    passed: bool = Field(alias="pass")
+    queue_grows: bool
+    ttft_ms: float | None
+    tpot_ms: float | None
+    """Both at the envelope's percentile. Null where the queue grows or too many are refused."""
+    limited_by: Bottleneck
+    activity: Activity
+
+
+class Curve(Section):
+    input_tokens: int
+    highest_rps: float
+    """Inside the SLO, by the planner's rule."""
+    reason: str | None
+    """Why no load is."""
+    evidence: Literal["calibrated", "validated", "extrapolated"]
+    margin: float
+    engine_args: EngineArgs | None = None
+    points: tuple[Point, ...] = ()
+
+
+class Reach(Section):
+    rps: float
+    longest_input_tokens: int | None
+    """To within 1%. Null if even the shortest prompts miss the SLO at this load."""
+    longest_context_tokens: int | None
+    """With the longest reply."""
+
+
+class Envelope(Section):
+    format: Literal["fleetplan.envelope/1"] = "fleetplan.envelope/1"
+    model: str
+    gpu: str
+    engine: str
+    precision: str
+    weights: str
+    kv_cache: str
+    tp: int
+    pp: int
+    output_tokens: float
+    """The mean reply."""
+    slo: tuple[Slo, ...]
+    percentile: float
+    curves: tuple[Curve, ...]
+    reach: tuple[Reach, ...]
+
+
+def map_envelope(subject: Subject, question: Question, effort: Effort) -> Envelope:
+    replica, band = subject.config.replica, subject.band
+    percentile = max(slo.percentile for slo in band.slo)
+
+    def advancing(found: Any) -> Any:
+        effort.advance()
+        return found
+
+    def curve(tokens: int) -> Curve:
+        return _curve(subject.kind(tokens), tokens, question.rps, percentile, effort)
+
+    effort.begin("Simulating one replica", len(question.input_tokens) + len(question.rps))
+    curves = effort.map(lambda tokens: advancing(curve(tokens)), sorted({*question.input_tokens}))
+    reach = effort.map(lambda rps: advancing(_reach(subject, rps)), sorted({*question.rps}))
+    return Envelope(
+        model=replica.model.name,
+        gpu=replica.gpu.name,
+        engine=replica.engine.name,
+        precision=replica.precision.name,
+        weights=replica.precision.weights,
+        kv_cache=replica.precision.kv_cache,
+        tp=replica.tp,
+        pp=replica.pp,
+        output_tokens=round(band.mean_lengths[1], 1),
+        slo=band.slo,
+        percentile=percentile,
+        curves=tuple(curves),
+        reach=tuple(reach),
+    )
+
+
+def _curve(
+    kind: PoolKind, tokens: int, asked_rps: tuple[float, ...], percentile: float, effort: Effort
+) -> Curve:
+    reason, stream = judge(kind, effort).reason, kind.streams[0]
+    curve = Curve(
+        input_tokens=tokens,
+        highest_rps=0,
+        reason=reason or "no load is light enough",
+        evidence=kind.evidence.kind,
+        margin=kind.margin,
+    )
+    if stream.longest_tokens > kind.max_model_len:
+        reason = f"with its reply, it is beyond the context of {kind.max_model_len:,} tokens"
+        return curve.model_copy(update={"reason": reason})
+    if not kind.setups:
+        return curve
+    highest_rps, best = (0.0, 0) if reason else capacity_of(kind, ((stream, 1.0),), 1, effort)
+    setup = kind.setups[best]
+    if highest_rps:
+        loads_rps = [highest_rps * share for share in SHARES_OF_HIGHEST]
+    else:
+        ceiling_rps = Ceiling([setup.server]).multiple(((stream, 1.0),))
+        loads_rps = [ceiling_rps * share for share in SHARES_OF_CEILING]
+    points = (_point(kind, setup, rps, percentile) for rps in sorted({*loads_rps, *asked_rps}))
+    return curve.model_copy(
+        update={
+            "highest_rps": rounded(highest_rps),
+            "reason": None if highest_rps else curve.reason,
+            "engine_args": setup.args,
+            "points": tuple(points),
+        }
+    )
+
+
+def _point(kind: PoolKind, setup: Setup, rps: float, percentile: float) -> Point:
+    sample = replay(setup.server, 1, ((kind.streams[0], rps),), PLANNER_SEED)
+    ttft_ms, tpot_ms = (
+        None if sample.queue_grows else rounded(value_of(sample, 0, limit))
+        for limit in (Limit("ttft_ms", percentile, 0), Limit("tpot_ms", percentile, 0))
+    )
+    return Point(
+        rps=rounded(rps) or 0,
+        passed=passes(sample),
+        queue_grows=sample.queue_grows,
+        ttft_ms=ttft_ms,
+        tpot_ms=tpot_ms,
+        limited_by=bottleneck_of(sample, setup),
+        activity=activity_of(sample, 1),
+    )
+
+
+def _reach(subject: Subject, rps: float) -> Reach:
+    def is_carried(tokens: int) -> bool:
+        kind = subject.kind(tokens)
+        load = ((kind.streams[0], rps),)
+        return any(planner_accepts(setup.server, 1, load) for setup in kind.setups)
+
+    most = subject.context_tokens - subject.longest_reply_tokens
+    longest = longest_carried(is_carried, min(SHORTEST_PROMPT_TOKENS, most), most)
+    return Reach(
+        rps=rps,
+        longest_input_tokens=longest,
+        longest_context_tokens=longest and longest + subject.longest_reply_tokens,
+    )
+
+
+def longest_carried(is_carried: Callable[[int], bool], least: int, most: int) -> int | None:
+    if most < 1 or not is_carried(least):
+        return None
+    if is_carried(most):
+        return most
+    while most > max(least * LENGTH_PRECISION, least + 1):
+        middle = max(round(math.sqrt(least * most)), least + 1)
+        least, most = (middle, most) if is_carried(middle) else (least, middle)
+    return least

@@ -1,0 +1,154 @@
+"""What happens in a drill, and when. The event begins at time 0."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from fleetplan.errors import Problem
+from fleetplan.inputs.quantities import Amount, Keyword, PositiveAmount
+from fleetplan.inputs.refusal import raise_problems
+from fleetplan.inputs.section import Section
+from fleetplan.operations.options import option_name, read_options
+from fleetplan.planning.failures import cover_of, densest_nodes, replicas_alive, restart_s
+from fleetplan.planning.verification import RunningFleet
+from fleetplan.planning.words import counted
+from fleetplan.scenario import Resilience
+from fleetplan.simulation.timeline import Outage
+
+MOST_ROUNDS = 3  # of an upgrade, from the fullest nodes down; later rounds would repeat them
+MOST_FACTOR = 100
+LONGEST_S = 3600
+OWNERS = {"factor": "spike", "duration_s": "spike", "drain_s": "upgrade"}
+
+
+class Event(Section):
+    kind: Annotated[Literal["failure", "spike", "upgrade"], Keyword] = "failure"
+    """A failure takes what the scenario's `resilience` names, or else a node."""
+    factor: Annotated[Amount, Field(gt=1, le=MOST_FACTOR)] = 1.5
+    """A spike multiplies the peak by this."""
+    duration_s: Annotated[PositiveAmount, Field(ge=1, le=LONGEST_S)] = 120
+    """Of a spike."""
+    drain_s: Annotated[Amount, Field(le=LONGEST_S)] = 120
+    """In an upgrade, what a replica is given to finish its requests."""
+
+
+class Moment(Section):
+    time_s: float
+    what: str
+
+
+@dataclass(frozen=True)
+class Script:
+    title: str
+    moments: tuple[Moment, ...]
+    ends_s: float
+    """From then on the fleet and its traffic are as before."""
+    outages: dict[str, list[Outage]]  # by pool
+    whole_upgrade_s: float | None = None
+
+
+def read_event(kind: str, **given: float | None) -> Event:
+    event = read_options(Event, "--event", kind=kind, **given)
+    raise_problems(
+        Problem(f"is only for --event {OWNERS[key]}", field=option_name(key))
+        for key, value in given.items()
+        if value is not None and OWNERS[key] != event.kind
+    )
+    return event
+
+
+def script_of(event: Event, fleet: RunningFleet, resilience: Resilience) -> Script:
+    if event.kind == "spike":
+        return _spike(event, fleet)
+    if event.kind == "upgrade":
+        return _upgrade(event, fleet, resilience)
+    return _failure(fleet, resilience)
+
+
+def fewest_serving(replicas: int, outages: list[Outage]) -> int:
+    return replicas - max(
+        (
+            sum(len(o.replicas) for o in outages if o.closes_s <= own.closes_s < o.rejoins_s)
+            for own in outages
+        ),
+        default=0,
+    )
+
+
+def _spike(event: Event, fleet: RunningFleet) -> Script:
+    moments = _moments(
+        (0, f"traffic jumps to {event.factor:g} times the peak"),
+        (event.duration_s, "it falls back to the peak"),
+    )
+    title = f"a spike to {event.factor:g} times the peak for {event.duration_s:g} s"
+    return Script(title, moments, event.duration_s, {pool.spec.name: [] for pool in fleet.pools})
+
+
+def _failure(fleet: RunningFleet, resilience: Resilience) -> Script:
+    """Each pool takes the loss that is worst for it, as in a replay."""
+    lose = "node" if resilience.lose == "none" else resilience.lose
+    cover = cover_of(resilience.model_copy(update={"lose": lose, "spare": "hot"}))
+    failure_alone = replace(cover, nodes=cover.nodes - resilience.upgrade_nodes)
+    back_s = restart_s(resilience, _heaviest_gib(fleet, whole_node=lose != "gpu"))
+    outages = {}
+    for spec in (pool.spec for pool in fleet.pools):
+        failed, out = (
+            spec.replicas - replicas_alive(spec.name, fleet.filled.placement, own)
+            for own in (failure_alone, cover)
+        )
+        outages[spec.name] = [Outage(range(failed), 0, resilience.detection_s, back_s)]
+        if out > failed:
+            outages[spec.name].append(Outage(range(failed, out), -math.inf, -math.inf))
+    lost = counted(resilience.count, "GPU" if lose == "gpu" else lose)
+    upgrading = f", with {counted(resilience.upgrade_nodes, 'node')} out for an upgrade"
+    moments = _moments(
+        (0, f"{lost} lost: for each pool, the worst choice"),
+        (resilience.detection_s, "the router notices, and retries what was sent there"),
+        (back_s, "the replacement has loaded the weights, and serves"),
+    )
+    title = f"the loss of {lost}" + upgrading * bool(resilience.upgrade_nodes)
+    return Script(title, moments, back_s, outages)
+
+
+def _upgrade(event: Event, fleet: RunningFleet, resilience: Resilience) -> Script:
+    batch, placement = resilience.upgrade_nodes or 1, fleet.filled.placement
+    nodes = sum(layout.count for layout in placement if any(layout.replicas.values()))
+    all_rounds = max(math.ceil(nodes / batch), 1)
+    loading_s = restart_s(resilience, _heaviest_gib(fleet, True)) - resilience.detection_s
+    round_s, rounds = event.drain_s + loading_s, min(all_rounds, MOST_ROUNDS)
+    edges_s = [number * round_s for number in range(rounds + 1)]
+    outages = {}
+    for name in (pool.spec.name for pool in fleet.pools):
+        held = densest_nodes(name, placement, rounds * batch)
+        cuts = [0, *accumulate(sum(held[n * batch : (n + 1) * batch]) for n in range(rounds))]
+        outages[name] = [
+            Outage(range(cuts[n], cuts[n + 1]), edges_s[n] + event.drain_s, *edges_s[n : n + 2])
+            for n in range(rounds)
+            if cuts[n + 1] > cuts[n]
+        ]
+    moments = _moments(
+        *(
+            (edges_s[n], f"round {n + 1} of {all_rounds} drains and restarts")
+            for n in range(rounds)
+        ),
+        (edges_s[-1], f"round {rounds} serves again"),
+    )
+    title = f"a rolling upgrade of {counted(nodes, 'node')}, {batch} at a time"
+    return Script(title, moments, edges_s[-1], outages, round(all_rounds * round_s))
+
+
+def _heaviest_gib(fleet: RunningFleet, whole_node: bool) -> float:
+    """The weights that the slowest node, or replica, must read."""
+    gib = {p.spec.name: p.setup.fit.weights_gib * p.setup.replica.gpus for p in fleet.pools}
+    by_node = (
+        sum(gib.get(name, 0) * count for name, count in layout.replicas.items())
+        for layout in fleet.filled.placement
+    )
+    return max(by_node if whole_node else gib.values(), default=0)
+
+
+def _moments(*moments: tuple[float, str]) -> tuple[Moment, ...]:
+    return tuple(Moment(time_s=round(time_s, 1), what=what) for time_s, what in moments)

@@ -1,0 +1,157 @@
+"""Setting a pool up for a drill: its clock, its size, and its requests at the peak."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fleetplan.errors import InputError, Problem
+from fleetplan.operations.events import Event, fewest_serving
+from fleetplan.planning.replay import RunningPool
+from fleetplan.simulation.arrivals import steady_requests, traced_requests
+from fleetplan.simulation.state import Floats, Records
+from fleetplan.simulation.streams import Load, scaled
+from fleetplan.simulation.tally import limits_of
+from fleetplan.simulation.timeline import Outage
+
+STEPS_S = (1, 2, 5, 10, 15, 20, 30, 45)  # and whole minutes
+STEPS, LEAD_STEPS = 60, 4  # a line of the terminal
+LONGEST_DRILL_S = 86_400
+WARM_UP_S = 60
+WARM_UP_S_PER_TOKEN = 0.4  # of the mean reply: some eight lifetimes at a slow 50 ms a token
+REQUESTS_PER_POOL = 2**21  # over all its runs, unless a single run needs them
+MOST_REQUESTS_IN_A_RUN = 2**23
+FEWEST_RUNS, MOST_RUNS = 3, 64
+ALLOWED_MISSES = 600  # over all runs, so that each step's percentile rests on ten
+FEWEST_REPLICAS, MOST_REPLICAS = 8, 256  # in a slice of a larger pool
+STRICTEST_ALLOWANCE = 0.001
+FEWEST_DRAWN = 1024  # so that rounding hardly changes a slow band's rate
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Whole seconds from `start_s`, in steps."""
+
+    step_s: int
+    steps: int
+
+    @classmethod
+    def until(cls, end_s: float) -> "Clock":
+        if end_s > LONGEST_DRILL_S:
+            fix = "check resilience.startup_s, detection_s and storage_gb_per_s"
+            raise InputError(Problem(f"the drill would last {end_s / 3600:,.0f} hours", fix=fix))
+        step_s = next(
+            (s for s in STEPS_S if s * STEPS >= end_s), 60 * math.ceil(end_s / 60 / STEPS)
+        )
+        return cls(step_s, LEAD_STEPS + math.ceil(end_s / step_s))
+
+    @property
+    def start_s(self) -> int:
+        return -LEAD_STEPS * self.step_s
+
+    @property
+    def seconds(self) -> int:
+        return self.steps * self.step_s
+
+    @property
+    def edges_s(self) -> Floats:
+        return self.start_s + self.step_s * np.arange(self.steps + 1.0)
+
+    def between(self, start_s: float, stop_s: float) -> slice:
+        """Of an array by the second."""
+        return slice(math.ceil(start_s) - self.start_s, math.ceil(stop_s) - self.start_s)
+
+
+@dataclass(frozen=True)
+class Stage:
+    pool: RunningPool
+    event: Event
+    clock: Clock
+    replicas: int
+    load: Load
+    outages: list[Outage]
+
+    @cached_property
+    def span_s(self) -> tuple[float, float]:
+        """Traffic runs before and after the clock, so that all it times meet a busy pool."""
+        tokens = max(stream.mean_output_tokens for stream, _ in self.load)
+        margin_s = WARM_UP_S + WARM_UP_S_PER_TOKEN * tokens
+        return self.clock.start_s - margin_s, self.clock.edges_s[-1] + margin_s / 4
+
+    @property
+    def requests_per_run(self) -> float:
+        extra_s = (self.event.factor - 1) * self.event.duration_s * (self.event.kind == "spike")
+        whole_traces = sum(len(stream.typical) * n for stream, n in self.load if stream.trace)
+        return max(_rps(self.load) * (self.span_s[1] - self.span_s[0] + extra_s), whole_traces)
+
+    @property
+    def runs(self) -> int:
+        wanted = max(
+            ALLOWED_MISSES
+            / max(limit.allowance, STRICTEST_ALLOWANCE)
+            / (stream.mean_rps * amount * self.clock.seconds)
+            for stream, amount in self.load
+            for limit in limits_of(stream.band)
+        )
+        affordable = min(REQUESTS_PER_POOL / self.requests_per_run, MOST_RUNS)
+        return max(math.ceil(min(wanted, affordable)), FEWEST_RUNS)
+
+    def requests(self, seed: int) -> Records:
+        return _at_peak(self.load, *self.span_s, seed)
+
+    def with_spike(self, requests: Records, seed: int) -> Records:
+        extra = _at_peak(scaled(self.load, self.event.factor - 1), 0, self.event.duration_s, seed)
+        merged = np.concatenate([requests, extra], dtype=requests.dtype)
+        return merged.take(np.argsort(merged["arrival_s"], kind="stable"))
+
+
+def stage_of(pool: RunningPool, event: Event, clock: Clock, outages: list[Outage]) -> Stage:
+    """The whole pool, or a slice of it if it is too large."""
+    stage = Stage(pool, event, clock, pool.spec.replicas, pool.load, outages)
+    affordable = int(stage.replicas * REQUESTS_PER_POOL / FEWEST_RUNS / stage.requests_per_run)
+    if (kept := min(max(affordable, FEWEST_REPLICAS), MOST_REPLICAS)) < stage.replicas:
+        stage = _sliced(stage, kept)
+    if stage.requests_per_run > MOST_REQUESTS_IN_A_RUN:
+        message = f"a drill of {pool.spec.name} takes {stage.requests_per_run:,.0f} requests"
+        raise InputError(Problem(message, fix="check its rates, or shorten the event"))
+    return stage
+
+
+def _sliced(stage: Stage, kept: int) -> Stage:
+    """Losses are rounded up, and each survivor carries what it does in the whole pool."""
+    left, outages, cut = fewest_serving(stage.replicas, stage.outages), [], 0
+    for outage in stage.outages:
+        size = min(math.ceil(len(outage.replicas) * kept / stage.replicas), kept - bool(left))
+        cut = min(cut + size, kept)
+        outages.append(replace(outage, replicas=range(cut - size, cut)))
+    share = fewest_serving(kept, outages) / left if left else 0
+    load = scaled(stage.load, share or kept / stage.replicas)
+    return replace(stage, replicas=kept, load=load, outages=outages)
+
+
+def _rps(load: Load) -> float:
+    return sum(stream.mean_rps * amount for stream, amount in load)
+
+
+def _at_peak(load: Load, start_s: float, stop_s: float, seed: int) -> Records:
+    if any(stream.trace for stream, _ in load):
+        return _around_busiest_minute(traced_requests(load, 1, seed), start_s, stop_s)
+    count = max(math.ceil(_rps(load) * (stop_s - start_s)), FEWEST_DRAWN)
+    requests = steady_requests(load, count, 0, seed)
+    requests["arrival_s"] += start_s
+    return requests[requests["arrival_s"] < stop_s]
+
+
+def _around_busiest_minute(requests: Records, start_s: float, stop_s: float) -> Records:
+    """That minute begins at 0, and the trace is repeated as far as it must be."""
+    from fleetplan.scenario.traces import busiest_minute
+
+    arrival_s = requests["arrival_s"] - busiest_minute(requests["arrival_s"])[0]
+    lap_s = max(float(np.ptp(arrival_s)) * (1 + 1 / len(requests)), 1.0)
+    laps = np.arange((start_s - arrival_s[0]) // lap_s, (stop_s - arrival_s[0]) // lap_s + 1)
+    times_s = (arrival_s + lap_s * laps[:, None]).ravel()
+    inside = np.flatnonzero((start_s <= times_s) & (times_s < stop_s))
+    chosen = requests.take(inside % len(requests))
+    chosen["arrival_s"] = times_s[inside]
+    return chosen

@@ -1,0 +1,157 @@
+"""The replica and the traffic that an envelope is about, from a plan, a scenario or bare names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Protocol, TypeVar
+
+from pydantic import Field
+
+from fleetplan.catalog import Precision
+from fleetplan.errors import InputError, Problem, suggest
+from fleetplan.inputs.documents import Document
+from fleetplan.inputs.quantities import Amount, Name, OneOrMore, PositiveCount
+from fleetplan.inputs.refusal import quote
+from fleetplan.inputs.section import Section
+from fleetplan.operations.options import read_options
+from fleetplan.planning.plan import Plan
+from fleetplan.planning.serving import Config, PoolKind
+from fleetplan.replica import Replica
+from fleetplan.scenario import Band, Lengths, Scenario, Slo
+from fleetplan.scenario.lengths import Tokens
+from fleetplan.scenario.limits import MOST_RPS
+from fleetplan.simulation.streams import Stream
+
+USUAL_INPUT_TOKENS = (512, 2048, 8192, 16_384, 32_768)
+USUAL_BAND = {
+    "name": "requests",
+    "peak_rps": 1,
+    "input_tokens": 512,
+    "output_tokens": 256,
+    "slo": {"ttft_ms": 2000, "tpot_ms": 50},
+}
+USUAL_NODE_GPUS = 8
+MOST_ASKED = 16
+LEAST_RPS = 1e-4  # nine requests a day
+
+
+class Question(Section):
+    """What is left out is the plan's, or the scenario's first."""
+
+    band: Name | None = None
+    node_type: Name | None = None
+    precision: Name | None = None
+    tp: PositiveCount | None = None
+    pp: PositiveCount | None = None
+    input_tokens: Annotated[
+        tuple[Tokens, ...], Field(min_length=1, max_length=MOST_ASKED), OneOrMore
+    ] = USUAL_INPUT_TOKENS
+    output_tokens: Tokens | None = None
+    rps: Annotated[
+        tuple[Annotated[Amount, Field(ge=LEAST_RPS, le=MOST_RPS)], ...],
+        Field(max_length=MOST_ASKED),
+        OneOrMore,
+    ] = (1.0,)
+
+
+@dataclass(frozen=True)
+class Subject:
+    scenario: Scenario
+    config: Config
+    band: Band
+
+    @property
+    def context_tokens(self) -> int:
+        return self.scenario.engine.max_model_len or self.config.replica.model.max_context_tokens
+
+    @property
+    def longest_reply_tokens(self) -> int:
+        return self.band.output_tokens.max_tokens if self.band.output_tokens else 0
+
+    def kind(self, input_tokens: int) -> PoolKind:
+        update = {
+            "input_tokens": Lengths.model_validate(input_tokens),
+            "shared_prefix_tokens": min(self.band.shared_prefix_tokens, input_tokens - 1),
+        }
+        stream = Stream(self.band.model_copy(update=update))
+        return PoolKind(self.scenario, self.config, (stream,), has_longest_band=False)
+
+
+def scenario_for(replica: Replica) -> Scenario:
+    """With one band of usual replies and limits, and a price that nothing reads."""
+    gpus = max(replica.gpus, USUAL_NODE_GPUS)
+    node = {"name": replica.gpu.name, "gpu": replica.gpu.name, "gpus": gpus}
+    values = {
+        "version": 1,
+        "model": replica.model,
+        "engine": replica.engine,
+        "precisions": [replica.precision],
+        "node_types": [node | {"price_per_gpu_hour": 1}],
+        "bands": [USUAL_BAND],
+    }
+    return Document(values).validate(Scenario)
+
+
+def subject_of(
+    scenario: Scenario, plan: Plan | None, question: Question, limits: dict[str, object]
+) -> Subject:
+    """`limits` change the band's SLO at its highest percentile."""
+    band = _named(scenario.bands, question.band, "--band")
+    pools = (p for period in (plan.periods if plan else ()) for p in period.pools)
+    if pool := next((pool for pool in pools if band.name in pool.bands), None):
+        planned = pool.model_dump(include={"node_type", "precision", "tp", "pp"})
+        question = question.model_copy(update=planned | question.model_dump(exclude_none=True))
+    node_type = _named(scenario.node_types, question.node_type, "--node-type")
+    precision, pp = _precision(scenario, question.precision), question.pp or min(scenario.pp)
+    if pp > 1 and not scenario.engine.has("pipeline_stages"):
+        raise InputError(Problem(f"{scenario.engine.name} has no pipeline stages", field="--pp"))
+    usual = [2**n for n in range(node_type.gpus.bit_length())]
+    sizes = [question.tp] if question.tp else sorted(scenario.tp or usual)
+    model, shaped = band.model or scenario.model, _shaped(band, question, limits)
+    subjects = [
+        Subject(scenario, Config.of(scenario, node_type, model, precision, tp, pp), shaped)
+        for tp in sizes
+        if tp * pp <= node_type.gpus
+    ]
+    if not subjects:
+        message = f"a replica takes {sizes[0] * pp} GPUs, and the node has {node_type.gpus}"
+        raise InputError(Problem(message, field="--tp", fix="lower --tp or --pp"))
+    longest = max(question.input_tokens)
+    return next((each for each in subjects if each.kind(longest).setups), subjects[-1])
+
+
+def _shaped(band: Band, question: Question, limits: dict[str, object]) -> Band:
+    *others, highest = sorted(band.slo, key=lambda slo: slo.percentile)
+    stated = {key: value for key, value in limits.items() if value is not None}
+    replies = question.output_tokens or band.output_tokens or round(band.mean_lengths[1])
+    update = {
+        "slo": (*others, read_options(Slo, "--percentile", **highest.model_dump() | stated)),
+        "input_tokens": Lengths.model_validate(1),
+        "output_tokens": Lengths.model_validate(replies),
+        "trace": None,
+        "measured": (),
+        "min_quality": None,
+    }
+    return band.model_copy(update=update)
+
+
+def _precision(scenario: Scenario, name: str | None) -> Precision:
+    """One of the scenario's, or else a standard one."""
+    offered = {each.name.casefold(): each for each in scenario.precisions}
+    found = offered.get(name.casefold()) if name else scenario.precisions[0]
+    return found or read_options(Precision, "--precision", name=name)
+
+
+class _HasName(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Named = TypeVar("Named", bound=_HasName)
+
+
+def _named(entries: Sequence[Named], name: str | None, option: str) -> Named:
+    for entry in entries:
+        if name is None or entry.name.casefold() == name.casefold():
+            return entry
+    fix = suggest(name or "", [entry.name for entry in entries])
+    raise InputError(Problem(f"{quote(name)} is not in the scenario", field=option, fix=fix))

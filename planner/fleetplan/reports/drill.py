@@ -1,0 +1,167 @@
+"""A drill in one screen: the verdict, a line of bars for each gauge, and the requests' fates."""
+
+import math
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from fleetplan.operations.drill_result import Drill, DrilledBand, DrilledPool, LimitTimeline
+from fleetplan.planning.fleet import Check
+from fleetplan.planning.words import counted, limit_words, value_words
+from fleetplan.reports.terminal import console, say, show_table
+
+BARS, PLAIN_BARS = "▁▂▃▄▅▆▇█", "_.,-=+*#"
+BROKEN = "!"
+LABEL_WIDTH = 14  # with the longest timeline, 80 columns
+STEPS_PER_TICK = 10
+
+
+def show_drill(drill: Drill) -> None:
+    verdict = "passes" if drill.passed else "FAILS"
+    say(f"The fleet {verdict} {drill.title}, in {drill.period}.", "bold")
+    for line in _findings(drill):
+        say(line)
+    say()
+    for moment in drill.moments:
+        say(f"{clock_words(moment.time_s):>7}  {moment.what}")
+    for pool in drill.pools:
+        _show_timeline(drill, pool)
+    if drill.pools:
+        _show_requests(drill)
+        _show_limits(drill)
+        say()
+        say(
+            f"Simulated at the peak, on seed {drill.seed}; counts are means over the runs.\n"
+            f"A column is {drill.step_s:g} s. A full latency bar is the limit; {BROKEN} is over it.",
+            "dim",
+        )
+
+
+def clock_words(seconds: float) -> str:
+    return "{}:{:02}".format(*divmod(round(seconds), 60))
+
+
+def duration_words(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
+
+
+def _findings(drill: Drill) -> list[str]:
+    lines = [f"- {fault}" for fault in drill.faults]
+    lines += [
+        f"- {band.band} in {pool.pool} {band.reason}"
+        for pool in drill.pools
+        for band in pool.bands
+        if band.reason
+    ]
+    if drill.recovered_s == 0:
+        lines += ["No band leaves its SLO."] * drill.passed
+    elif drill.recovered_s:
+        early = drill.recovered_s < drill.event_ends_s
+        how = ", on the surviving replicas" if early else ", once the replacement serves"
+        lines.append(
+            f"Every band is back inside its SLO after {duration_words(drill.recovered_s)}"
+            f"{how * (drill.event.kind == 'failure')}."
+        )
+    if drill.whole_upgrade_s:
+        lines.append(f"The whole upgrade takes {duration_words(drill.whole_upgrade_s)}.")
+    return lines
+
+
+def _show_timeline(drill: Drill, pool: DrilledPool) -> None:
+    left = f", {pool.fewest_replicas:,} left" * (pool.fewest_replicas < pool.replicas)
+    say()
+    say(f"{pool.pool}: {counted(pool.replicas, 'replica')}{left} ({pool.runs} runs)", "bold")
+    first = drill.times_s.index(0)
+    ticks = [clock_words(s).ljust(STEPS_PER_TICK) for s in drill.times_s[first::STEPS_PER_TICK]]
+    say((" " * (LABEL_WIDTH + 1 + first) + "".join(ticks)).rstrip(), "dim")
+    queue, cache = max(pool.queued_requests), max(pool.cache_share)
+    _show_line("replicas", _bars(pool.replicas_serving, pool.simulated_replicas))
+    _show_line(f"queue to {queue:,.0f}", _bars(pool.queued_requests, max(queue, 1)))
+    _show_line(f"cache to {cache:.0%}", _bars(pool.cache_share, cache or 1))
+    for band in pool.bands:
+        say(band.band)
+        for limit in band.limits:
+            bars = _bars(limit.values, limit.limit or 1, limit.broken)
+            _show_line(" " + limit_words(limit.metric, limit.percentile), bars)
+
+
+def _show_line(label: str, bars: Text) -> None:
+    console().print(Text(f"{label:<{LABEL_WIDTH}.{LABEL_WIDTH}} ") + bars, soft_wrap=True)
+
+
+def _bars(values: Sequence[float | None], full: float, broken: Sequence[bool] = ()) -> Text:
+    bars, line = PLAIN_BARS if console().options.ascii_only else BARS, Text()
+    for step, value in enumerate(values):
+        if broken and broken[step]:
+            line.append(BROKEN, "bold red")
+        elif value is None:
+            line.append(" ")
+        else:
+            line.append(bars[min(max(math.floor(value / full * len(bars)), 1), len(bars)) - 1])
+    return line
+
+
+def _name(drill: Drill, pool: DrilledPool, band: DrilledBand) -> str:
+    pools = sum(own.band == band.band for each in drill.pools for own in each.bands)
+    return f"{band.band} in {pool.pool}" if pools > 1 else band.band
+
+
+def _show_requests(drill: Drill) -> None:
+    rows = [
+        (
+            _name(drill, pool, band),
+            *(_count_words(count / pool.runs) for _, count in band.requests),
+            Text("not yet", "bold red")
+            if band.recovered_s is None
+            else duration_words(band.recovered_s),
+        )
+        for pool in drill.pools
+        for band in pool.bands
+    ]
+    counts = [">Sent", ">Served", ">Retried", ">Refused", ">Missed", ">In incident"]
+    show_table(["Band", *counts, ">Recovery"], rows)
+
+
+def _count_words(mean: float) -> str:
+    return f"{mean:,.0f}" if mean >= 10 else f"{mean:.2g}"
+
+
+def _show_limits(drill: Drill) -> None:
+    rows = []
+    for pool in drill.pools:
+        for band in pool.bands:
+            for limit in band.limits:
+                steady = {
+                    check.state: check
+                    for check in pool.checks
+                    if (check.band, check.metric, check.percentile, check.limit)
+                    == (band.band, limit.metric, limit.percentile, limit.limit)
+                }
+                rows.append(
+                    (
+                        _name(drill, pool, band),
+                        limit_words(limit.metric, limit.percentile),
+                        value_words(limit.metric, limit.limit),
+                        _check_words(steady["healthy"]),
+                        _worst_words(limit),
+                        _check_words(steady.get("degraded")),
+                    )
+                )
+    show_table(["Band", "", ">Limit", ">Healthy", ">Worst column", ">Settled on those left"], rows)
+
+
+def _check_words(check: Check | None) -> Text:
+    if check is None or (check.passed and check.value is None):
+        return Text()
+    words = value_words(check.metric, check.value)
+    return Text(words) if check.passed else Text(f"{words} FAILS", "bold red")
+
+
+def _worst_words(limit: LimitTimeline) -> str:
+    steps = zip(limit.values, limit.miss_shares, strict=True)
+    values = [value for value, share in steps if share is not None]
+    if not values:
+        return "none"
+    return value_words(limit.metric, None if None in values else max(v or 0 for v in values))

@@ -1,0 +1,90 @@
+"""One replica's envelope in one screen."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from fleetplan.operations.envelope import Curve, Envelope, Point, Reach
+from fleetplan.planning.words import limit_words, value_words
+from fleetplan.reports.terminal import say, show_table
+
+HEADINGS = (">Prefill/s", ">Decode/s", ">Cache", ">Preempted", "SLO")
+
+
+def show_envelope(envelope: Envelope) -> None:
+    stages = f" x PP{envelope.pp}" * (envelope.pp > 1)
+    say(
+        f"One replica of {envelope.model} on {envelope.gpu}, TP{envelope.tp}{stages}, "
+        f"{envelope.precision} ({envelope.weights} weights, {envelope.kv_cache} cache), "
+        f"{envelope.engine}.",
+        "bold",
+    )
+    say(f"Replies of {envelope.output_tokens:,g} tokens; {', '.join(_limits(envelope))}.")
+    show_table(
+        [">Prompt", ">Highest req/s", "Limited by", ">Token budget", "Evidence"],
+        map(_curve_row, envelope.curves),
+    )
+    say()
+    for curve in (curve for curve in envelope.curves if curve.reason):
+        say(f"{curve.input_tokens:,} tokens: {curve.reason}.")
+    for reach in envelope.reach:
+        say(_reach_words(reach))
+    latencies = (f">{limit_words(key, envelope.percentile)}" for key in ("ttft_ms", "tpot_ms"))
+    if rows := [_point_row(curve, point) for curve in envelope.curves for point in curve.points]:
+        show_table([">Prompt", ">Req/s", *latencies, *HEADINGS], rows)
+    say()
+    say(
+        "Simulated, with every step slowed by the margin beside its evidence. Prefill and decode "
+        "are in tokens, cache use is its p99, and preemptions are per thousand requests.",
+        "dim",
+    )
+
+
+def _limits(envelope: Envelope) -> Iterator[str]:
+    for slo in envelope.slo:
+        for metric, value in slo.model_dump(exclude={"percentile"}, exclude_none=True).items():
+            percentile = None if metric == "error_rate" else slo.percentile
+            yield f"{limit_words(metric, percentile)} within {value_words(metric, value)}"
+
+
+def _curve_row(curve: Curve) -> list[str]:
+    highest = next((point for point in curve.points if point.rps == curve.highest_rps), None)
+    budget = curve.engine_args and curve.engine_args.max_num_batched_tokens
+    return [
+        f"{curve.input_tokens:,}",
+        _rps_words(curve.highest_rps) if highest else "none",
+        highest.limited_by if highest else "",
+        f"{budget:,}" if budget else "",
+        f"{curve.evidence}, {curve.margin:.0%}",
+    ]
+
+
+def _point_row(curve: Curve, point: Point) -> list[str | Text]:
+    activity, cache = point.activity, point.activity.resident_tokens
+    verdict = "overloaded" if point.queue_grows else "missed"
+    return [
+        f"{curve.input_tokens:,}" * (point is curve.points[0]),
+        _rps_words(point.rps),
+        *(
+            "-" if ms is None else value_words("ttft_ms", ms)
+            for ms in (point.ttft_ms, point.tpot_ms)
+        ),
+        f"{activity.prefill_tokens_per_s:,.0f}",
+        f"{activity.decode_tokens_per_s:,.0f}",
+        f"{cache.p99 / max(cache.limit, 1):.0%}",
+        f"{activity.preemptions_per_thousand_requests:,.0f}",
+        "met" if point.passed else Text(verdict, "red"),
+    ]
+
+
+def _reach_words(reach: Reach) -> str:
+    if reach.longest_input_tokens is None:
+        return f"At {reach.rps:,g} req/s no prompt is short enough for the SLO."
+    return (
+        f"At {reach.rps:,g} req/s the SLO holds for prompts of up to "
+        f"{reach.longest_input_tokens:,} tokens, a context of {reach.longest_context_tokens:,}."
+    )
+
+
+def _rps_words(rps: float) -> str:
+    return f"{rps:,.0f}" if rps >= 100 else f"{rps:.3g}"
