@@ -20,8 +20,13 @@ def blocks_held(request: Record, stored_tokens: int, server: Server) -> int:
 
 
 @compiled
-def blocks_for_next_step(engine: Record, server: Server) -> int:
-    return int(engine.new_blocks_by_phase[engine.decode_steps % server.block_tokens])
+def blocks_for_next_step(engine: Record) -> int:
+    return int(engine.new_blocks_by_phase[engine.block_phase])
+
+
+@compiled
+def next_phase(phase: int, server: Server) -> int:
+    return phase + 1 if phase + 1 < server.block_tokens else 0
 
 
 @compiled
@@ -36,5 +41,5 @@ def count_decoding(engine: Record, request: Record, server: Server, sign: int) -
     engine.window_tokens += sequences * min(mean_context_tokens, server.window_tokens)
     if not server.reserves_output:
         # It needs a new block whenever the tokens stored, one short of its context, fill the last.
-        phase = (engine.decode_steps - (context_tokens - 1)) % server.block_tokens
+        phase = (engine.block_phase - (context_tokens - 1)) % server.block_tokens
         engine.new_blocks_by_phase[phase] += sequences * server.full_layers

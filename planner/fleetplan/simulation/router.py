@@ -4,7 +4,7 @@ import math
 
 from fleetplan.simulation.compiler import compiled, entry_point
 from fleetplan.simulation.queues import steps_left
-from fleetplan.simulation.scheduler import step, submit
+from fleetplan.simulation.scheduler import step, submit, tokens_to_compute
 from fleetplan.simulation.server import Server
 from fleetplan.simulation.state import NOBODY, Floats, Record, Records
 
@@ -30,7 +30,7 @@ def route(
         for number in range(len(engines)):
             if routes[number].valid_until_s <= request.arrival_s:
                 _run_until(engines[number], requests, server, gaps, request.arrival_s)
-                _report_load(engines[number], routes[number], server, request.arrival_s)
+                _report_load(engines[number], routes[number], requests, server, request.arrival_s)
         chosen = _choose(routes, chosen, server)
         observed = engines[index % len(engines)]
         request.seen_blocks = observed.used_blocks
@@ -39,7 +39,7 @@ def route(
             _run_until(engines[chosen], requests, server, gaps, request.arrival_s)
             if submit(engines[chosen], requests, index, server):
                 request.engine = chosen
-            _report_load(engines[chosen], routes[chosen], server, request.arrival_s)
+            _report_load(engines[chosen], routes[chosen], requests, server, request.arrival_s)
     for number in range(len(engines)):
         _run_until(engines[number], requests, server, gaps, until_s)
         routes[number].valid_until_s = -math.inf
@@ -54,17 +54,23 @@ def _run_until(
 
 
 @compiled
-def _report_load(engine: Record, known: Record, server: Server, now_s: float) -> None:
+def _report_load(
+    engine: Record, known: Record, requests: Records, server: Server, now_s: float
+) -> None:
     """Note the engine's load, and the earliest time at which it could fall."""
     surcharge = server.unanswered_weight - 1
     ending = (engine.just_finished + surcharge * engine.just_answered) * (engine.now_s > now_s)
     known.load = engine.unfinished + surcharge * engine.unanswered + ending
-    if ending or engine.waiting or engine.prefilling:
-        known.valid_until_s = engine.now_s
-    elif engine.decoding:
-        known.valid_until_s = engine.now_s + steps_left(engine, 0) * server.time.by_tokens_s[1]
-    else:
-        known.valid_until_s = math.inf
+    steady_s = math.inf
+    if ending or engine.waiting or engine.prefilling > 1:
+        steady_s = 0.0
+    elif engine.prefilling:
+        chunk = min(server.max_num_batched_tokens, server.long_prefill_token_threshold)
+        whole_chunks = (tokens_to_compute(requests[engine.prefill_order[0]]) - 1) // chunk
+        steady_s = whole_chunks * server.time.by_tokens_s[chunk]
+    if engine.decoding:
+        steady_s = min(steady_s, steps_left(engine, 0) * server.time.by_tokens_s[1])
+    known.valid_until_s = engine.now_s + steady_s
 
 
 @compiled

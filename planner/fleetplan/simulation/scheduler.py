@@ -7,7 +7,12 @@ grow, the running request of highest rank loses its blocks and is computed again
 
 from fleetplan.simulation.compiler import compiled
 from fleetplan.simulation.gaps import count_gap
-from fleetplan.simulation.paging import blocks_for_next_step, blocks_held, count_decoding
+from fleetplan.simulation.paging import (
+    blocks_for_next_step,
+    blocks_held,
+    count_decoding,
+    next_phase,
+)
 from fleetplan.simulation.queues import (
     decoding_index,
     pop_waiting,
@@ -46,33 +51,77 @@ def submit(engine: Record, requests: Records, index: int, server: Server) -> boo
 
 @compiled
 def step(engine: Record, requests: Records, server: Server, gaps: Floats, until_s: float) -> None:
-    """Run one step or, while there is only decoding to do, all those begun before `until_s`."""
+    """Run one step or, for as long as they are all alike, those begun before `until_s`."""
     engine.just_finished = engine.just_answered = 0
     start_s = engine.now_s
     cache_is_full = engine.waiting > 0 and not _has_blocks_for_next(engine, requests, server)
     has_prefill = engine.prefilling > 0 or _can_admit(engine, requests, server)
     decodes = server.mixes_prefill or not has_prefill
     preempted = decodes and _make_room(engine, requests, server)
-    if has_prefill:
+    until_s = start_s if preempted else until_s
+    if not has_prefill:
+        _repeat_step(engine, server, gaps, until_s, steps_left(engine, 0), 0, 0)
+    elif not (decodes and _continue_long_prompt(engine, requests, server, gaps, until_s)):
         _step_with_prefill(engine, requests, server, gaps, decodes, not preempted)
-        engine.prefill_s += engine.now_s - start_s
-    else:
-        _decode_until(engine, server, gaps, start_s if preempted else until_s)
-        engine.decode_s += engine.now_s - start_s
+    engine.prefill_s += (engine.now_s - start_s) * has_prefill
+    engine.decode_s += (engine.now_s - start_s) * (not has_prefill)
     engine.cache_full_s += (engine.now_s - start_s) * cache_is_full
     while engine.decoding and steps_left(engine, 0) == 0:
         _finish(engine, requests[_stop_decoding(engine, requests, 0, server)], server)
 
 
 @compiled
-def _decode_until(engine: Record, server: Server, gaps: Floats, until_s: float) -> None:
-    """Nothing changes but the contexts until a request finishes or the cache is full."""
-    for _ in range(steps_left(engine, 0)):
-        engine.used_blocks += blocks_for_next_step(engine, server)
-        engine.now_s += server.time.by_tokens_s[engine.decode_sequences] + _reads_s(engine, server)
-        _emit_tokens(engine, gaps)
-        if engine.now_s >= until_s or not _has_room_to_decode(engine, server):
-            return
+def _continue_long_prompt(
+    engine: Record, requests: Records, server: Server, gaps: Floats, until_s: float
+) -> bool:
+    """Run the steps that the first prompt fills without ending. False if there is none."""
+    chunk = server.max_num_batched_tokens - engine.decode_sequences
+    if engine.prefilling == 0 or not 0 < chunk <= server.long_prefill_token_threshold:
+        return False
+    request = requests[engine.prefill_order[0]]
+    if tokens_to_compute(request) <= chunk:
+        return False
+    steps = (tokens_to_compute(request) - 1) // chunk
+    steps = min(steps, steps_left(engine, 0)) if engine.decoding else steps
+    steps = _repeat_step(engine, server, gaps, until_s, steps, request.computed_tokens, chunk)
+    request.computed_tokens += steps * chunk
+    engine.prefill_steps += steps
+    engine.prefill_tokens += steps * chunk
+    return True
+
+
+@compiled
+def _repeat_step(
+    engine: Record,
+    server: Server,
+    gaps: Floats,
+    until_s: float,
+    most_steps: int,
+    computed_tokens: int,
+    chunk: int,
+) -> int:
+    """Steps that differ only in their contexts, for as long as the cache has room. How many ran.
+
+    Most of a simulation is spent here, so it works on local variables.
+    """
+    sequences, floor_s = engine.decode_sequences, server.time.prefill_floor_s * (chunk > 0)
+    duration_s = server.time.by_tokens_s[sequences + chunk] + _reads_s(engine, server)
+    growth_s = server.time.per_context_token_s * sequences
+    now_s, used_blocks, phase = engine.now_s, engine.used_blocks, engine.block_phase
+    steps, last_decode_s = 0, engine.last_decode_s
+    while True:
+        attention_s = _attention_s(computed_tokens + steps * chunk, chunk, server) if chunk else 0.0
+        now_s += max(duration_s + attention_s, floor_s)
+        _count_gaps(engine, gaps, now_s - last_decode_s)
+        used_blocks += engine.new_blocks_by_phase[phase]
+        phase = next_phase(phase, server)
+        steps, duration_s, last_decode_s = steps + 1, duration_s + growth_s, now_s
+        is_full = used_blocks + engine.new_blocks_by_phase[phase] > server.kv_blocks
+        if steps == most_steps or now_s >= until_s or is_full:
+            break
+    engine.now_s, engine.used_blocks, engine.block_phase = now_s, used_blocks, phase
+    _count_decode_steps(engine, steps)
+    return steps
 
 
 @compiled
@@ -80,7 +129,7 @@ def _step_with_prefill(
     engine: Record, requests: Records, server: Server, gaps: Floats, decodes: bool, admits: bool
 ) -> None:
     decode_tokens = engine.decode_sequences * decodes
-    engine.used_blocks += blocks_for_next_step(engine, server) * decodes
+    engine.used_blocks += blocks_for_next_step(engine) * decodes
     tokens, duration_s = decode_tokens, _reads_s(engine, server) * decodes
     position = 0
     while tokens < server.max_num_batched_tokens:
@@ -90,7 +139,7 @@ def _step_with_prefill(
             _admit(engine, requests, server)
         request = requests[engine.prefill_order[position]]
         chunk = min(
-            request.prompt_tokens + request.generated_tokens - request.computed_tokens,
+            tokens_to_compute(request),
             server.max_num_batched_tokens - tokens,
             server.long_prefill_token_threshold,
         )
@@ -103,8 +152,16 @@ def _step_with_prefill(
     engine.prefill_steps += 1
     engine.prefill_tokens += tokens - decode_tokens
     if decodes:
-        _emit_tokens(engine, gaps)
+        _count_gaps(engine, gaps, engine.now_s - engine.last_decode_s)
+        _count_decode_steps(engine, 1)
+        engine.block_phase = next_phase(engine.block_phase, server)
     _end_prefills(engine, requests, server, gaps)
+
+
+@compiled
+def tokens_to_compute(request: Record) -> int:
+    """Of a prompt that has been admitted, with what was generated before a preemption."""
+    return int(request.prompt_tokens + request.generated_tokens - request.computed_tokens)
 
 
 @compiled
@@ -126,12 +183,16 @@ def _attention_s(computed_tokens: int, chunk: int, server: Server) -> float:
 
 
 @compiled
-def _emit_tokens(engine: Record, gaps: Floats) -> None:
+def _count_gaps(engine: Record, gaps: Floats, gap_s: float) -> None:
     for band in range(len(gaps)):
-        count_gap(gaps, band, engine.now_s - engine.last_decode_s, engine.decoding_by_band[band])
+        count_gap(gaps, band, gap_s, engine.decoding_by_band[band])
+
+
+@compiled
+def _count_decode_steps(engine: Record, steps: int) -> None:
     engine.last_decode_s = engine.now_s
-    engine.decode_steps += 1
-    engine.context_tokens += engine.decode_sequences
+    engine.decode_steps += steps
+    engine.context_tokens += engine.decode_sequences * steps
 
 
 @compiled
@@ -173,7 +234,7 @@ def _end_prefills(engine: Record, requests: Records, server: Server, gaps: Float
     begun, engine.prefilling = engine.prefilling, 0
     for index in engine.prefill_order[:begun]:
         request = requests[index]
-        if request.computed_tokens < request.prompt_tokens + request.generated_tokens:
+        if tokens_to_compute(request):
             engine.prefill_order[engine.prefilling] = index
             engine.prefilling += 1
             continue
@@ -212,7 +273,7 @@ def _finish(engine: Record, request: Record, server: Server) -> None:
 
 @compiled
 def _has_room_to_decode(engine: Record, server: Server) -> bool:
-    return bool(engine.used_blocks + blocks_for_next_step(engine, server) <= server.kv_blocks)
+    return bool(engine.used_blocks + blocks_for_next_step(engine) <= server.kv_blocks)
 
 
 @compiled

@@ -63,6 +63,7 @@ ENGINE = np.dtype(
         ("last_waiting", "i8"),
         # Decoding requests, as sums, so that a step does not visit them.
         ("decode_steps", "i8"),
+        ("block_phase", "i8"),  # decode_steps modulo the block size
         ("decode_sequences", "i8"),
         ("context_tokens", "i8"),
         ("window_tokens", "i8"),
@@ -75,7 +76,7 @@ ENGINE = np.dtype(
         ("prefill_s", "f8"),
         ("decode_s", "f8"),
         ("cache_full_s", "f8"),  # while the cache alone kept a request waiting
-        ("new_blocks_by_phase", "i8", LARGEST_BLOCK_TOKENS),  # by decode_steps modulo block size
+        ("new_blocks_by_phase", "i8", LARGEST_BLOCK_TOKENS),
         ("decoding_by_band", "i8", MOST_STREAMS),
         ("finish_heap", "i8", MOST_SEQUENCES),
         ("prefill_order", "i4", MOST_SEQUENCES),
