@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -12,8 +13,7 @@ class NodeKind:
     max_nodes: int | None = None
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """With `least` to `most` replicas alive, a pool's share is linear between these two."""
 
     least: int

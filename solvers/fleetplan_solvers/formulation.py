@@ -195,7 +195,8 @@ class Formulation:
     def _pool(self, name: str, option: PoolOption) -> PoolVariables:
         model, cover, size = self.model, self.problem.cover, option.gpus_per_replica
         shapes = [s for s in self.nodes if s.node_kind == option.node_kind and size in s.slots]
-        most_on_a_node = min(max(s.slots.count(size) for s in shapes), option.spans[-1].most)
+        most_slots = max(shape.slots.count(size) for shape in shapes)
+        most_on_a_node = min(most_slots, option.spans[-1].most + cover.replicas)
         return PoolVariables(
             option,
             in_span=[count_variable(model, f"{name}_from{s.least}", most=1) for s in option.spans],

@@ -25,7 +25,7 @@ class Candidates:
             for tp, pp in product(self._tp_sizes(node_type, model.heads), scenario.pp)
             if tp * pp <= node_type.gpus
         ]
-        self.ceiling = cache(lambda kind: Ceiling([setup.server for setup in kind.setups]))
+        self.ceiling = cache(lambda kind: Ceiling(kind.servers))
         self._kinds: dict[tuple[Config, tuple[Stream, ...], bool], PoolKind] = {}
 
     def kinds(self, load: Load) -> Iterator[PoolKind]:

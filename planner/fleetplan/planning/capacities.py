@@ -12,17 +12,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-import numpy as np
-
 from fleetplan.planning.ceiling import Ceiling
 from fleetplan.planning.effort import Effort
-from fleetplan.planning.measure import Capacity, measure_capacity
+from fleetplan.planning.measure import Capacity, bound_capacity, measure_capacity
 from fleetplan.planning.serving import Config, PoolKind, Setup
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan_solvers.fleet import Span
 
 # Capacity is interpolated between these numbers of replicas, and in proportion beyond the last.
-SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32, 64)
+SIZES = (1, 2, 3, 4, 6, 8, 16, 32, 64)
 MIX_DIGITS = 4  # so that bands that grow alike are the same mix in every quarter
 MOST_REPLICAS = 10**7
 REPAIR_STEP = 0.99
@@ -45,31 +43,50 @@ class Capacities:
         default_factory=lambda: defaultdict(dict)
     )
     findings: dict[Config, list[Finding]] = field(default_factory=lambda: defaultdict(list))
+    _bounded: set[tuple[PoolKind, Mix, int]] = field(default_factory=set)
 
-    def measure(self, wanted: Iterable[tuple["Curve", int]]) -> None:
-        jobs = list(
-            {(curve.kind, curve.mix, size): (curve, size) for curve, size in wanted}.values()
+    def learn(self, picks: Iterable[tuple["Curve", int]]) -> bool:
+        """Simulate around these numbers of live replicas. False if nothing was left to simulate.
+
+        Rough bounds come first, from the larger size down: they may show that other pools do better.
+        """
+        wanted = [[(curve, size) for size in curve.unmeasured(alive)] for curve, alive in picks]
+        rough = [
+            [(curve, size) for curve, size in own if curve.key(size) not in self._bounded][-1:]
+            for own in wanted
+        ]
+        is_rough = any(rough)
+        jobs = [job for own in (rough if is_rough else wanted) for job in own]
+        simulate = bound_of if is_rough else capacity_of
+        results = self.effort.map(
+            lambda job: simulate(job[0].kind, job[0].unit_load, job[1], self.effort), jobs
         )
-        for (curve, size), found in zip(jobs, self.effort.map(self._simulate, jobs), strict=True):
-            self.measured[curve.kind, curve.mix][size] = found
+        for (curve, size), found in zip(jobs, results, strict=True):
+            self._bounded.add(curve.key(size))
+            if not is_rough:
+                self.measured[curve.kind, curve.mix][size] = found
             amounts = {stream: found.multiple * amount / size for stream, amount in curve.unit_load}
             self.findings[curve.kind.config].append(
                 Finding(size if found.multiple else math.inf, amounts)
             )
+        return bool(jobs)
 
-    def _simulate(self, job: tuple["Curve", int]) -> Capacity:
-        curve, size = job
-        return capacity_of(curve.kind, curve.unit_load, size, self.effort)
+
+def bound_of(kind: PoolKind, mix: Load, size: int, effort: Effort) -> Capacity:
+    inputs = "bound", kind.setups_identity, _identity(mix), size
+    return Capacity(*effort.store.remember(inputs, lambda: bound_capacity(kind.servers, size, mix)))
 
 
 def capacity_of(kind: PoolKind, mix: Load, size: int, effort: Effort) -> Capacity:
     def simulate() -> Capacity:
-        servers = [setup.server for setup in kind.setups]
-        return measure_capacity(servers, size, mix, Ceiling(servers).multiple(mix))
+        return measure_capacity(kind.servers, size, mix, bound_of(kind, mix, size, effort))
 
-    traffic = [(stream.identity, amount) for stream, amount in mix]
-    inputs = ("capacity", [setup.identity for setup in kind.setups], traffic, size)
+    inputs = "capacity", kind.setups_identity, _identity(mix), size
     return Capacity(*effort.store.remember(inputs, simulate))
+
+
+def _identity(mix: Load) -> list[tuple[str, float]]:
+    return [(stream.identity, amount) for stream, amount in mix]
 
 
 class Curve:
@@ -78,11 +95,15 @@ class Curve:
     def __init__(self, kind: PoolKind, load: Load, ceiling: Ceiling, known: Capacities) -> None:
         self.kind, self.load, self._ceiling = kind, load, ceiling
         self.mix: Mix = tuple(float(f"{amount / load[0][1]:.{MIX_DIGITS}g}") for _, amount in load)
+        self.demands = tuple(stream.name for stream in kind.streams)
         self.unit_load: Load = tuple(zip(kind.streams, self.mix, strict=True))
         self._measured = known.measured[kind, self.mix]
         self._findings, self._findings_read = known.findings[kind.config], 0
         self._correction = 1.0
         self._spans: tuple[Span, ...] | None = None
+
+    def key(self, size: int) -> tuple[PoolKind, Mix, int]:
+        return self.kind, self.mix, size
 
     def spans(self) -> tuple[Span, ...]:
         """Up to the first size that carries it all, which is the only one for a shared pool."""
@@ -90,15 +111,22 @@ class Curve:
             self._spans = self._build_spans()
         return self._spans
 
+    def simulated_spans(self) -> tuple[Span, ...]:
+        if not self._measured:
+            return ()
+        return tuple(span for span in self.spans() if not self.unmeasured(span.least))
+
     def share(self, alive: int) -> float:
         if stated_rps := self.kind.stated_rps:
             stream, amount = self.load[0]
             return self._correction * alive * stated_rps / stream.unit_rps / amount
         if alive > SIZES[-1]:
             return self._share_at(len(SIZES) - 1) * alive / SIZES[-1]
-        positions = _positions_around(alive)
-        sizes, shares = [SIZES[p] for p in positions], [self._share_at(p) for p in positions]
-        return float(np.interp(alive, sizes, shares)) if len(sizes) > 1 else shares[0]
+        above = bisect_left(SIZES, alive)
+        if alive == SIZES[above]:
+            return self._share_at(above)
+        part = (alive - SIZES[above - 1]) / (SIZES[above] - SIZES[above - 1])
+        return (1 - part) * self._share_at(above - 1) + part * self._share_at(above)
 
     def unmeasured(self, alive: int) -> list[int]:
         """The sizes still to be simulated before `share(alive)` rests on simulation alone."""

@@ -22,7 +22,7 @@ def fleet_model(plan: Plan, number: int, form: Literal["lp", "mps"], effort: Eff
     horizon = Horizon(Candidates(plan.scenario), Capacities(effort), supply, variant_of(plan))
     quarter, goal = horizon.quarters[0][number], horizon.usual_goal(number)
     quarter.solve(goal)
-    problem = quarter.simulated_problem(goal)
+    problem = quarter.problem(goal, simulated_only=True)
     legend = [
         f"The fleet of {plan.periods[number].period}. The objective is its cost for the quarter.",
         *(f"t{n}: {kind.name}" for n, kind in enumerate(problem.node_kinds)),

@@ -10,16 +10,17 @@ from fleetplan.planning.capacities import Capacities, Curve
 from fleetplan.planning.failures import cover_of
 from fleetplan.planning.variants import Variant
 from fleetplan.simulation.streams import Load
-from fleetplan_solvers.bounds import GpuBounds
 from fleetplan_solvers.fleet import Budget, ChosenPool, Fleet, FleetProblem, NodeKind, PoolOption
 from fleetplan_solvers.linear import Solver
 from fleetplan_solvers.orders import Cut, Nodes
 from fleetplan_solvers.placement import solve_fleet
+from fleetplan_solvers.search import FleetSearch, likeliest, lower_bound
+from fleetplan_solvers.sizes import Pick, Sizes
 
 LARGE_FLEET_GPUS = 256  # from here on, a proof to the last node is slow and worth little
-LARGE_FLEET_GAP = 0.005
+LARGE_FLEET_GAP = 0.008
 BETTER = 1e-5  # a fleet must be this much better to count; solvers' tolerances are ten times less
-NEAR_NODES = 2  # a first fleet is sought among pools whose bound is this near to the best
+FIRST_GAP = 0.02  # near enough for a fleet that is only a start
 
 
 @dataclass(frozen=True)
@@ -96,16 +97,12 @@ class Quarter:
         """The best fleet; or, without `prove`, a good one. What is learnt stays in `cuts`."""
         if not self.load:
             return self.fleets[0]
-        self._settle_likeliest(goal)
-        self._find_good_fleet(goal)
-        bound = self._prove(goal) if prove or not self.best_known(goal) else self.bound(goal)
+        if not self.best_known(goal):
+            self._find_first_fleet(goal)
+        bound = self._improve(goal, prove or not self.best_known(goal))
         if goal.budget is None:
             self.cuts.append(Cut(goal.prices, goal.most, bound))
         return self.best_known(goal)
-
-    def bound(self, goal: Goal) -> float:
-        """On the goal's value, from what is known already."""
-        return self._bounds(self.problem(goal), goal).lower_bound
 
     def drop_refuted_fleets(self) -> None:
         self.fleets = [fleet for fleet in self.fleets if self._carries(fleet)]
@@ -118,20 +115,20 @@ class Quarter:
             if all(variant.admits(curve_of(pool).kind) for pool in fleet.pools)
         ]
 
-    def problem(self, goal: Goal) -> FleetProblem:
-        """With optimistic capacities wherever none has been simulated."""
+    def problem(self, goal: Goal, simulated_only: bool = False) -> FleetProblem:
+        """With optimistic capacities wherever none has been simulated, or without those sizes."""
         options = tuple(
             PoolOption(
                 curve,
                 curve.kind.config.node_type.name,
                 curve.kind.config.replica.gpus,
-                tuple(stream.name for stream in curve.kind.streams),
+                curve.demands,
                 spans,
                 goal.pool_price(curve),
             )
             for curve in self.curves
             if goal.most.get(curve.kind.config.node_type.name, math.inf) > self.cover.nodes
-            and (spans := curve.spans())
+            and (spans := curve.simulated_spans() if simulated_only else curve.spans())
         )
         return FleetProblem(
             tuple(NodeKind(n, g, goal.prices[n], goal.most.get(n)) for n, g in self._gpus.items()),
@@ -142,108 +139,87 @@ class Quarter:
             budget=goal.budget,
         )
 
-    def simulated_problem(self, goal: Goal) -> FleetProblem:
-        problem = self.problem(goal)
-        options = [
-            replace(o, spans=tuple(s for s in o.spans if not curve_in(o).unmeasured(s.least)))
-            for o in problem.options
-        ]
-        return replace(problem, options=tuple(option for option in options if option.spans))
+    def _find_first_fleet(self, goal: Goal) -> None:
+        """From the likeliest pools; or, if they break a limit, from the likeliest on each type."""
+        guide = replace(goal, prices=self.usual_prices)
+        if pools := self._settle_likeliest(guide):
+            self._keep(solve_fleet(pools.as_problem(), self._solver())[0])
+        if self.best_known(goal) or not (goal.most or goal.budget):
+            return
+        chosen = set()
+        for name in self._gpus:
+            one_type = Goal(guide.prices, {other: 0 for other in self._gpus if other != name})
+            if goal.most.get(name, math.inf) > self.cover.nodes:
+                pools = self._settle_likeliest(one_type, may_share=False)
+                chosen |= {option.key for option, _ in pools.picks()} if pools else set()
+        problem = self.problem(guide, simulated_only=True)
+        options = tuple(option for option in problem.options if option.key in chosen)
+        self._keep(solve_fleet(replace(problem, options=options), self._solver(FIRST_GAP))[0])
 
-    def shortlist(self, goal: Goal, most: float, problem: FleetProblem) -> FleetProblem:
-        """The pool sizes that a fleet of at most this value, and within the goal, can have."""
-        problem = self._bounds(problem, goal).within(most)
-        if goal.budget:
-            return self._at(goal.budget.prices, problem).within(goal.budget.most)
-        affordable = {
-            n: most // price for n, price in goal.prices.items() if price and most < 1e300
-        }
-        box = {n: min(goal.most.get(n, math.inf), affordable.get(n, math.inf)) for n in self._gpus}
-        usual_cost = sum(self.usual_prices[name] * count for name, count in box.items())
-        return self._at(self.usual_prices, problem).within(usual_cost)
-
-    def _settle_likeliest(self, goal: Goal) -> None:
-        """Simulate until the pools that need the least GPUs, by price, rest on simulation."""
-        prices = goal.prices if all(goal.prices.values()) else self.usual_prices
+    def _settle_likeliest(self, goal: Goal, may_share: bool = True) -> Sizes | None:
+        """Simulate until the pools that cost least, by the GPU, rest on simulation."""
         while True:
             problem = self.problem(goal)
-            if self._effort.is_out_of_time:
+            if not may_share or self._effort.is_out_of_time or self._is_large(problem):
                 alone = tuple(option for option in problem.options if len(option.demands) == 1)
                 problem = replace(problem, options=alone)
-            bounds = self._at(prices, problem)
-            if not self._measure([entry[1:] for entry in bounds.ranked(bounds.lower_bound)]):
-                return
+            pools = likeliest(problem)
+            if pools is None or not self._learn(pools.picks()):
+                return pools
 
-    def _find_good_fleet(self, goal: Goal) -> None:
-        problem = self.simulated_problem(goal)
-        if all(goal.prices.values()):
-            near = self._bounds(problem, goal).lower_bound + NEAR_NODES * max(goal.prices.values())
-        else:
-            near = math.inf
-        best = self.best_known(goal)
-        cutoff = self._cutoff(best, goal)
-        problem = self.shortlist(goal, min(near, cutoff), problem)
-        self._improve(problem, cutoff, hurry=best is not None)
-
-    def _prove(self, goal: Goal) -> float:
-        """Look for a better fleet among optimistic capacities, and simulate what it relies on."""
-        bound = self.bound(goal)
+    def _improve(self, goal: Goal, simulate: bool) -> float:
+        """Look for ever better fleets, and simulate what they rely on. Returns a lower bound."""
+        search = FleetSearch(self._solver(), _is_simulated)
         while True:
             best = self.best_known(goal)
-            cutoff = self._cutoff(best, goal)
-            if bound > cutoff or math.isinf(bound) or (best and self._effort.is_out_of_time):
+            if best and self._effort.is_out_of_time:
                 break
-            problem = self.shortlist(goal, cutoff, self.problem(goal))
-            fleet, solved_bound = self._improve(problem, cutoff, hurry=best is not None)
-            bound = max(bound, min(solved_bound, math.nextafter(cutoff, math.inf)))
-            if fleet is None:
+            cutoff = self._cutoff(best, goal) if best else None
+            search.solver = self._solver(self._gap(best) / 2, in_time=bool(best))
+            problem = replace(self.problem(goal, not simulate), max_objective=cutoff)
+            picks, fleet = search.find(problem)
+            if not picks:
+                if simulate and not search.stopped:
+                    return self._proved_bound(goal, best)
                 break
-            self._measure([(pool.option, pool.alive) for pool in fleet.pools])
-        if best and bound >= self.value(best, goal) * (1 - BETTER):
-            return self.value(best, goal)
-        return bound
+            if not self._learn(picks):
+                self._keep(fleet)
+        return self._quick_bound(goal, best)
 
-    def _improve(
-        self, problem: FleetProblem, cutoff: float, hurry: bool
-    ) -> tuple[Fleet | None, float]:
-        deadline_s = self._effort.deadline_s if hurry else math.inf
-        solver = Solver(self._effort.options.solver, deadline_s, self._gap(problem) / 2)
-        limited = replace(problem, max_objective=None if math.isinf(cutoff) else cutoff)
-        fleet, bound = solve_fleet(limited, solver)
-        if fleet and not any(curve_of(pool).unmeasured(pool.alive) for pool in fleet.pools):
-            self.fleets.append(fleet)
-        return fleet, bound
-
-    def _measure(self, picks: list[tuple[PoolOption, int]]) -> bool:
-        """Simulate around these sizes. False if there was nothing left to simulate."""
-        curves = [(curve_in(option), alive) for option, alive in picks]
-        wanted = [(curve, size) for curve, alive in curves for size in curve.unmeasured(alive)[-1:]]
-        self._capacities.measure(wanted)
-        return bool(wanted)
-
-    def _gap(self, problem: FleetProblem) -> float:
-        if self._effort.options.gap is not None:
-            return self._effort.options.gap
-        gpus = GpuBounds(problem, dict.fromkeys(self._gpus, 1.0), option_prices=False).lower_bound
-        return LARGE_FLEET_GAP if LARGE_FLEET_GPUS <= gpus < math.inf else 0.0
-
-    def _cutoff(self, best: Fleet | None, goal: Goal) -> float:
-        """The most that a fleet may be worth and still be better."""
+    def _proved_bound(self, goal: Goal, best: Fleet | None) -> float:
         if best is None:
             return math.inf
-        gap = self._effort.options.gap
-        if gap is None:
-            gap = LARGE_FLEET_GAP * (best.gpus_used >= LARGE_FLEET_GPUS)
+        if not self._gap(best):
+            return self.value(best, goal)
+        return max(self._cutoff(best, goal), self._quick_bound(goal, best))
+
+    def _quick_bound(self, goal: Goal, best: Fleet | None) -> float:
+        value = self.value(best, goal) if best else None
+        return lower_bound(replace(self.problem(goal), max_objective=value))
+
+    def _learn(self, picks: list[Pick]) -> bool:
+        return self._capacities.learn((curve_in(option), alive) for option, alive in picks)
+
+    def _keep(self, fleet: Fleet | None) -> None:
+        self.fleets += [fleet] if fleet else []
+
+    def _solver(self, gap: float = 0.0, in_time: bool = False) -> Solver:
+        deadline_s = self._effort.deadline_s if in_time else math.inf
+        return Solver(self._effort.options.solver, deadline_s, gap)
+
+    def _is_large(self, problem: FleetProblem) -> bool:
+        by_gpu = tuple(NodeKind(name, gpus, gpus) for name, gpus in self._gpus.items())
+        return LARGE_FLEET_GPUS <= lower_bound(replace(problem, node_kinds=by_gpu)) < math.inf
+
+    def _gap(self, best: Fleet | None) -> float:
+        if self._effort.options.gap is not None:
+            return self._effort.options.gap
+        return LARGE_FLEET_GAP if best and best.gpus_used >= LARGE_FLEET_GPUS else 0.0
+
+    def _cutoff(self, best: Fleet, goal: Goal) -> float:
+        """The most that a fleet may be worth and still be better."""
         value = self.value(best, goal)
-        return value - max(gap, BETTER) * (value or 1)
-
-    def _bounds(self, problem: FleetProblem, goal: Goal) -> GpuBounds:
-        per_gpu = {n: goal.prices[n] / g + goal.price_per_gpu_used for n, g in self._gpus.items()}
-        return GpuBounds(problem, per_gpu)
-
-    def _at(self, prices: Mapping[str, float], problem: FleetProblem) -> GpuBounds:
-        per_gpu = {name: prices[name] / gpus for name, gpus in self._gpus.items()}
-        return GpuBounds(problem, per_gpu, option_prices=False)
+        return value - max(self._gap(best), BETTER) * (value or 1)
 
     def _is_within(self, fleet: Fleet, goal: Goal) -> bool:
         nodes, budget = self.nodes(fleet), goal.budget
@@ -261,3 +237,7 @@ class Quarter:
             >= 1 - BETTER
             for stream, _ in self.load
         )
+
+
+def _is_simulated(picks: list[Pick]) -> bool:
+    return not any(curve_in(option).unmeasured(alive) for option, alive in picks)

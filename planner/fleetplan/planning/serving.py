@@ -16,7 +16,7 @@ from fleetplan.simulation.state import MOST_SEQUENCES
 from fleetplan.simulation.streams import Stream
 
 # A small budget keeps decoding smooth, and a large one starts prompts sooner. The likeliest first.
-TOKEN_BUDGETS = (2048, 8192, 512, 1024, 4096, 256)
+TOKEN_BUDGETS = (512, 1024, 256, 2048, 4096, 8192)
 FEWEST_SEQUENCES = 64
 SEQUENCES_PER_FULL_CACHE = 2  # so the cap hardly binds, yet the sampler takes little memory
 CONTEXT_STEP_TOKENS = 1024
@@ -126,6 +126,14 @@ class PoolKind:
     def setups(self) -> list[Setup]:
         """Those that fit in memory."""
         return [self.setup(args, self.margin) for args in self.all_args if self.fit(args).fits]
+
+    @cached_property
+    def servers(self) -> list[Server]:
+        return [setup.server for setup in self.setups]
+
+    @cached_property
+    def setups_identity(self) -> str:
+        return "".join(setup.identity for setup in self.setups)
 
     @cached_property
     def leanest_fit(self) -> MemoryFit:

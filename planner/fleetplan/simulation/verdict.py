@@ -7,6 +7,7 @@ replay that used the same rule would fail half of those pools, so it judges the 
 from fleetplan.simulation.sampling import (
     MOST_REQUESTS,
     Sample,
+    has_trace,
     requests_needed,
     slice_of,
     take_sample,
@@ -22,15 +23,21 @@ PILOT_EFFORT = 1 / 8
 LONE_REPLAY_EXCESS = 1.0  # one replay of a scaled trace rules a pool out at twice its allowance
 MORE_EFFORT = 4
 MOST_REPLAY_EFFORT = 16
-LARGEST_SIMULATED_POOL = 256  # replicas; the router's work grows with them
+LARGEST_SIMULATED_POOL = 64  # replicas; a run's length and the router's work grow with them
 
 
 def planner_accepts(server: Server, replicas: int, load: Load) -> bool:
+    return passes_pilot(server, replicas, load) and passes_full_run(server, replicas, load)
+
+
+def passes_pilot(server: Server, replicas: int, load: Load) -> bool:
+    """Whether a short run leaves room for doubt. It never accepts a pool by itself."""
+    return not _fails_surely(_settled_sample(server, replicas, load, PILOT_EFFORT, PLANNER_SEED))
+
+
+def passes_full_run(server: Server, replicas: int, load: Load) -> bool:
     """Whether the upper confidence bound on every share of misses is within its allowance."""
-    pilot = take_sample(server, replicas, load, PILOT_EFFORT, PLANNER_SEED)
-    if _fails_surely(pilot):
-        return False
-    sample = _settled_sample(server, replicas, load, 1, PLANNER_SEED, pilot)
+    sample = _settled_sample(server, replicas, load, 1, PLANNER_SEED)
     return not sample.queue_grows and all(
         tally.excess + tally.error(CONFIDENCE) <= 0 for tally in sample.tallies
     )
@@ -42,7 +49,7 @@ def replay(server: Server, replicas: int, load: Load, seed: int, effort: float =
     sample = _settled_sample(server, replicas, load, effort, seed)
     while _is_close(sample) and effort < MOST_REPLAY_EFFORT:
         effort *= MORE_EFFORT
-        sample = _settled_sample(server, replicas, load, effort, seed, sample)
+        sample = _settled_sample(server, replicas, load, effort, seed)
     return sample
 
 
@@ -62,30 +69,24 @@ def _fails_surely(sample: Sample) -> bool:
     lone_replay = not sample.is_steady and len(sample.runs) == 1
     return any(
         tally.excess > tally.error(SURE) + lone_replay * LONE_REPLAY_EXCESS * tally.limit.allowance
+        or tally.share * PILOT_EFFORT > tally.limit.allowance  # more than a full run may have
         for tally in sample.tallies
     )
 
 
-def _settled_sample(
-    server: Server,
-    replicas: int,
-    load: Load,
-    effort: float,
-    seed: int,
-    earlier: Sample | None = None,
-) -> Sample:
-    """A run long enough to reach its steady state, unless it fails before it does."""
-    needed = requests_needed(load)
-    sample = earlier or take_sample(server, replicas, load, effort, seed)
-    if not sample.is_steady:
-        return take_sample(server, replicas, load, effort, seed) if earlier else sample
-    count = 0 if earlier else needed * effort
-    while not _fails_surely(sample):
+def _settled_sample(server: Server, replicas: int, load: Load, effort: float, seed: int) -> Sample:
+    """A run long enough to reach its steady state, or `effort` of one, unless it fails before."""
+    if has_trace(load):
+        return take_sample(server, replicas, load, effort, seed)
+    needed, part = requests_needed(load), min(effort, 1)
+    count = whole_run(needed * effort / part)
+    while True:
+        sample = take_sample(server, replicas, load, count * part / needed, seed)
         to_settle = sample.requests_to_settle()
+        if to_settle <= count or _fails_surely(sample):
+            return sample
         if to_settle > MOST_REQUESTS and replicas > 1:
             replicas, load = slice_of(replicas, load, int(replicas * MOST_REQUESTS / to_settle))
-        elif count >= min(max(to_settle, needed * effort), MOST_REQUESTS):
-            break
-        count = whole_run(max(to_settle, needed * effort, count))
-        sample = take_sample(server, replicas, load, count / needed, seed)
-    return sample
+        elif count == MOST_REQUESTS:
+            return sample
+        count = whole_run(to_settle)

@@ -1,0 +1,118 @@
+"""Looking for a fleet within a cutoff, so that the mixed-integer program only meets small cases.
+
+With the numbers of nodes fixed, each pool's spare replicas are known, and bounds become sharp.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fleetplan_solvers.bounds import fleets_through, whole_pools
+from fleetplan_solvers.boxes import Allowance, Floors
+from fleetplan_solvers.fleet import Fleet, FleetProblem
+from fleetplan_solvers.linear import Solver
+from fleetplan_solvers.placement import solve_fleet
+from fleetplan_solvers.sizes import ROUNDING, Floats, Pick, Sizes
+from fleetplan_solvers.sketch import Sketches
+
+MOST_SKETCH_WORK = 3e8  # cells times rows over all boxes: past this the solver alone is quicker
+
+
+@dataclass
+class FleetSearch:
+    """Remembers the boxes that it found empty, so the problems that it is given may only tighten."""
+
+    solver: Solver
+    is_firm: Callable[[list[Pick]], bool]
+    """Whether these pools' shares are final. Only then are they worth placing."""
+    stopped: bool = False  # by the solver's time limit
+    _empty: list[Floats] = field(default_factory=list)
+
+    def find(self, problem: FleetProblem) -> tuple[list[Pick], Fleet | None]:
+        """Pools that may make a fleet within the cutoff, and that fleet if they were placed.
+
+        No pools: there is no such fleet, unless the search was `stopped`.
+        """
+        allowance = Allowance.of(problem)
+        if not len(sizes := shortlist(Sizes.of(problem), allowance)):
+            return [], None
+        boxes = self._open_boxes(sizes, allowance)
+        if boxes is None or (len(boxes) and len(boxes) * _work(sizes, boxes) > MOST_SKETCH_WORK):
+            return self._solve(sizes)
+        for box in boxes:
+            if (found := self._find_in(sizes, box))[0] or self.stopped:
+                return found
+            self._empty.append(box)
+        return [], None
+
+    def _open_boxes(self, sizes: Sizes, allowance: Allowance) -> Floats | None:
+        """The roomiest first."""
+        cover = sizes.problem.cover
+        boxes = allowance.largest_boxes(fewest_nodes=cover.nodes + cover.idle_nodes + 1)
+        if boxes is None:
+            return None
+        fullness = Floors.of(sizes).fullness(boxes)
+        boxes = boxes[np.argsort(fullness, kind="stable")[: (fullness <= 1 + ROUNDING).sum()]]
+        for empty in self._empty:
+            boxes = boxes[(boxes > empty).any(axis=1)]
+        return boxes
+
+    def _find_in(self, sizes: Sizes, box: Floats) -> tuple[list[Pick], Fleet | None]:
+        kinds = zip(sizes.problem.node_kinds, box, strict=True)
+        kinds_in_box = tuple(replace(kind, max_nodes=int(most)) for kind, most in kinds)
+        boxed = replace(sizes, problem=replace(sizes.problem, node_kinds=kinds_in_box))
+        sketches = Sketches(boxed, box)
+        if (best := sketches.best()) is None:
+            return [], None
+        if not self.is_firm(best.picks()):
+            return best.picks(), None
+        if (found := self._solve(best))[0]:
+            return found
+        return self._solve(shortlist(sketches.usable(), Allowance.of(boxed.problem)))
+
+    def _solve(self, sizes: Sizes) -> tuple[list[Pick], Fleet | None]:
+        fleet, bound = solve_fleet(sizes.as_problem(), self.solver)
+        self.stopped = fleet is None and bound < math.inf
+        return [(pool.option, pool.alive) for pool in fleet.pools] if fleet else [], fleet
+
+
+def _work(sizes: Sizes, boxes: Floats) -> int:
+    return Sketches(sizes, boxes[len(boxes) // 2]).work
+
+
+def shortlist(sizes: Sizes, allowance: Allowance) -> Sizes:
+    """The rows that a fleet within the allowance and the cutoff can have."""
+    sizes = sizes.where(np.isfinite(sizes.gpus(allowance.most)))
+    if (cutoff := sizes.problem.max_objective) is not None:
+        bounds = fleets_through(sizes, objective_costs(sizes, allowance))
+        sizes = sizes.where(bounds <= cutoff * (1 + ROUNDING))
+    if not len(sizes):
+        return sizes
+    weights = Floors.of(sizes).tightest(allowance)
+    worth = allowance.most_value(weights * [kind.gpus for kind in sizes.problem.node_kinds])
+    bounds = fleets_through(sizes, sizes.gpus(allowance.most) * weights[sizes.kind])
+    return sizes.where(np.isfinite(bounds) & (bounds <= worth * (1 + ROUNDING)))
+
+
+def objective_costs(sizes: Sizes, allowance: Allowance) -> Floats:
+    """What each row adds to the objective, if its nodes were paid for by the GPU."""
+    problem, gpus = sizes.problem, sizes.gpus(allowance.most)
+    per_gpu = np.array([kind.price / kind.gpus for kind in problem.node_kinds])[sizes.kind]
+    costs = np.nan_to_num(gpus, posinf=0) * (per_gpu + problem.price_per_gpu_used) + sizes.price
+    return np.where(np.isinf(gpus), np.inf, costs)
+
+
+def lower_bound(problem: FleetProblem) -> float:
+    """On the objective of the fleets within the problem's limits and cutoff."""
+    sizes = Sizes.of(problem)
+    costs = objective_costs(sizes, Allowance.of(problem))
+    return float(fleets_through(sizes, costs).min(initial=np.inf))
+
+
+def likeliest(problem: FleetProblem) -> Sizes | None:
+    """The cheapest pools that split no demand, before their nodes are rounded."""
+    sizes = Sizes.of(problem)
+    rows = whole_pools(sizes, objective_costs(sizes, Allowance.of(problem)))
+    return None if rows is None else sizes.where(rows)
