@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.refusal import raise_problems
 from fleetplan.operations.drill_result import Drill, DrilledPool
 from fleetplan.operations.events import Event, Script, fewest_serving, script_of
 from fleetplan.operations.recovery import Steady, drilled_band, latest
 from fleetplan.operations.rehearsal import rehearse
-from fleetplan.operations.staging import Clock, stage_of
+from fleetplan.operations.staging import Clock, Stage, stage_of
 from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.fleet import Check, State
@@ -16,6 +18,7 @@ from fleetplan.planning.replay import FIRST_FREE_SEED, RunningPool, replay_state
 from fleetplan.planning.verification import RunningFleet, broken_rules, unserved
 from fleetplan.simulation.state import Records
 
+LONGEST_EVENT_S = 86_400
 TAILS_S = (300, 1200, 4800)  # watched after the event, each in turn while a band has not recovered
 
 
@@ -29,9 +32,9 @@ def drill_fleet(
 ) -> Drill:
     script = script_of(event, fleet, candidates.scenario.resilience)
     starting = [pool for pool in fleet.pools if pool.setup.fit.fits]
-    for tail_s in TAILS_S:
-        clock = Clock.until(script.ends_s + tail_s)
-        pools = _drill_pools(starting, event, script, clock, effort, FIRST_FREE_SEED + seed)
+    for attempt in _attempts(starting, event, script):
+        clock, stages = attempt
+        pools = _drill_pools(stages, script, effort, FIRST_FREE_SEED + seed)
         if not any(map(_may_yet_recover, pools)):
             break
     faults = tuple(dict.fromkeys(_faults(candidates, fleet)))
@@ -54,12 +57,34 @@ def drill_fleet(
     )
 
 
+def _attempts(
+    pools: list[RunningPool], event: Event, script: Script
+) -> list[tuple[Clock, list[Stage]]]:
+    """Ever longer drills, as far as they can be afforded."""
+    if script.ends_s > LONGEST_EVENT_S:
+        fix = "check resilience.startup_s, detection_s and storage_gb_per_s"
+        raise InputError(Problem(f"the event lasts {script.ends_s / 3600:,.0f} hours", fix=fix))
+    attempts = [
+        (clock, [stage_of(pool, event, clock, script.outages[pool.spec.name]) for pool in pools])
+        for clock in (Clock.until(script.ends_s + tail_s) for tail_s in TAILS_S)
+    ]
+    raise_problems(
+        Problem(
+            f"a drill of {stage.pool.spec.name} takes {stage.requests_per_run:,.0f} requests",
+            fix="check its rates, or shorten the event",
+        )
+        for stage in attempts[0][1]
+        if not stage.is_affordable
+    )
+    return [each for each in attempts if all(stage.is_affordable for stage in each[1])]
+
+
 def _drill_pools(
-    pools: list[RunningPool], event: Event, script: Script, clock: Clock, effort: Effort, seed: int
+    stages: list[Stage], script: Script, effort: Effort, seed: int
 ) -> list[DrilledPool]:
-    def drill_one(pool: RunningPool) -> DrilledPool:
-        replicas, outages = pool.spec.replicas, script.outages[pool.spec.name]
-        stage, left = stage_of(pool, event, clock, outages), fewest_serving(replicas, outages)
+    def drill_one(stage: Stage) -> DrilledPool:
+        pool, replicas = stage.pool, stage.pool.spec.replicas
+        left = fewest_serving(replicas, script.outages[pool.spec.name])
         checks = _steady_checks(pool, left, effort, seed)
         holds = all(check.passed for check in checks)
         settled = fewest_serving(stage.replicas, stage.outages) if holds else stage.replicas
@@ -82,8 +107,8 @@ def _drill_pools(
             checks=tuple(checks),
         )
 
-    effort.begin("Running the drill", len(pools))
-    return effort.map(drill_one, pools)
+    effort.begin("Running the drill", len(stages))
+    return effort.map(drill_one, stages)
 
 
 def _steady_checks(pool: RunningPool, left: int, effort: Effort, seed: int) -> list[Check]:

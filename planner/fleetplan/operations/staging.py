@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from fleetplan.errors import InputError, Problem
 from fleetplan.operations.events import Event, fewest_serving
 from fleetplan.planning.replay import RunningPool
 from fleetplan.simulation.arrivals import steady_requests, traced_requests
@@ -14,17 +13,17 @@ from fleetplan.simulation.state import Floats, Records
 from fleetplan.simulation.streams import Load, scaled
 from fleetplan.simulation.tally import limits_of
 from fleetplan.simulation.timeline import Outage
+from fleetplan.simulation.verdict import LARGEST_SIMULATED_POOL
 
 STEPS_S = (1, 2, 5, 10, 15, 20, 30, 45)  # and whole minutes
 STEPS, LEAD_STEPS = 60, 4  # a line of the terminal
-LONGEST_DRILL_S = 86_400
 WARM_UP_S = 60
 WARM_UP_S_PER_TOKEN = 0.4  # of the mean reply: some eight lifetimes at a slow 50 ms a token
 REQUESTS_PER_POOL = 2**21  # over all its runs, unless a single run needs them
-MOST_REQUESTS_IN_A_RUN = 2**23
+REQUESTS_IN_A_SLICE, MOST_REQUESTS_IN_A_RUN = 2**20, 2**22
 FEWEST_RUNS, MOST_RUNS = 3, 64
 ALLOWED_MISSES = 600  # over all runs, so that each step's percentile rests on ten
-FEWEST_REPLICAS, MOST_REPLICAS = 8, 256  # in a slice of a larger pool
+LARGEST_POOL_NEVER_SLICED = 16
 STRICTEST_ALLOWANCE = 0.001
 FEWEST_DRAWN = 1024  # so that rounding hardly changes a slow band's rate
 
@@ -38,9 +37,6 @@ class Clock:
 
     @classmethod
     def until(cls, end_s: float) -> "Clock":
-        if end_s > LONGEST_DRILL_S:
-            fix = "check resilience.startup_s, detection_s and storage_gb_per_s"
-            raise InputError(Problem(f"the drill would last {end_s / 3600:,.0f} hours", fix=fix))
         step_s = next(
             (s for s in STEPS_S if s * STEPS >= end_s), 60 * math.ceil(end_s / 60 / STEPS)
         )
@@ -86,6 +82,10 @@ class Stage:
         return max(_rps(self.load) * (self.span_s[1] - self.span_s[0] + extra_s), whole_traces)
 
     @property
+    def is_affordable(self) -> bool:
+        return self.requests_per_run <= MOST_REQUESTS_IN_A_RUN
+
+    @property
     def runs(self) -> int:
         wanted = max(
             ALLOWED_MISSES
@@ -107,15 +107,17 @@ class Stage:
 
 
 def stage_of(pool: RunningPool, event: Event, clock: Clock, outages: list[Outage]) -> Stage:
-    """The whole pool, or a slice of it if it is too large."""
-    stage = Stage(pool, event, clock, pool.spec.replicas, pool.load, outages)
-    affordable = int(stage.replicas * REQUESTS_PER_POOL / FEWEST_RUNS / stage.requests_per_run)
-    if (kept := min(max(affordable, FEWEST_REPLICAS), MOST_REPLICAS)) < stage.replicas:
-        stage = _sliced(stage, kept)
-    if stage.requests_per_run > MOST_REQUESTS_IN_A_RUN:
-        message = f"a drill of {pool.spec.name} takes {stage.requests_per_run:,.0f} requests"
-        raise InputError(Problem(message, fix="check its rates, or shorten the event"))
-    return stage
+    """The whole pool; or, of a large one, the slice whose losses are most in proportion."""
+    whole = Stage(pool, event, clock, pool.spec.replicas, pool.load, outages)
+    affordable = int(whole.replicas * REQUESTS_IN_A_SLICE / whole.requests_per_run)
+    most = min(max(affordable, LARGEST_POOL_NEVER_SLICED), LARGEST_SIMULATED_POOL)
+    if most >= whole.replicas:
+        return whole
+
+    def distortion(stage: Stage) -> float:
+        return abs(_rps(stage.load) / stage.replicas - _rps(whole.load) / whole.replicas)
+
+    return min((_sliced(whole, kept) for kept in range(most, most // 2, -1)), key=distortion)
 
 
 def _sliced(stage: Stage, kept: int) -> Stage:

@@ -59,14 +59,20 @@ def _failures(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[
     most_hours = resilience.max_uncovered_hours_per_year or OUTGROWN_HOURS_PER_YEAR
     outgrown = [period for period in periods if period.uncovered_hours_per_year > most_hours]
     if outgrown and resilience.lose == "node":
+        advice = (
+            f"no resilience.count keeps that within {most_hours:g}"
+            if resilience.max_uncovered_hours_per_year
+            else "raise resilience.count, or set resilience.max_uncovered_hours_per_year"
+        )
         yield (
             f"from {outgrown[0].period} the fleet has outgrown N-{resilience.count}: more than "
             f"{counted(resilience.count, 'node')} will be down for up to "
             f"{max(period.uncovered_hours_per_year for period in outgrown):,.0f} hours a year; "
-            "raise resilience.count, or set resilience.max_uncovered_hours_per_year"
+            + advice
         )
     if cold_s := max((period.cold_start_s or 0 for period in periods), default=0):
         yield (
             f"spares are cold: after a node fails, the SLOs are missed for about "
-            f"{cold_s / 60:.0f} minutes while one loads the model, and then until the queue clears"
+            f"{cold_s / 60:.0f} minutes while one loads the model, and then until the queue "
+            "clears; `fleetplan drill` times both"
         )

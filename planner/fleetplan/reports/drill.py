@@ -32,7 +32,7 @@ def show_drill(drill: Drill) -> None:
         say()
         say(
             f"Simulated at the peak, on seed {drill.seed}; counts are means over the runs.\n"
-            f"A column is {drill.step_s:g} s. A full latency bar is the limit; {BROKEN} is over it.",
+            f"A column is {drill.step_s:g} s. A full latency bar is the limit; {BROKEN} is over.",
             "dim",
         )
 
@@ -64,6 +64,8 @@ def _findings(drill: Drill) -> list[str]:
             f"Every band is back inside its SLO after {duration_words(drill.recovered_s)}"
             f"{how * (drill.event.kind == 'failure')}."
         )
+    if drill.passed and not all(check.passed for pool in drill.pools for check in pool.checks):
+        lines.append("The SLO is missed until then, which `spare: cold` accepts.")
     if drill.whole_upgrade_s:
         lines.append(f"The whole upgrade takes {duration_words(drill.whole_upgrade_s)}.")
     return lines
