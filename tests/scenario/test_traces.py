@@ -127,7 +127,8 @@ def test_rows_that_name_their_tokens_otherwise_are_not_taken_for_failures(read):
     content = FORMS["openai"] + json.dumps(other)
     with pytest.raises(InputError, match=r":5: .* has usage.input_tokens as well"):
         read(content)
-    assert requests_of(read(content, input_column="prompt_tokens")) == REQUESTS
+    chosen = read(content, input_column="prompt_tokens", output_column="completion_tokens")
+    assert requests_of(chosen) == REQUESTS
 
 
 def test_failed_requests_are_left_out_and_counted(read):
@@ -158,6 +159,7 @@ def test_failed_requests_are_left_out_and_counted(read):
         ("start_time,input_tokens,output_tokens,num_model_requests\n1,2,3,4", "rows are totals"),
         (b"PAR1 and nothing more", "damaged"),
         ("", "is empty"),
+        (FORMS["openai"].replace("prompt_", "Prompt_", 1), ":2: .* is also spelled"),
         (f"{AZURE}\n46095.5002,5,5\n46095.5227,5,5\n", "spreadsheet's day numbers"),
         ("// exported today\n" + FORMS["openai"], ":1: is not a JSON object"),
     ],

@@ -70,8 +70,8 @@ class Layout:
     status: str | None
     label: str | None
     cached: str | None
-    rival: str | None
-    """Another column that is named like the input, where the user has not chosen."""
+    rivals: dict[str, str | None]
+    """By role, another column that is named for it, where the user has not chosen."""
 
     @property
     def keys(self) -> list[str]:
@@ -110,9 +110,9 @@ def find_layout(
     status = next((name for name in STATUS_NAMES if name in headings), None)
     log_format = _recognise((time, inputs, outputs), headings, first_row)
     cached = _column(headings, CACHED_APART) if inputs.endswith("input_tokens") else None
-    others = {key: text for key, text in headings.items() if key != inputs}
-    rival = None if options.input_column else _column(others, USUAL_NAMES["input"])
-    return Layout(log_format, time, inputs, outputs, status, found["label"], cached, rival)
+    others = {key: text for key, text in headings.items() if key not in (inputs, outputs)}
+    rivals = {role: _column(others, USUAL_NAMES[role]) for role in USUAL_NAMES if not stated[role]}
+    return Layout(log_format, time, inputs, outputs, status, found["label"], cached, rivals)
 
 
 def time_unit(layout: Layout, options: LogOptions, times: NDArray[np.float64]) -> str:
@@ -143,7 +143,7 @@ def _squeezed(name: str) -> str:
 
 def _column(headings: dict[str, str], names: Iterable[str]) -> str | None:
     """The first of the names, at the top level or else nested."""
-    at_top = {_squeezed(text): key for key, text in headings.items()}
+    at_top = {_squeezed(text): key for key, text in reversed(headings.items())}
     nested = {_squeezed(text.rpartition(".")[2]): key for key, text in reversed(headings.items())}
     wanted = list(map(_squeezed, names))
     return next((keys[name] for keys in (at_top, nested) for name in wanted if name in keys), None)

@@ -101,11 +101,10 @@ class BlockReader:
             key: Cells(values, block.lines, self.stream.headings[key], self.file)
             for key, values in block.columns.items()
         }
-        inputs, outputs = cells[layout.input].tokens(), cells[layout.output].tokens()
-        if layout.rival and not inputs.all():  # such rows may be another API's, and not failures
-            message = f"is empty, and the log has {self.stream.headings[layout.rival]} as well"
-            fix = "use one name in every row; or leave such rows out by giving --input-column"
-            raise InputError(cells[layout.input].problem(int(inputs.argmin()), message, fix))
+        inputs, outputs = (
+            self._tokens("input", cells[layout.input]),
+            self._tokens("output", cells[layout.output]),
+        )
         served = (inputs > 0) & (outputs > 0)
         if layout.status:
             served &= ~cells[layout.status].failed()
@@ -117,6 +116,15 @@ class BlockReader:
 
     def error(self, message: str) -> InputError:
         return InputError(Problem(message, self.file, fix="check the file and its columns"))
+
+    def _tokens(self, role: str, cells: Cells) -> NDArray[np.int32]:
+        tokens = cells.tokens()
+        if (rival := self.layout.rivals.get(role)) and not tokens.all():
+            # Such rows may be another API's, and not failures.
+            message = f"is empty or 0, and the log has {self.stream.headings[rival]} as well"
+            fix = f"use one name in every row; or leave such rows out by giving --{role}-column"
+            raise InputError(cells.problem(int(tokens.argmin()), message, fix))
+        return tokens
 
     @cached_property
     def _day_first(self) -> bool | None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.refusal import quote, raise_problems
 from fleetplan.inputs.streams.blocks import (
     JSON_DEPTH,
     Block,
@@ -23,13 +24,18 @@ from fleetplan.inputs.text import name_key
 def json_stream(head: str, text: Any, file: str, share: Callable[[], float]) -> Stream:
     paths: dict[str, tuple[str, ...]] = {}
     first_row: dict[str, Any] = {}
-    for _, record in _json_records(head, file, 1):  # a failed request may lack keys
+    respelled: dict[str, Problem] = {}
+    for line, record in _json_records(head, file, 1):  # a failed request may lack keys
         for path, value in _leaves(record):
-            paths.setdefault(key := name_key(".".join(path)), path)
+            key = name_key(name := ".".join(path))
+            if paths.setdefault(key, path) != path:
+                message = f"is also spelled {quote('.'.join(paths[key]))}"
+                respelled.setdefault(key, Problem(message, file, line, name, "spell it one way"))
             if first_row.get(key) is None:
                 first_row[key] = value
 
     def blocks(wanted: list[str]) -> Iterator[Block]:
+        raise_problems(respelled[key] for key in wanted if key in respelled)
         schema = pa.schema(_fields([(paths[key], first_row[key]) for key in wanted]))
         for line, rows in chunks(head, text, file, 1, csv=False):
             if clean := _clean_json(rows, schema, wanted):

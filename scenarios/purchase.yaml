@@ -1,0 +1,28 @@
+# Size a purchase from a request log (docs/guides/purchase.md). The log and the prices are made up.
+version: 1
+name: Support assistant
+model: meta-llama/Llama-3.3-70B-Instruct
+precisions: [fp8-kv8]
+# These two only make the example plan in seconds. Leave them out, and the planner chooses.
+tp: [2]
+engine: {name: vllm, max_num_batched_tokens: 2048}
+node_types:
+  - name: hgx
+    gpu: h100-sxm
+    gpus: 8
+    power_kw: 10.2
+    offers:
+      - {name: on-demand, kind: rent, price_per_gpu_hour: 3.50}
+      - {name: purchase, kind: buy, purchase_price_per_node: 300k, life_quarters: 16, lead_quarters: 1}
+bands:
+  - name: short
+    trace: requests.csv
+    edges: {max_input_tokens: 2048}
+    slo: {percentile: 95, ttft_ms: 1000, tpot_ms: 40}
+  - name: long
+    trace: requests.csv
+    edges: {min_input_tokens: 2049}
+    slo: {percentile: 95, ttft_ms: 3000, tpot_ms: 50}
+forecast: {start: 2027Q1, quarters: 4, growth_per_quarter: 40%}
+site: {price_per_kwh: 0.12, pue: 1.25}
+finance: {discount_rate: 8%}
