@@ -2,8 +2,10 @@ import csv
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from fleetplan import prediction_errors
 from fleetplan.calibration.calibrating import calibrate
 from fleetplan.calibration.margins import needed_slowdown
 from fleetplan.calibration.points import METRICS, Point
@@ -88,9 +90,28 @@ def test_a_left_out_point_has_no_say_in_its_own_prediction(tmp_path):
     assert result.profile.calibrated[0].margin == pytest.approx(0.4, abs=0.03)
 
 
+def test_five_published_points_improve_their_sweep_and_spare_the_rest(public_data, tmp_path):
+    """Qwen3-32B under vLLM at TP8, which the shipped profile predicts 10% too fast."""
+    runs = pd.read_csv(public_data / "measurements/serving.csv", dtype=str)
+    sweep = runs.query("source == 'nvidia-aic' and engine == 'vllm' and weights == 'bf16'")
+    sweep, others = sweep[sweep.tp == "8"], runs.query("source == 'inferencex'")
+    five = sweep.iloc[[0, 7, 14, 21, 29]]
+    five.to_csv(tmp_path / "five.csv", index=False)
+    profile = calibrate([tmp_path / "five.csv"]).profile
+
+    def error(points, profile=None):
+        return (
+            prediction_errors(points, profile).query("metric == 'tpot_mean_ms'")["median"].iloc[0]
+        )
+
+    assert error(sweep.drop(five.index), profile) < error(sweep.drop(five.index)) / 2
+    assert error(others, profile) < error(others) + 0.05
+
+
 def test_one_stream_vouches_for_no_pool(tmp_path):
-    profile = calibrate([write(tmp_path / "runs.csv", [measured(0.1, load=1)])]).profile
-    replica = replica_of(LLAMA_70B, "fp8-kv8", 2, profile=profile)
+    result = calibrate([write(tmp_path / "runs.csv", [measured(0.1, load=1)])])
+    replica = replica_of(LLAMA_70B, "fp8-kv8", 2, profile=result.profile)
+    assert any("nothing to test the fit on" in warning for warning in result.warnings)
     assert evidence(replica, 1000, 100).kind == "validated"
 
 
@@ -169,9 +190,11 @@ def test_published_logs_need_no_flags(public_data):
 
 def test_refit_recovers_the_runs_and_writes_a_profile_and_a_plot(cli, tmp_path):
     rows = [measured(0, load=load, tp=tp) for tp in (2, 4, 8) for load in (4, 8, 16, 32)]
-    outcome = cli("refit", write(tmp_path / "runs.csv", rows), "-o", "new", "--plot", "plot.svg")
+    outcome = cli(
+        "refit", write(tmp_path / "runs.csv", rows), "-o", "new", "--plot", "plot.svg", "--json"
+    )
     profile = load_profile(tmp_path / "new/vllm.yaml")
-    assert outcome.code == 0 and "all of vllm" in outcome.out
+    assert json.loads(outcome.out)["errors"]["all of vllm"]["tpot_mean_ms"]["p90"] < 0.05
     assert [(runs.points, runs.tp) for runs in profile.published] == [(12, (2, 4, 8))]
     for row in rows:
         predicted = Bench(Path(), profile).trial(Point(**row)).predict()

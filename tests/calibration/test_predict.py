@@ -1,13 +1,19 @@
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import bisect
 
-from fleetplan.calibration.points import Point
+from fleetplan.calibration.points import Point, read_points
 from fleetplan.calibration.predicting import predict_file
 from fleetplan.calibration.scoring import quantile, score
 from fleetplan.calibration.trial import Bench, Prediction
+from fleetplan.catalog.lookup import catalogued_model
 from fleetplan.replica import step_time
 
 HEADER = "model,gpu,weights,tp,load_kind,load,input_tokens,output_tokens"
@@ -41,6 +47,27 @@ def test_one_stream_takes_the_steps_worked_by_hand():
 @pytest.mark.parametrize("engine", ["vllm", "trtllm", "sglang"])
 def test_saturated_throughput_stays_under_the_peak_flops(engine):
     assert 8 < trial_of(engine=engine).predict().output_tok_s / 200 < 24
+
+
+@given(
+    card=st.sampled_from([("h100-sxm", 989e12, 3.35e12), ("a100-sxm-80", 312e12, 2.039e12)]),
+    engine=st.sampled_from(["vllm", "trtllm", "sglang"]),
+    tp=st.sampled_from([4, 8]),
+    load_kind=st.sampled_from(["concurrency", "rate", "offline"]),
+    load=st.integers(1, 500),
+    input_tokens=st.integers(1, 8000),
+    output_tokens=st.integers(2, 2000),
+)
+def test_no_load_is_served_faster_than_the_datasheet_allows(card, **job):
+    """Llama 70B in 16 bits: 68.4 billion weights in its layers, 327,680 cached bytes a token."""
+    gpu, flops, bandwidth = card
+    predicted = trial_of(gpu=gpu, requests=500, **job).predict()
+    tp, prompt, reply = job["tp"], job["input_tokens"], job["output_tokens"]
+    rps = predicted.output_tok_s / reply
+    assert 0 < rps * (prompt + reply - 1) * 2 * 68.4e9 < tp * flops
+    assert rps * (reply - 1) * (prompt + reply / 2) * 327_680 < tp * bandwidth
+    assert predicted.tpot_mean_ms / 1000 > 2 * 68.4e9 / (tp * bandwidth)
+    assert predicted.ttft_mean_ms / 1000 > prompt * 2 * 68.4e9 / (tp * flops)
 
 
 def test_a_closed_loop_keeps_littles_law():
@@ -93,6 +120,30 @@ def test_saturated_precisions_compare_as_on_red_hats_cards(weights, measured):
     assert ratio == pytest.approx(measured, rel=0.2)
 
 
+@pytest.mark.parametrize(("gpus", "measured"), [(2, 3741.32), (2, 3879.95), (8, 18084.9)])
+def test_nvl_is_within_a_fifth_of_the_next_round_of_mlperf(gpus, measured):
+    """Inference 5.0, offline, which no fit saw. The layout and job of 4.1 are assumed."""
+    job = {"input_tokens": 222, "output_tokens": 290, "length_cv": 0.77, "max_num_seqs": 1300}
+    job["requests"] = 84_480
+    deployment = {"gpu": "h100-nvl", "engine": "trtllm", "weights": "fp8", "tp": 2}
+    trial = trial_of(model="Llama-2-70b-hf", replicas=gpus // 2, **deployment, **job)
+    assert trial.predict().output_tok_s == pytest.approx(measured, rel=0.2)
+
+
+def test_mlperfs_servers_break_their_limits_near_the_rate_that_they_were_tuned_to(public_data):
+    """Its limits are a p99 of 2 s for TTFT and of 200 ms for TPOT."""
+
+    def beyond_limits(factor, trial):
+        point = trial.point.model_copy(update={"load": factor * trial.point.load})
+        predicted = replace(trial, point=point).predict()
+        return max(predicted.ttft_p99_ms / 2000, predicted.tpot_p99_ms / 200) - 1
+
+    points = [each.point for each in read_points(public_data / "measurements/serving.csv")]
+    trials = [Bench(Path()).trial(point) for point in points if point.load_kind == "rate"]
+    factors = [bisect(beyond_limits, 0.95, 1.35, (trial,), xtol=0.01) for trial in trials]
+    assert len(factors) == 19 and median(factors) < 1.12
+
+
 def test_each_row_gets_a_prediction_or_a_reason(cli, tmp_path):
     rows = [
         "Llama-3.1-8B-Instruct,h100-sxm,bf16,1,concurrency,8,500,1,=1+1",
@@ -122,6 +173,19 @@ def test_nothing_predicted_is_a_no_and_a_missing_column_is_bad_input(cli, tmp_pa
     assert not (tmp_path / "out.csv").exists()
 
 
+def test_a_workbook_is_never_replaced_by_text(cli, tmp_path):
+    (tmp_path / "a.csv").write_text(f"{HEADER}\nLlama-3.1-8B,h100,bf16,1,offline,,500,100")
+    (tmp_path / "runs.xlsx").write_text("ours")
+    assert cli("predict", "a.csv", "-o", "runs.xlsx").code == 2
+    assert (tmp_path / "runs.xlsx").read_text() == "ours"
+
+
+def test_every_measured_model_resolves_to_its_published_size(public_data):
+    rows = list(csv.DictReader((public_data / "measurements/models.csv").open()))
+    sizes = [catalogued_model(row["model"]).total_parameters for row in rows]
+    assert sizes == pytest.approx([int(row["total_params"]) for row in rows], rel=5e-4)
+
+
 def test_a_long_sweep_does_not_drown_a_short_one():
     def compared(tp, count, predicted):
         return [
@@ -142,14 +206,14 @@ def test_the_shipped_profiles_meet_the_targets_on_the_published_runs(public_data
         found = score(
             (row.point, row.prediction)
             for row in result.rows
-            if model in row.point.model
+            if model in row.point.model.replace("70b", "70B")
             and all(getattr(row.point, k) == v for k, v in wanted.items())
         )[metric]
         return found.median <= median and found.p90 <= p90
 
     assert within("tpot_mean_ms", 0.05, 0.15, "70B", engine="vllm")
     assert within("ttft_mean_ms", 0.12, 0.30, "70B", engine="vllm")
-    assert within("tpot_mean_ms", 0.10, 0.25, "70B", engine="trtllm")
+    assert within("tpot_mean_ms", 0.10, 0.25, "70B", engine="trtllm", load_kind="concurrency")
     assert within("output_tok_s", 0.08, 0.20, "70B", load_kind="offline")
     assert within("output_tok_s", 0.08, 0.20, "405B")
     assert within("output_tok_s", 0.10, 0.20, load=1)

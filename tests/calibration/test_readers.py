@@ -68,6 +68,24 @@ def test_flags_fill_a_tables_gaps_and_leave_its_values(read):
     assert (first.tp, first.load, first.tpot_mean_ms, second.tp) == (2, 1.5, 7.5, 1)
 
 
+def test_a_version_with_a_point_leaves_decimal_commas_settled(read):
+    text = "engine_version;load_kind;load;input_tokens;output_tokens;tpot_mean_ms\n"
+    [point] = read(text + "1.0;rate;1,5;9;9;21,466", **GIVEN)
+    assert (point.engine_version, point.tpot_mean_ms) == ("1.0", 21.466)
+
+
+@pytest.mark.parametrize("figure", ["2343,22", "2.343,22", "2 343,22"])
+def test_aiperfs_table_is_read_as_a_spreadsheet_saves_it(read, figure):
+    text = "Metric;avg\nInput Sequence Length (tokens);550\nOutput Sequence Length (tokens);9,5\n"
+    [point] = read(f"{text}Time to First Token (ms);{figure}", load_kind="offline", **GIVEN)
+    assert (point.output_tokens, point.ttft_mean_ms) == (9.5, 2343.22)
+
+
+def test_a_rate_that_is_no_number_is_not_taken_as_unlimited(read):
+    with pytest.raises(InputError, match="finite"):
+        read(json.dumps(RESULT | {"request_rate": float("nan")}), **GIVEN)
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [

@@ -1,8 +1,13 @@
 import pytest
 
 from fleetplan.catalog import shipped_profile
+from fleetplan.catalog.model import Quantization
 from fleetplan.replica import evidence
 from replicas import LLAMA_70B, replica_of
+
+BLOCK_SCALED = replica_of().model.model_copy(
+    update={"quantization": Quantization(weights="fp8", group_size=128)}
+)
 
 
 @pytest.mark.parametrize("gpu", ["h100-sxm", "h200-sxm"])
@@ -24,6 +29,7 @@ def test_runs_on_h200_vouch_for_h100_sxm(gpu):
         (replica_of(LLAMA_70B, "fp16", 4), (40_000, 256), "prompts beyond 32,000"),
         (replica_of(LLAMA_70B, "fp8", 2), (512, 30_000), "replies beyond"),
         (replica_of(LLAMA_70B, "fp16-kv8", 4), (512, 256), "an FP8 cache"),
+        (replica_of(BLOCK_SCALED, "fp8", 2), (512, 256), "scaled in blocks"),
         (replica_of("DeepSeek-V3", "fp8", 8, "h200-sxm"), (512, 256), "latent attention"),
     ],
 )

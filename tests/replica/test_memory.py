@@ -96,6 +96,35 @@ def test_overheads_follow_the_version():
     assert logged.kv_gib - new.kv_gib == pytest.approx(1.79, abs=0.15)  # the CUDA graphs
 
 
+@pytest.mark.parametrize(
+    ("vocab", "gib"), [(32_000, 0.8), (128_256, 1.9), (152_064, 2.2), (256_000, 3.6)]
+)
+def test_activations_follow_the_vocabulary(vocab, gib):
+    small = replica_of("Llama-2-7b-hf").model.model_copy(update={"vocab": vocab})
+    assert fit_of(small, **AS_LOGGED).activation_gib == pytest.approx(gib, abs=0.05)
+
+
+def test_tp_leaves_the_activations_and_adds_buffers():
+    fits = [fit_of(LLAMA_8B, tp=tp, **AS_LOGGED) for tp in (1, 2, 4)]
+    assert len({fit.activation_gib for fit in fits}) == 1
+    assert [fit.non_torch_gib for fit in fits] == [0.25, 2.1, 2.1]
+
+
+def test_experts_add_to_the_activations():
+    moe, dense = (fit_of(name, **AS_LOGGED) for name in ("Qwen3-30B-A3B", "Qwen3-8B"))
+    assert moe.activation_gib - dense.activation_gib == pytest.approx(0.3, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("model", "tp"), [(LLAMA_8B, 1), (LLAMA_70B, 4), ("Qwen2.5-7B-Instruct", 2)]
+)
+def test_the_cache_is_what_the_budget_leaves_before_graphs(model, tp):
+    fit = fit_of(model, tp=tp, **AS_LOGGED)
+    spent = fit.weights_gib + fit.activation_gib + fit.non_torch_gib
+    assert fit.kv_gib == pytest.approx(79.19 * 0.95 - spent)
+    assert 0.6 < fit.cuda_graph_gib < 1.9
+
+
 def test_each_engine_means_its_own_thing_by_utilisation():
     trt, sglang = (fit_of(LLAMA_8B, name=n, gpu_memory_utilization=0.5) for n in ENGINES[1:])
     free = 79.19 - trt.weights_gib - trt.non_torch_gib - trt.activation_gib

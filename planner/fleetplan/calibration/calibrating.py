@@ -79,6 +79,11 @@ def calibrate(paths: Sequence[Path], given: Mapping[str, Any] | None = None) -> 
     }
     _refuse_if_unreachable(scores["fitted"])
     warnings += _doubts(trials, scores["before"])
+    if len(set(groups)) == 1:
+        warnings.append(
+            "one run leaves nothing to test the fit on, so the margin is the shipped profile's "
+            "error on it; add runs at other loads to shrink it"
+        )
     return Calibration(
         shipped, profile, found.startups, list(dict.fromkeys(warnings)), left_out_by, scores
     )

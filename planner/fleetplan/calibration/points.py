@@ -1,6 +1,6 @@
 """An operating point: a deployment under a load, and perhaps what was measured there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -12,7 +12,7 @@ from fleetplan.errors import Problem
 from fleetplan.inputs.quantities import Amount, Keyword, PositiveAmount, PositiveCount, Share
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.section import Section
-from fleetplan.inputs.tables import Table, read_table
+from fleetplan.inputs.tables import Table, read_table, settled_mark
 
 Metric = Literal["ttft_mean_ms", "tpot_mean_ms", "output_tok_s"]
 METRICS: tuple[Metric, ...] = ("ttft_mean_ms", "tpot_mean_ms", "output_tok_s")
@@ -85,7 +85,11 @@ class PlacedPoint:
 
 
 def read_point_table(path: Path) -> Table:
-    return read_table(path, lambda keys: {"input_tokens", "output_tokens"} <= set(keys))
+    table = read_table(path, lambda keys: {"input_tokens", "output_tokens"} <= set(keys))
+    # A version such as 1.0 keeps its point in a file of decimal commas, and must not unsettle it.
+    texts = (t for row in table.rows for key, t in row.cells.items() if key != "engine_version")
+    mark = settled_mark(texts, None)
+    return replace(table, marks={key: own or mark for key, own in table.marks.items()})
 
 
 def read_points(path: Path) -> list[PlacedPoint]:

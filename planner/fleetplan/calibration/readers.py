@@ -14,8 +14,9 @@ from fleetplan.calibration.startup import Startup, is_startup_log, read_startup
 from fleetplan.calibration.tools import Json, Values, results_of
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.documents import Document
+from fleetplan.inputs.numbers import is_number, parse_number
 from fleetplan.inputs.refusal import raise_problems
-from fleetplan.inputs.tables import Row
+from fleetplan.inputs.tables import Row, settled_mark
 from fleetplan.inputs.text import MIB, name_key, read_text
 
 LARGEST_RESULT_BYTES = 512 * MIB  # GuideLLM keeps every prompt
@@ -118,17 +119,18 @@ def _is_aiperf_table(text: str) -> bool:
 def _aiperf_table(text: str) -> Json:
     """AIPerf's CSV, of several tables with units in their labels, in the shape of its JSON."""
     delimiter = next(mark for mark in ",;\t" if re.search(rf'(?i)metric"?{mark}', text))
+    lines = list(filter(any, csv.reader(io.StringIO(text), delimiter=delimiter)))
+    mark = settled_mark((cell for line in lines for cell in line), None)
     records, header = {}, list[str]()
-    for label, *cells in filter(any, csv.reader(io.StringIO(text), delimiter=delimiter)):
+    for label, *cells in lines:
         if name_key(label) == "metric":
             header = ["avg" if name_key(cell) == "value" else name_key(cell) for cell in cells]
             continue
         name, _, unit = label.partition("(")
-        plain = (cell.replace(",", "." if delimiter == ";" else "").strip() for cell in cells)
         figures = {
-            key: float(cell)
-            for key, cell in zip(header, plain, strict=False)
-            if re.fullmatch(r"\d+\.?\d*", cell)
+            key: float(parse_number(cell, mark))
+            for key, cell in zip(header, cells, strict=False)
+            if is_number(cell) and "timestamp" not in name_key(name)
         }
         records[name_key(name)] = {"unit": unit.strip(") "), **figures}
     return {"records": records}

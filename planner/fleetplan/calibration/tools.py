@@ -1,7 +1,7 @@
 """What each benchmark tool's result holds, under the names of a `Point`."""
 
 from collections.abc import Callable, Mapping
-from math import isfinite
+from math import inf
 from typing import Any
 
 Json = Mapping[str, Any]
@@ -142,7 +142,7 @@ def _inference_perf(stage: Json) -> Values:
 
 
 def _load(rate: float | None, concurrency: int | None, in_flight: float = 0) -> Values:
-    has_rate = rate is not None and isfinite(rate)
+    has_rate = rate is not None and rate != inf
     if concurrency and (not has_rate or in_flight >= CAPPED_SHARE * concurrency):
         return {"load_kind": "concurrency", "load": concurrency}
     return {"load_kind": "rate", "load": rate} if has_rate else {"load_kind": "offline"}

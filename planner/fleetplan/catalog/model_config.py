@@ -101,7 +101,7 @@ def _model(name: str, text: Json, config: Json) -> Model:
 def _whole(text: Json, key: str) -> int:
     value = text[key]
     if not isinstance(value, int) or isinstance(value, bool) or value <= 0:
-        raise ValueError(f"{key} must be a whole number above 0, not {value!r}")
+        raise TypeError(f"{key} must be a whole number above 0, not {value!r}")
     return value
 
 

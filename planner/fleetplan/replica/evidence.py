@@ -64,6 +64,8 @@ def _gaps(replica: Replica, runs: Coverage, prompt: float, reply: float) -> Iter
         return
     if replica.precision.kv_cache not in runs.kv_caches:
         yield f"with {'an FP8' if replica.precision.kv_cache == 'fp8' else 'a 16-bit'} cache"
+    if _is_block_scaled(replica) and not runs.is_own:
+        yield "with FP8 scaled in blocks"
     if replica.tp not in runs.tp and (runs.is_own or replica.tp > max(runs.tp)):
         yield f"at TP{replica.tp}"
     longest = LONGER_FACTOR * runs.longest_input_tokens
@@ -73,6 +75,12 @@ def _gaps(replica: Replica, runs: Coverage, prompt: float, reply: float) -> Iter
         yield f"with prompts under {runs.shortest_input_tokens:,} tokens"
     elif prompt + reply > longest + LONGER_FACTOR * runs.longest_output_tokens:
         yield f"with replies beyond {runs.longest_output_tokens:,} tokens"
+
+
+def _is_block_scaled(replica: Replica) -> bool:
+    """Such FP8 has kernels of its own, up to three times slower in vLLM at small batches."""
+    scheme = replica.quantization
+    return scheme.weights == "fp8" and bool(scheme.group_size) and not replica.model.experts
 
 
 def _subject(replica: Replica) -> str:
