@@ -81,6 +81,14 @@ def test_aiperfs_table_is_read_as_a_spreadsheet_saves_it(read, figure):
     assert (point.output_tokens, point.ttft_mean_ms) == (9.5, 2343.22)
 
 
+def test_a_run_that_carries_its_deployment_needs_no_flag(read):
+    tags = {f"fleetplan_{key}": str(value) for key, value in (GIVEN | {"tp": 2}).items()}
+    run = RESULT | tags | {"model_id": "alias", "fleetplan_length_cv": "0.115"}
+    shared = run | {"not_for_calibration": "it shared its pool"}
+    [point] = read(json.dumps([run, shared]))
+    assert (point.model, point.tp, point.length_cv) == (GIVEN["model"], 2, 0.115)
+
+
 def test_a_rate_that_is_no_number_is_not_taken_as_unlimited(read):
     with pytest.raises(InputError, match="finite"):
         read(json.dumps(RESULT | {"request_rate": float("nan")}), **GIVEN)

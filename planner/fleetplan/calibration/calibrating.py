@@ -92,7 +92,8 @@ def calibrate(paths: Sequence[Path], given: Mapping[str, Any] | None = None) -> 
 def _engine(found: Measurements) -> str:
     engines = {each.point.engine for each in found.points} | {"vllm" for _ in found.startups}
     if not engines:
-        raise InputError(Problem("the files hold no run", fix="check that they are the results"))
+        message = "; ".join(["the files hold no usable run", *found.warnings])
+        raise InputError(Problem(message, fix="check that they are the results"))
     if len(engines) > 1:
         message = f"the files hold runs of {' and '.join(sorted(engines))}"
         raise InputError(Problem(message, fix="calibrate one engine at a time"))

@@ -15,7 +15,7 @@ from fleetplan.calibration.tools import Json, Values, results_of
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.numbers import is_number, parse_number
-from fleetplan.inputs.refusal import raise_problems
+from fleetplan.inputs.refusal import quote, raise_problems
 from fleetplan.inputs.tables import Row, settled_mark
 from fleetplan.inputs.text import MIB, name_key, read_text
 
@@ -71,6 +71,9 @@ def _read_file(path: Path, given: Mapping[str, Any], found: Measurements) -> Non
         found.startups.append(read_startup(text, str(path), given))
     elif _is_aiperf_table(text) or re.match(r"\s*(\[\s*)?\{", text):
         for values in _results(text, str(path)):
+            if reason := values.get("unusable"):
+                found.warnings.append(f"{path}: left out, as it is marked {quote(reason)}")
+                continue
             if failed := values.pop("failed", 0):
                 found.warnings.append(f"{path}: {failed:g} requests failed; only the rest are used")
             found.points.append(PlacedPoint(_point(values, given, str(path)), str(path)))

@@ -5,9 +5,11 @@ from math import inf
 from typing import Any
 
 Json = Mapping[str, Any]
-Values = dict[str, Any]  # by field of a Point, and `failed`: a count of failed requests
+# By field of a Point; also `failed`, a count of requests, and `unusable`, a reason.
+Values = dict[str, Any]
 
 MS_PER_S = 1000
+METADATA_PREFIX = "fleetplan_"
 CAPPED_SHARE = 0.8  # of a concurrency limit in use, from which it and not the rate sets the load
 
 
@@ -46,7 +48,15 @@ def _bench_serve(result: Json) -> Values:
         "length_cv": _cv(result.get("output_lens") or []),
         **_latencies(lambda name, statistic: result.get(f"{statistic}_{name}_ms")),
         "output_tok_s": result["total_output_tokens"] / result["duration"],
+        "unusable": result.get("not_for_calibration"),
+        **_metadata(result),
     }
+
+
+def _metadata(result: Json) -> Values:
+    """What a run was told with `--metadata fleetplan_gpu=h100-sxm` and the like."""
+    tagged = (key for key in result if key.startswith(METADATA_PREFIX) and result[key] != "")
+    return {key.removeprefix(METADATA_PREFIX): result[key] for key in tagged}
 
 
 def _guidellm(benchmark: Json) -> Values:
