@@ -1,24 +1,26 @@
 """Finding the highest load that a pool of one size passes, by simulation.
 
 Short runs give a rough upper bound, which is enough to rule most pools out. Full runs follow only
-for the pools that still look best.
+for the pools that still look best. Servers are given in order of their token budgets.
 """
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from fleetplan.planning.ceiling import Ceiling
 from fleetplan.simulation import Server
 from fleetplan.simulation.streams import Load, scaled
-from fleetplan.simulation.verdict import passes_full_run, passes_pilot
+from fleetplan.simulation.verdict import pilot_strain, strain
 
 STEP = 1.01  # between the loads tried; 1, a trace as it was recorded, is always among them
-ROUGH_STEPS = 4  # between the loads tried for a bound
+ROUGH_STEPS = 3  # between the loads tried for a bound
 DEEPEST_STEPS = 1024  # a pool that fails at 1/27,000 of its ceiling cannot meet the SLO at all
-
-Test = Callable[[int], bool]
+USUAL_STEPS_BELOW_CEILING = 12
+USUAL_SLOPE = 0.2  # of the logarithm of the strain, for each step: it doubles in about 3.5%
+MOST_FLATTENING = 3  # of the slope from one guess to the next, since two points are noisy
+GUESSES = 4  # by interpolation, before falling back on halving
 
 
 class Capacity(NamedTuple):
@@ -29,73 +31,74 @@ class Capacity(NamedTuple):
 def bound_capacity(servers: list[Server], replicas: int, mix: Load) -> Capacity:
     """No server passes its pilot above this."""
 
-    def passes(server: Server, rough_step: int) -> bool:
-        return passes_pilot(server, replicas, scaled(mix, STEP ** (rough_step * ROUGH_STEPS)))
+    def rough_strain(server: Server, rough_step: int) -> float:
+        return pilot_strain(server, replicas, scaled(mix, STEP ** (rough_step * ROUGH_STEPS)))
 
     tops = [_top_step(server, replicas, mix) for server in servers]
-    tests = [(partial(passes, s), top // ROUGH_STEPS) for s, top in zip(servers, tops, strict=True)]
-    rough_step, best = _best_of(tests, DEEPEST_STEPS // ROUGH_STEPS)
-    if rough_step is None:
+    best_step, best = None, 0
+    for tries, position in enumerate(_likeliest_first(len(servers))):
+        strain_at, top = cache(partial(rough_strain, servers[position])), tops[position]
+        tried = range((top - DEEPEST_STEPS) // ROUGH_STEPS, top // ROUGH_STEPS + 1)
+        tried = tried if best_step is None else range(best_step + 1, tried.stop)
+        start = tried.start if tries else (top - USUAL_STEPS_BELOW_CEILING) // ROUGH_STEPS
+        found = highest_passing(strain_at, tried, start, USUAL_SLOPE * ROUGH_STEPS)
+        if found is not None:
+            best_step, best = found, position
+    if best_step is None:
         return Capacity(0.0, 0)
-    return Capacity(STEP ** min((rough_step + 1) * ROUGH_STEPS - 1, max(tops)), best)
+    return Capacity(STEP ** min((best_step + 1) * ROUGH_STEPS - 1, max(tops)), best)
 
 
 def measure_capacity(servers: list[Server], replicas: int, mix: Load, bound: Capacity) -> Capacity:
-    """The best over the servers, beginning with the one that set the bound."""
-
-    def passes(server: Server, step: int) -> bool:
-        load = scaled(mix, STEP**step)
-        return passes_pilot(server, replicas, load) and passes_full_run(server, replicas, load)
-
+    """From the server that set the bound, on to larger and smaller budgets while they do better."""
     if not bound.multiple:
         return bound
     top = round(math.log(bound.multiple, STEP))
-    order = sorted(range(len(servers)), key=lambda position: position != bound.setup)
-    tests = [
-        (partial(passes, servers[n]), min(top, _top_step(servers[n], replicas, mix))) for n in order
-    ]
-    step, best = _best_of(tests, DEEPEST_STEPS, first_stride=ROUGH_STEPS)
-    return Capacity(0.0 if step is None else STEP**step, order[best])
+    best_step, best = top - DEEPEST_STEPS, None
+    for positions in (range(bound.setup, len(servers)), range(bound.setup - 1, -1, -1)):
+        for position in positions:
+            server = servers[position]
+            tried = range(best_step + 1, min(top, _top_step(server, replicas, mix)) + 1)
+            start = tried.stop - ROUGH_STEPS if best is None else tried.start
+            strain_at = partial(_strain_at, server, replicas, mix)
+            if (found := highest_passing(strain_at, tried, start, USUAL_SLOPE)) is not None:
+                best_step, best = found, position
+            elif best is not None:
+                break
+    return Capacity(0.0, 0) if best is None else Capacity(STEP**best_step, best)
+
+
+def highest_passing(
+    strain_at: Callable[[int], float], steps: range, start: int, slope: float
+) -> int | None:
+    """The last step with a strain of at most 1, taking strain to rise with the step."""
+    passing, failing = steps.start - 1, steps.stop
+    guess: float = start
+    last: tuple[int, float] | None = None
+    tries = 0
+    while failing - passing > 1:
+        step = min(max(math.floor(guess), passing + 1), failing - 1)
+        found, tries = strain_at(step), tries + 1
+        passing, failing = (step, failing) if found <= 1 else (passing, step)
+        if 0 < found < math.inf and tries <= GUESSES:
+            if last and (rise := math.log(found / last[1]) / (step - last[0])) > 0:
+                slope = max(rise, slope / MOST_FLATTENING)
+            guess, last = step - math.log(found) / slope, (step, found)
+        elif passing in steps and failing in steps:
+            guess = (passing + failing) / 2
+        else:
+            guess = step + 2**tries * (1 if found <= 1 else -1)
+    return passing if passing in steps else None
+
+
+def _strain_at(server: Server, replicas: int, mix: Load, step: int) -> float:
+    return strain(server, replicas, scaled(mix, STEP**step))
 
 
 def _top_step(server: Server, replicas: int, mix: Load) -> int:
     return math.ceil(math.log(Ceiling([server]).multiple(mix) * replicas, STEP))
 
 
-def _best_of(
-    tests: list[tuple[Test, int]], depth: int, first_stride: int = ROUGH_STEPS
-) -> tuple[int | None, int]:
-    """The highest step that any test passes, up to its own top, and which test that is.
-
-    A later test is searched only if it passes one step above the best so far.
-    """
-    best_step, best = None, 0
-    for position, (passes, top) in enumerate(tests):
-        if best_step is not None:
-            if best_step < top and passes(best_step + 1):
-                best_step, best = _search_up(passes, best_step + 1, top + 1), position
-        elif not position or passes(top - depth):
-            best_step, best = _search_down(passes, top + 1, first_stride, top - depth), position
-    return best_step, best
-
-
-def _search_down(passes: Test, failing: int, stride: int, lowest: int) -> int | None:
-    while not passes(tried := max(failing - stride, lowest)):
-        if tried == lowest:
-            return None
-        failing, stride = tried, stride * 2
-    return _bisect(passes, tried, failing)
-
-
-def _search_up(passes: Test, passing: int, failing: int) -> int:
-    stride = 1
-    while passing + stride < failing and passes(passing + stride):
-        passing, stride = passing + stride, stride * 2
-    return _bisect(passes, passing, min(passing + stride, failing))
-
-
-def _bisect(passes: Test, passing: int, failing: int) -> int:
-    while failing - passing > 1:
-        middle = (passing + failing) // 2
-        passing, failing = (middle, failing) if passes(middle) else (passing, middle)
-    return passing
+def _likeliest_first(count: int) -> list[int]:
+    """The second smallest budget is the best more often than any other."""
+    return sorted(range(count), key=lambda position: abs(position - 1))

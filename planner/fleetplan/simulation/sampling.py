@@ -24,6 +24,7 @@ LEAST_REQUESTS, MOST_REQUESTS = 2**14, 2**20
 LEAST_REPLAYS, MOST_REPLAYS = 4, 32  # of a trace that is scaled, and so varies with the seed
 LEAST_REQUESTS_TO_SHOW_GROWTH = 200
 LONE_REQUESTS, LONE_GAP_S = 1000, 86_400
+USUAL_TPOT_LIMIT_MS, BUSY_SHARE_OF_TPOT_LIMIT = 60, 0.85  # only a first guess at a run's length
 GROWTH_IN_LATENCY = 1.05  # from the first batches to the last
 
 
@@ -150,6 +151,15 @@ def requests_needed(load: Load) -> int:
         for stream, amount in load
     ]
     return whole_run(max(needs))
+
+
+def likely_requests_to_settle(load: Load) -> float:
+    """Before any run, from how long replies take in a busy pool."""
+    rps = sum(stream.mean_rps * amount for stream, amount in load)
+    limits_ms = [slo.tpot_ms for stream, _ in load for slo in stream.band.slo if slo.tpot_ms]
+    tpot_s = BUSY_SHARE_OF_TPOT_LIMIT * min([*limits_ms, USUAL_TPOT_LIMIT_MS]) / MS_PER_S
+    lifetime_s = tpot_s * max(stream.mean_output_tokens for stream, _ in load)
+    return rps * lifetime_s * LIFETIMES_PER_SLICE * SLICES
 
 
 def whole_run(requests: float) -> int:

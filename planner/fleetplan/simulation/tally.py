@@ -60,6 +60,11 @@ class Tally:
         variance = float(residuals @ residuals) / (batches - 1) / batches
         return _student_t(batches - 1, confidence) * math.sqrt(variance)
 
+    def over_allowance(self, share: float) -> float:
+        if self.limit.allowance:
+            return share / self.limit.allowance
+        return math.inf if share > 0 else 0.0
+
     @property
     def excess(self) -> float:
         """Positive when more miss than may."""

@@ -8,6 +8,7 @@ from fleetplan.simulation.sampling import (
     MOST_REQUESTS,
     Sample,
     has_trace,
+    likely_requests_to_settle,
     requests_needed,
     slice_of,
     take_sample,
@@ -20,27 +21,31 @@ PLANNER_SEED = 0
 CONFIDENCE = 0.95
 SURE = 0.995  # for stopping early
 PILOT_EFFORT = 1 / 8
-LONE_REPLAY_EXCESS = 1.0  # one replay of a scaled trace rules a pool out at twice its allowance
+LONE_REPLAY_TRUST = 0.5  # one replay of a scaled trace rules a pool out at twice its allowance
+SURE_FAILURE = 5.0  # the usual strain of a pool that only just fails its pilot; it guides the search
+LONGEST_SETTLING = 2**18  # requests; a pool that needs more is simulated with fewer replicas
+SLICE_ROOM = 0.85  # so that a slice does settle in those requests
 MORE_EFFORT = 4
 MOST_REPLAY_EFFORT = 16
 LARGEST_SIMULATED_POOL = 64  # replicas; a run's length and the router's work grow with them
 
 
 def planner_accepts(server: Server, replicas: int, load: Load) -> bool:
-    return passes_pilot(server, replicas, load) and passes_full_run(server, replicas, load)
+    return strain(server, replicas, load) <= 1
 
 
-def passes_pilot(server: Server, replicas: int, load: Load) -> bool:
-    """Whether a short run leaves room for doubt. It never accepts a pool by itself."""
-    return not _fails_surely(_settled_sample(server, replicas, load, PILOT_EFFORT, PLANNER_SEED))
-
-
-def passes_full_run(server: Server, replicas: int, load: Load) -> bool:
-    """Whether the upper confidence bound on every share of misses is within its allowance."""
+def strain(server: Server, replicas: int, load: Load) -> float:
+    """The worst upper confidence bound on a share of misses, over its allowance."""
+    if (pilot := pilot_strain(server, replicas, load)) > 1:
+        return pilot * SURE_FAILURE
     sample = _settled_sample(server, replicas, load, 1, PLANNER_SEED)
-    return not sample.queue_grows and all(
-        tally.excess + tally.error(CONFIDENCE) <= 0 for tally in sample.tallies
-    )
+    worst = max((t.over_allowance(t.share + t.error(CONFIDENCE)) for t in sample.tallies), default=0)
+    return max(worst, SURE_FAILURE) if sample.queue_grows else worst
+
+
+def pilot_strain(server: Server, replicas: int, load: Load) -> float:
+    """Above 1 if even a short run shows that the pool fails. It never accepts one."""
+    return _least_strain(_settled_sample(server, replicas, load, PILOT_EFFORT, PLANNER_SEED))
 
 
 def replay(server: Server, replicas: int, load: Load, seed: int, effort: float = 1) -> Sample:
@@ -66,11 +71,24 @@ def _is_close(sample: Sample) -> bool:
 
 
 def _fails_surely(sample: Sample) -> bool:
-    lone_replay = not sample.is_steady and len(sample.runs) == 1
-    return any(
-        tally.excess > tally.error(SURE) + lone_replay * LONE_REPLAY_EXCESS * tally.limit.allowance
-        or tally.share * PILOT_EFFORT > tally.limit.allowance  # more than a full run may have
-        for tally in sample.tallies
+    return _least_strain(sample) > 1
+
+
+def _least_strain(sample: Sample) -> float:
+    """From a lower confidence bound on each share of misses.
+
+    A pilot also fails with more misses than a full run may have, however they are bunched.
+    """
+    is_lone_replay = not sample.is_steady and len(sample.runs) == 1
+    trusted = LONE_REPLAY_TRUST if is_lone_replay else 1
+    return max(
+        (
+            tally.over_allowance(
+                max(trusted * tally.share - tally.error(SURE), tally.share * PILOT_EFFORT)
+            )
+            for tally in sample.tallies
+        ),
+        default=0,
     )
 
 
@@ -79,14 +97,15 @@ def _settled_sample(server: Server, replicas: int, load: Load, effort: float, se
     if has_trace(load):
         return take_sample(server, replicas, load, effort, seed)
     needed, part = requests_needed(load), min(effort, 1)
-    count = whole_run(needed * effort / part)
+    longest = max(whole_run(needed * effort / part), LONGEST_SETTLING)
+    to_settle = likely_requests_to_settle(load)
     while True:
+        if to_settle > longest and replicas > 1:
+            kept = max(int(replicas * longest / to_settle * SLICE_ROOM), 1)
+            to_settle *= kept / replicas
+            replicas, load = slice_of(replicas, load, kept)
+        count = whole_run(max(needed * effort / part, to_settle))
         sample = take_sample(server, replicas, load, count * part / needed, seed)
         to_settle = sample.requests_to_settle()
-        if to_settle <= count or _fails_surely(sample):
+        if to_settle <= count or _fails_surely(sample) or (count, replicas) == (MOST_REQUESTS, 1):
             return sample
-        if to_settle > MOST_REQUESTS and replicas > 1:
-            replicas, load = slice_of(replicas, load, int(replicas * MOST_REQUESTS / to_settle))
-        elif count == MOST_REQUESTS:
-            return sample
-        count = whole_run(to_settle)
