@@ -34,6 +34,7 @@ PRICE = "finance.shortfall_price"
             f"{HGX}.offers.year.term_quarters",
             "at least 1",
         ),
+        (["engine.max_num_seqs=4", "bands.rag.samples=5"], "bands.rag.samples", "seqs of 4"),
         (["engine=trtllm", "bands.rag.priority=1"], "bands.rag.priority", "trtllm has no priority"),
         (
             ["engine=sglang", "engine.long_prefill_token_threshold=512"],
@@ -52,6 +53,7 @@ def test_a_contradiction_is_refused_with_its_place_cause_and_fix(load, overrides
     "overrides",
     [
         HIGH,
+        ["engine.max_num_seqs=4", "bands.rag.samples=4"],
         [*HIGH, f"{HGX}.max_nodes=9", f"{PRICE}=5"],
         [*OVERTAKING, f"{HGX}.max_nodes=9", "forecast.quarters=2"],
         ["site.max_kw=90", f"{HGX}.offers=[{RESERVE}]"],

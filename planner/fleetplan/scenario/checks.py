@@ -23,7 +23,7 @@ def scenario_findings(scenario: Scenario) -> list[Finding]:
     stages = (
         (
             *(_names_are_known, _bands_have_demand, _table_is_whole, _dates_have_a_start),
-            *(_engine_has_the_settings, supply_checks.power_is_known),
+            *(_engine_has_the_settings, _samples_run_together, supply_checks.power_is_known),
             supply_checks.futures_are_whole,
         ),
         (_horizon_is_forecast,),
@@ -76,6 +76,15 @@ def missing_settings(engine: Engine, asked: list[tuple[KeyPath, Setting]]) -> It
         if not engine.has(setting):
             message = f"{engine.name} has no {setting.replace('_', ' ')}"
             yield keys, message, "leave it out, or choose an engine that has it"
+
+
+def _samples_run_together(scenario: Scenario) -> Iterator[Finding]:
+    for key in ("max_num_seqs", "max_num_batched_tokens"):
+        most = getattr(scenario.engine, key)
+        for index, band in enumerate(scenario.bands):
+            if most and band.samples > most:
+                message = f"{band.samples} replies cannot run together with engine.{key} of {most}"
+                yield ("bands", index, "samples"), message, f"raise {key}, or leave it out"
 
 
 def _bands_have_demand(scenario: Scenario) -> Iterator[Finding]:
