@@ -118,7 +118,7 @@ def _steady_checks(pool: RunningPool, left: int, effort: Effort, seed: int) -> l
     return [
         check
         for state, replicas in sizes.items()
-        for check in replay_state(pool, state, replicas, effort, seed, 1)[0]
+        for check in replay_state(pool, state, replicas, effort, seed)[0]
     ]
 
 
@@ -148,5 +148,6 @@ def _slices(pools: list[DrilledPool]) -> Iterator[str]:
         if pool.simulated_replicas < pool.replicas:
             yield (
                 f"{pool.pool} is drilled on {pool.simulated_replicas} of its {pool.replicas:,} "
-                "replicas, with survivors as loaded; its counts are for those"
+                "replicas, with survivors as loaded: the counts are for those, and they absorb "
+                "bursts less well than the whole pool"
             )

@@ -8,14 +8,16 @@ from pydantic import ConfigDict, Field
 
 from fleetplan.inputs.section import Section
 from fleetplan.operations.subject import Question, Subject
+from fleetplan.planning.bottleneck import bottleneck_of
 from fleetplan.planning.capacities import capacity_of
 from fleetplan.planning.ceiling import Ceiling
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.fleet import Activity, Bottleneck, EngineArgs
-from fleetplan.planning.readings import activity_of, bottleneck_of, rounded, value_of
+from fleetplan.planning.readings import activity_of, rounded, value_of
 from fleetplan.planning.rejections import judge
-from fleetplan.planning.serving import PoolKind, Setup
+from fleetplan.planning.serving import PoolKind
 from fleetplan.scenario import Slo
+from fleetplan.simulation.sampling import Sample
 from fleetplan.simulation.tally import Limit
 from fleetplan.simulation.verdict import PLANNER_SEED, passes, planner_accepts, replay
 
@@ -34,7 +36,6 @@ class Point(Section):
     ttft_ms: float | None
     tpot_ms: float | None
     """Both at the envelope's percentile. Null where the queue grows or too many are refused."""
-    limited_by: Bottleneck
     activity: Activity
 
 
@@ -46,6 +47,7 @@ class Curve(Section):
     """Why no load is."""
     evidence: Literal["calibrated", "validated", "extrapolated"]
     margin: float
+    limited_by: Bottleneck | None = None
     engine_args: EngineArgs | None = None
     points: tuple[Point, ...] = ()
 
@@ -130,19 +132,23 @@ def _curve(
     else:
         ceiling_rps = Ceiling([setup.server]).multiple(((stream, 1.0),))
         loads_rps = [ceiling_rps * share for share in SHARES_OF_CEILING]
-    points = (_point(kind, setup, rps, percentile) for rps in sorted({*loads_rps, *asked_rps}))
+    points, limited_by = [], None
+    for rps in sorted({*loads_rps, *asked_rps}):
+        sample = replay(setup.server, 1, ((stream, rps),), PLANNER_SEED)
+        points.append(_point(sample, rps, percentile))
+        limited_by = bottleneck_of(sample, setup) if rps == highest_rps else limited_by
     return curve.model_copy(
         update={
             "highest_rps": rounded(highest_rps),
             "reason": None if highest_rps else curve.reason,
+            "limited_by": limited_by,
             "engine_args": setup.args,
             "points": tuple(points),
         }
     )
 
 
-def _point(kind: PoolKind, setup: Setup, rps: float, percentile: float) -> Point:
-    sample = replay(setup.server, 1, ((kind.streams[0], rps),), PLANNER_SEED)
+def _point(sample: Sample, rps: float, percentile: float) -> Point:
     ttft_ms, tpot_ms = (
         None if sample.queue_grows else rounded(value_of(sample, 0, limit))
         for limit in (Limit("ttft_ms", percentile, 0), Limit("tpot_ms", percentile, 0))
@@ -153,7 +159,6 @@ def _point(kind: PoolKind, setup: Setup, rps: float, percentile: float) -> Point
         queue_grows=sample.queue_grows,
         ttft_ms=ttft_ms,
         tpot_ms=tpot_ms,
-        limited_by=bottleneck_of(sample, setup),
         activity=activity_of(sample, 1),
     )
 

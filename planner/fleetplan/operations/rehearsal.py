@@ -48,8 +48,8 @@ def rehearse(
 ) -> tuple[list[BandRecord], list[Records]]:
     """The bands' records and each run's gauges.
 
-    A trace's SLO allows for bad minutes, so it is also served with no event, on
-    `settled_replicas`, to tell those from what the event does.
+    A trace has its bad minutes, and a slice misses more than its pool. Those are also served with
+    no event, on `settled_replicas`, to tell such misses from what the event does.
     """
     server, clock, gauges = stage.pool.setup.server, stage.clock, []
     records = [
@@ -59,7 +59,7 @@ def rehearse(
     gap_bands = len(records) * any(r.limit.metric == "itl_ms" for b in records for r in b.limits)
     for run_seed in range(seed * SEEDS_PER_DRILL, seed * SEEDS_PER_DRILL + 2 * stage.runs, 2):
         requests, settled = stage.requests(run_seed), None
-        if any(stream.trace for stream, _ in stage.load):
+        if stage.replicas < stage.pool.spec.replicas or any(s.trace for s, _ in stage.load):
             calm = run_timeline(server, settled_replicas, requests, [], clock.edges_s, gap_bands)
             settled = _Reading(stage, calm)
         if stage.event.kind == "spike":

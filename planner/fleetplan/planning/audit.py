@@ -38,6 +38,8 @@ def _placement(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
         placed.update({name: count * layout.count for name, count in layout.replicas.items()})
         if sum(pool.tp * pool.pp * count for pool, count in held) > gpus.get(layout.node_type, 0):
             yield f"a {layout.node_type} node holds more replicas than it has GPUs for"
+        if held and layout.zone >= scenario.resilience.zones > 1:
+            yield f"a {layout.node_type} node stands in zone {layout.zone}, which does not exist"
         if any(pool.node_type != layout.node_type for pool, _ in held):
             yield f"a {layout.node_type} node holds a replica of another node type"
     if nodes != Counter(period.nodes):

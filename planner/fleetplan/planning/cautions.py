@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from fleetplan.planning.fleet import Check
 from fleetplan.planning.plan import PlannedPeriod
+from fleetplan.planning.readings import UNSERVED_MINUTE
 from fleetplan.planning.rejections import Verdict
 from fleetplan.planning.words import counted, limit_words, value_words
 from fleetplan.scenario import Scenario
+from fleetplan.simulation.tally import limits_of
 
 BAD_MINUTE = 2  # times the limit
 OUTGROWN_HOURS_PER_YEAR = 8.76  # all that an availability of 99.9% allows
@@ -19,6 +21,7 @@ def cautions(
     yield from bad_minutes([check for period in periods for check in period.checks])
     yield from _too_long(verdicts)
     yield from _failures(scenario, periods)
+    yield from _idle_error_rates(scenario)
 
 
 def _unmeasured(periods: Sequence[PlannedPeriod]) -> Iterator[str]:
@@ -27,7 +30,7 @@ def _unmeasured(periods: Sequence[PlannedPeriod]) -> Iterator[str]:
         if pool.evidence == "extrapolated":
             names.setdefault((pool.missing_evidence, pool.margin), {})[pool.name] = None
     for (missing, margin), pools in names.items():
-        yield f"{', '.join(pools)}: extrapolated, with a margin of {margin:.0%}; {missing}"
+        yield f"{', '.join(pools)}: extrapolated, with a margin of {margin:.0%}, for want of {missing}"
 
 
 def bad_minutes(checks: Sequence[Check]) -> Iterator[str]:
@@ -36,6 +39,10 @@ def bad_minutes(checks: Sequence[Check]) -> Iterator[str]:
         ratio = (check.worst_minute or 0) / (check.limit or 1)
         if ratio > max(BAD_MINUTE, worst.get(check.band, (0,))[0]):
             worst[check.band] = ratio, check
+    unserved = {check.band: None for check in checks if UNSERVED_MINUTE in (check.note or "")}
+    yield from (
+        f"{band}: {UNSERVED_MINUTE}; the SLO is judged over the whole trace" for band in unserved
+    )
     for band, (_, check) in worst.items():
         yield (
             f"{band}: in the trace's worst minute, "
@@ -51,6 +58,18 @@ def _too_long(verdicts: Sequence[Verdict]) -> Iterator[str]:
             yield (
                 f"{kind.streams[0].name}: requests reach {longest:,} tokens; those over the "
                 f"context of {kind.max_model_len:,} are refused, and counted as misses"
+            )
+
+
+def _idle_error_rates(scenario: Scenario) -> Iterator[str]:
+    for band in scenario.bands:
+        strictest = min(limits_of(band), key=lambda limit: limit.allowance)
+        error_rate = min((s.error_rate for s in band.slo if s.error_rate is not None), default=0)
+        if error_rate > strictest.allowance:
+            yield (
+                f"{band.name}: error_rate allows {error_rate:.2%}, but a refused request also "
+                f"misses the {limit_words(strictest.metric, strictest.percentile)}, which allows "
+                f"{strictest.allowance:.2%}"
             )
 
 

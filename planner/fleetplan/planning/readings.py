@@ -1,14 +1,11 @@
-"""Turning a simulated sample into checks, a pool's activity, and what limits it."""
+"""Turning a simulated sample into checks and a pool's activity."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetplan.planning.ceiling import Ceiling, work_of
-from fleetplan.planning.fleet import Activity, Bottleneck, Check, Spread, State
-from fleetplan.planning.serving import Setup
-from fleetplan.replica import step_parts
+from fleetplan.planning.fleet import Activity, Check, Spread, State
 from fleetplan.simulation.gaps import BIN_TOPS_S
 from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.sampling import Sample
@@ -17,10 +14,8 @@ from fleetplan.simulation.tally import Limit, Tally, limits_of, percentile_of
 
 MINUTE_S = 60
 LEAST_REQUESTS_IN_A_MINUTE = 10
-CACHE_BOUND_TIME_SHARE = 0.01  # as much as a 99th percentile can ignore
-QUEUEING_BOUND_LOAD = 0.5  # of the ceiling: below it, the hardware is kept idle for bursts
-TOTALS = ("cache_full_s", "prefill_s", "decode_s", "decode_steps", "prefill_steps")
 GROWING_QUEUE = "the queue grows without end"
+UNSERVED_MINUTE = "in the worst minute, more requests are refused than may miss"
 
 
 def checks_of(sample: Sample, replicas: int, state: State) -> list[Check]:
@@ -60,6 +55,10 @@ def _check(sample: Sample, tally: Tally, state: State, activity: Activity) -> Ch
         notes.append(GROWING_QUEUE)
     if value is None:
         notes.append("too many requests are refused" if tally.share else "no request has this")
+    worst_minute = _worst_minute(sample, band, limit) if tally.stream.trace else None
+    if worst_minute == math.inf:
+        worst_minute = None
+        notes += [UNSERVED_MINUTE] * (value is not None)
     return Check(
         period="",
         state=state,
@@ -71,7 +70,7 @@ def _check(sample: Sample, tally: Tally, state: State, activity: Activity) -> Ch
         limit=limit.value,
         passed=tally.excess <= 0 and not sample.queue_grows,
         note="; ".join(notes) or None,
-        worst_minute=rounded(_worst_minute(sample, band, limit)) if tally.stream.trace else None,
+        worst_minute=rounded(worst_minute),
         activity=activity,
     )
 
@@ -86,7 +85,7 @@ def _worst_minute(sample: Sample, band: int, limit: Limit) -> float | None:
     by_minute = np.split(values[has_value][order], np.flatnonzero(np.diff(minutes[order])) + 1)
     least = LEAST_REQUESTS_IN_A_MINUTE * len(sample.runs)
     found = (statistic(own, limit.percentile) for own in by_minute if len(own) >= least)
-    return max((value for value in found if value is not None), default=None)
+    return max((math.inf if value is None else value for value in found), default=None)
 
 
 def activity_of(sample: Sample, replicas: int) -> Activity:
@@ -153,25 +152,3 @@ def _spread(values: Floats, limit: float, scale: float) -> Spread:
 
 def rounded(value: float | None) -> float | None:
     return None if value is None else float(f"{value:.5g}")
-
-
-def bottleneck_of(sample: Sample, setup: Setup) -> Bottleneck:
-    engines, server = sample.runs[0].engines, setup.server
-    total = {name: float(engines[name].sum()) for name in TOTALS}
-    if total["cache_full_s"] > CACHE_BOUND_TIME_SHARE * (total["prefill_s"] + total["decode_s"]):
-        return "cache"
-    most = Ceiling([server]).multiple(sample.load) * len(engines) / server.engines
-    if most * QUEUEING_BOUND_LOAD > 1:
-        return "queueing"
-    requests = sample.runs[0].requests
-    counts = np.bincount(requests["band"], minlength=len(sample.load))
-    works = [work_of(stream, server.window_tokens) for stream, _ in sample.load]
-    tokens, _, reads, _, pairs, _, _ = counts @ np.array(works)
-    steps = max(total["decode_steps"], total["prefill_steps"], 1)
-    parts = step_parts(setup.replica, max(round(tokens / steps), 1))
-    seconds: dict[Bottleneck, float] = {
-        "prefill compute": steps * parts.compute_s + pairs * server.time.per_pair_s,
-        "decode bandwidth": steps * parts.weights_s + reads * server.time.per_context_token_s,
-        "interconnect": steps * parts.interconnect_s,
-    }
-    return max(seconds, key=seconds.__getitem__)

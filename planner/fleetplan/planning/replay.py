@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fleetplan.planning.bottleneck import bottleneck_of
 from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.failures import cover_of, replicas_alive
 from fleetplan.planning.fleet import Bottleneck, Check, EngineArgs, Layout, PoolSpec, State
-from fleetplan.planning.readings import bottleneck_of, checks_of
+from fleetplan.planning.readings import checks_of
 from fleetplan.planning.serving import PoolKind, Setup
 from fleetplan.planning.stated import stated_slowdown
 from fleetplan.scenario import Period
@@ -82,7 +83,10 @@ def replay_pools(
         sizes: dict[State, int] = {"healthy": pool.spec.replicas}
         if cover.nodes or cover.replicas or cover.zones:
             sizes["degraded"] = alive
-        found = [replay_state(pool, s, size, effort, seed, length) for s, size in sizes.items()]
+        found = [
+            replay_state(pool, state, size, effort, seed, length, diagnose=state == list(sizes)[-1])
+            for state, size in sizes.items()
+        ]
         effort.advance()
         return PoolReplay(pool, alive, tuple(c for own, _ in found for c in own), found[-1][1])
 
@@ -90,7 +94,13 @@ def replay_pools(
 
 
 def replay_state(
-    pool: RunningPool, state: State, replicas: int, effort: Effort, seed: int, length: float
+    pool: RunningPool,
+    state: State,
+    replicas: int,
+    effort: Effort,
+    seed: int,
+    length: float = 1,
+    diagnose: bool = False,
 ) -> tuple[list[Check], Bottleneck | None]:
     if not pool.setup.fit.fits or not replicas:
         note = pool.setup.fit.reason or "no replica is left"
@@ -100,10 +110,13 @@ def replay_state(
     def simulate() -> dict[str, Any]:
         sample = replay(pool.setup.server, replicas, pool.load, seed, length)
         checks = [check.model_dump(mode="json") for check in checks_of(sample, replicas, state)]
-        return {"checks": checks, "limited_by": bottleneck_of(sample, pool.setup)}
+        return {
+            "checks": checks,
+            "limited_by": bottleneck_of(sample, pool.setup) if diagnose else None,
+        }
 
     traffic = [(stream.identity, amount) for stream, amount in pool.load]
-    inputs = ("replay", pool.setup.identity, traffic, state, replicas, seed, length)
+    inputs = ("replay", pool.setup.identity, traffic, state, replicas, seed, length, diagnose)
     found = effort.store.remember(inputs, simulate)
     place = {"period": pool.period, "pool": pool.spec.name}
     checks = [Check.model_validate(check | place) for check in found["checks"]]

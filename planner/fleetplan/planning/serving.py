@@ -172,16 +172,24 @@ class PoolKind:
             replica, fit, replica.max_num_batched_tokens, replica.max_num_seqs, slowdown
         )
         prefixes = {s.band.name: s.band.shared_prefix_tokens for s in self.streams}.values()
-        prefix_blocks = sum(tokens // server.block_tokens for tokens in prefixes)
+        prefix_blocks = sum(
+            t // server.block_tokens for t in prefixes if args.enable_prefix_caching
+        )
+
+        def per_stage(limit: int | None) -> int:
+            """A replica's limit, dealt out to the batches that its pipeline keeps in flight."""
+            return max(limit // replica.pp, 1) if limit else UNLIMITED
+
         server = server._replace(
+            max_num_seqs=per_stage(server.max_num_seqs),
             kv_blocks=server.kv_blocks - prefix_blocks * server.full_layers,
             max_model_len=fit.max_model_len,
             long_prefill_token_threshold=args.long_prefill_token_threshold or UNLIMITED,
             round_robin=routing.policy == "round-robin",
             unanswered_weight=UNANSWERED_WEIGHT if routing.policy == "least-loaded" else 1,
-            max_queued_requests=routing.max_queued_requests or UNLIMITED,
+            max_queued_requests=per_stage(routing.max_queued_requests),
             long_request_tokens=routing.long_request_tokens or UNLIMITED,
-            max_long_requests=routing.max_long_requests or UNLIMITED,
+            max_long_requests=per_stage(routing.max_long_requests),
         )
         return Setup(args, replica, fit, server)
 

@@ -48,12 +48,11 @@ def _limits(envelope: Envelope) -> Iterator[str]:
 
 
 def _curve_row(curve: Curve) -> list[str]:
-    highest = next((point for point in curve.points if point.rps == curve.highest_rps), None)
     budget = curve.engine_args and curve.engine_args.max_num_batched_tokens
     return [
         f"{curve.input_tokens:,}",
-        _rps_words(curve.highest_rps) if highest else "none",
-        highest.limited_by if highest else "",
+        _rps_words(curve.highest_rps) if curve.highest_rps else "none",
+        curve.limited_by or "",
         f"{budget:,}" if budget else "",
         f"{curve.evidence}, {curve.margin:.0%}",
     ]
