@@ -122,7 +122,7 @@ def test_saturated_precisions_compare_as_on_red_hats_cards(weights, measured):
 
 @pytest.mark.parametrize(("gpus", "measured"), [(2, 3741.32), (2, 3879.95), (8, 18084.9)])
 def test_nvl_is_within_a_fifth_of_the_next_round_of_mlperf(gpus, measured):
-    """Inference 5.0, offline, which no fit saw. The layout and job of 4.1 are assumed."""
+    """Inference 5.0, offline. The layout and job of 4.1 are assumed."""
     job = {"input_tokens": 222, "output_tokens": 290, "length_cv": 0.77, "max_num_seqs": 1300}
     job["requests"] = 84_480
     deployment = {"gpu": "h100-nvl", "engine": "trtllm", "weights": "fp8", "tp": 2}
