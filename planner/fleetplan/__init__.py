@@ -23,8 +23,11 @@ if TYPE_CHECKING:
     from fleetplan.api.logs import bands
     from fleetplan.api.operations import drill, envelope
     from fleetplan.api.plans import export_model, plan, verify
+    from fleetplan.api.reports import accept, diff, export, report
     from fleetplan.calibration.calibrating import Calibration
     from fleetplan.catalog import Profile
+    from fleetplan.deployment.acceptance import Acceptance
+    from fleetplan.deployment.bundle import Export
     from fleetplan.errors import InputError
     from fleetplan.logs import Survey
     from fleetplan.operations.drill_result import Drill
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from fleetplan.planning.plan import Plan
     from fleetplan.planning.plan_file import load_plan
     from fleetplan.replica import MemoryFit
+    from fleetplan.reports.changes import PlanDiff
     from fleetplan.reports.outputs import write_plan
     from fleetplan.reports.tables import tables
     from fleetplan.scenario import LogOptions, Scenario, load_scenario
@@ -50,8 +54,11 @@ _HOMES = {
     "api.logs": ("bands",),
     "api.operations": ("drill", "envelope"),
     "api.plans": ("export_model", "plan", "verify"),
+    "api.reports": ("accept", "diff", "export", "report"),
     "calibration.calibrating": ("Calibration",),
     "catalog": ("Profile",),
+    "deployment.acceptance": ("Acceptance",),
+    "deployment.bundle": ("Export",),
     "errors": ("InputError",),
     "logs": ("Survey",),
     "operations.drill_result": ("Drill",),
@@ -60,28 +67,35 @@ _HOMES = {
     "planning.plan": ("Plan",),
     "planning.plan_file": ("load_plan",),
     "replica": ("MemoryFit",),
+    "reports.changes": ("PlanDiff",),
     "reports.outputs": ("write_plan",),
     "reports.tables": ("tables",),
     "scenario": ("LogOptions", "Scenario", "load_scenario"),
 }
 
 __all__ = [
+    "Acceptance",
     "Calibration",
     "Drill",
     "Envelope",
+    "Export",
     "InputError",
     "LogOptions",
     "MemoryFit",
     "Options",
     "Plan",
+    "PlanDiff",
     "Profile",
     "Scenario",
     "Survey",
+    "accept",
     "bands",
     "calibrate",
     "catalog_table",
+    "diff",
     "drill",
     "envelope",
+    "export",
     "export_model",
     "fit",
     "load_plan",
@@ -89,6 +103,7 @@ __all__ = [
     "plan",
     "predict",
     "prediction_errors",
+    "report",
     "tables",
     "verify",
     "write_plan",

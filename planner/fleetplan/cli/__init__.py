@@ -6,16 +6,20 @@ import sys
 import typer
 
 from fleetplan.cli import (
+    accept,
     bands,
     calibrate,
     catalog,
+    diff,
     drill,
     envelope,
+    export,
     fit,
     init,
     plan,
     predict,
     refit,
+    report,
     schema,
     verify,
 )
@@ -32,6 +36,10 @@ app = typer.Typer(
 app.command()(init.init)
 app.command()(plan.plan)
 app.command()(verify.verify)
+app.command()(report.report)
+app.command()(diff.diff)
+app.command()(export.export)
+app.command()(accept.accept)
 app.command()(drill.drill)
 app.command()(envelope.envelope)
 app.command()(bands.bands)

@@ -1,64 +1,155 @@
 """The sentences and rows that every summary of a plan shares."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fleetplan.catalog import Precision
+from fleetplan.catalog import Precision, find_gpu
 from fleetplan.planning.fleet import Check, Pool, State
 from fleetplan.planning.plan import Alternative, Order, Plan
 from fleetplan.planning.words import counted, failure_words, limit_words, money, node_words
+from fleetplan.reports.formats import listed
+from fleetplan.scenario import NodeType
 
 FORMAT_NAMES = {"bf16": "16-bit"}
+LINK_NAMES = {"nvswitch": "NVLink between all", "nvlink-pairs": "NVLink in pairs", "pcie": "PCIe"}
+BILLING = "Bands are taken to peak together, and rented nodes are billed around the clock."
+ANY_LENGTH = 10**9  # the upper end of a range of prompts that has none
+
+
+def format_words(number_format: str) -> str:
+    return FORMAT_NAMES.get(number_format, number_format.upper())
 
 
 def precision_words(precision: Precision | Pool) -> str:
-    weights, cache = (
-        FORMAT_NAMES.get(f, f.upper()) for f in (precision.weights, precision.kv_cache)
-    )
-    return f"{weights} weights, {cache} cache"
+    return f"{format_words(precision.weights)} weights, {format_words(precision.kv_cache)} cache"
+
+
+def gpu_words(node_type: NodeType) -> str:
+    return f"{node_type.gpus} x {node_type.gpu.upper().replace('-', ' ')}"
+
+
+def board_words(node_type: NodeType) -> str:
+    gpu = find_gpu(node_type.gpu)
+    link = f", {LINK_NAMES[node_type.link or gpu.default_link]}" * (node_type.gpus > 1)
+    return f"{gpu_words(node_type)} with {gpu.memory_gib:g} GiB each{link}"
 
 
 def priced(plan: Plan, amount: float) -> str:
     return f"{plan.scenario.currency} {money(amount)}"
 
 
-def recommendation(plan: Plan) -> str:
-    assert plan.cost
+def span_words(plan: Plan) -> str:
+    first, last = plan.periods[0].period, plan.periods[-1].period
+    return first if first == last else f"{first} to {last}"
+
+
+def only_rents(plan: Plan) -> bool:
+    held = any(own.count for node_type in plan.scenario.node_types for own in node_type.holdings)
+    return not held and all(order.kind == "rent" for order in plan.orders)
+
+
+def all_pools(plan: Plan) -> list[Pool]:
+    """Each as it is in its last quarter."""
+    return list({pool.name: pool for period in plan.periods for pool in period.pools}.values())
+
+
+def fleet_words(plan: Plan) -> str:
     first, last = plan.periods[0], plan.periods[-1]
-    precisions = {p.precision: precision_words(p) for own in plan.periods for p in own.pools}
-    run_in = " and ".join(f"{name} ({words})" for name, words in precisions.items())
-    nodes = node_words(first.nodes) + (" nodes" if first.nodes else "")
+    count = sum(first.nodes.values())
+    nodes = node_words(first.nodes) + ("" if not count else " node" if count == 1 else " nodes")
     if last.nodes != first.nodes:
-        nodes += f" in {first.period}, and {node_words(last.nodes)} by {last.period}"
-    discounted = ", amortised and discounted" if plan.scenario.finance.discount_rate else ""
-    return (
-        f"Run {nodes}{f', in {run_in}' if run_in else ''}. "
-        f"It costs {priced(plan, plan.cost.total)} over {counted(len(plan.periods), 'quarter')}{discounted}."
-    )
+        nodes += f" in {first.period} and {node_words(last.nodes)} by {last.period}"
+    return f"{'Rent' if only_rents(plan) else 'Run'} {nodes}"
+
+
+def recommendation(plan: Plan) -> str:
+    precisions = {pool.precision: precision_words(pool) for pool in all_pools(plan)}
+    run_in = listed([f"{name} ({words})" for name, words in precisions.items()])
+    return f"{fleet_words(plan)}{f', in {run_in}' if run_in else ''}."
+
+
+def choice_words(plan: Plan) -> str:
+    """The precision, and what it saves against 16 bits."""
+    formats = "; ".join(dict.fromkeys(map(precision_words, all_pools(plan))))
+    saving = saving_on_16_bits(plan)
+    expected = "an expected " * bool(plan.risk)
+    saves = f", which saves {expected}{priced(plan, saving)} on the best 16-bit fleet found"
+    return f"The model runs with {formats}{saves * (saving >= 1)}." * bool(formats)
+
+
+def saving_on_16_bits(plan: Plan) -> float:
+    full = {own.name for own in plan.scenario.precisions if own.weights == own.kv_cache == "bf16"}
+    costs = [own.total for own in plan.alternatives if own.name in full and own.total]
+    chosen = next((own.total for own in plan.alternatives if own.chosen), None)
+    return min(costs) - chosen if costs and chosen is not None else 0
+
+
+def boards_words(plan: Plan) -> str:
+    used = {name for period in plan.periods for name in period.nodes}
+    types = (own for own in plan.scenario.node_types if own.name in used)
+    return " ".join(f"One {own.name} node has {board_words(own)}." for own in types)
+
+
+def hedge_words(plan: Plan) -> str:
+    assert plan.risk
+    if (saving := plan.risk.base_only_expected_cost - plan.risk.expected_cost) < 1:
+        return "Ordering for the base future alone would do as well."
+    return f"On average this saves {priced(plan, saving)} on ordering for the base future alone."
+
+
+def cost_basis(plan: Plan) -> str:
+    """Empty where the cost is the plain sum of the bills."""
+    ways = {
+        "amortised": any(order.kind != "rent" for order in plan.orders),
+        "discounted": plan.scenario.finance.discount_rate,
+    }
+    return listed([way for way, applies in ways.items() if applies])
+
+
+def cost_words(plan: Plan) -> str:
+    assert plan.cost
+    quarters, how = counted(len(plan.periods), "quarter"), cost_basis(plan)
+    return f"It costs {priced(plan, plan.cost.total)} over {quarters}{f', {how}' if how else ''}."
 
 
 def assurance(plan: Plan) -> str:
-    assert plan.cost
     lost = failure_words(plan.scenario.resilience)
     when = f"also with {lost} down" if lost else "while nothing is down"
-    holds = f"In simulation every band meets its SLO, {when}."
+    return f"In simulation every band meets its latency limits, {when}."
+
+
+def optimality(plan: Plan) -> str:
+    assert plan.cost
     if plan.status == "optimal":
-        return f"{holds} No candidate fleet is cheaper."
+        return "No candidate fleet is cheaper."
     hedged = ", as some of the cost guards against other futures" if plan.risk else ""
-    return f"{holds} The cheapest candidate could cost up to {plan.cost.gap:.1%} less{hedged}."
+    return f"The cheapest candidate could cost up to {max(plan.cost.gap, 0.001):.1%} less{hedged}."
+
+
+def serves_words(pool: Pool, joined_by: str = ", ") -> str:
+    return joined_by.join(
+        f"{'' if share == 1 else f'{share:.0%} of '}{band}{length_words(pool, band)}"
+        for band, share in pool.bands.items()
+    )
+
+
+def length_words(pool: Pool, band: str) -> str:
+    if band not in pool.input_ranges:
+        return ""
+    least, most = pool.input_ranges[band]
+    ends = [f"from {least:,}"] * (least > 1) + [f"to {most:,}"] * (most < ANY_LENGTH)
+    return f" ({' '.join(ends)} tokens)"
+
+
+def size_words(pool: Pool) -> str:
+    return f"{pool.replicas:,}xTP{pool.tp}" + f"/PP{pool.pp}" * (pool.pp > 1)
 
 
 def pool_words(pool: Pool, with_node_type: bool) -> str:
-    shares = "+".join(
-        band if share == 1 else f"{share:.0%} of {band}" for band, share in pool.bands.items()
+    return (
+        f"{serves_words(pool, '+')} {size_words(pool)}" + f" on {pool.node_type}" * with_node_type
     )
-    lengths = "".join(
-        f" (from {least:,} tokens)" if most >= 10**9 else f" (to {most:,} tokens)"
-        for least, most in pool.input_ranges.values()
-    )
-    stages = f"/PP{pool.pp}" if pool.pp > 1 else ""
-    where = f" on {pool.node_type}" if with_node_type else ""
-    return f"{shares}{lengths} {pool.replicas:,}xTP{pool.tp}{stages}{where}"
 
 
 def order_words(order: Order) -> str:
@@ -76,21 +167,26 @@ class LatencyRow:
     limit: float
     worst: dict[State, Check]
 
+    @property
+    def share_of_limit(self) -> float:
+        return max(share_of_limit(check) for check in self.worst.values())
+
+
+def share_of_limit(check: Check) -> float:
+    if check.value is None or not check.limit:
+        return 0 if check.passed else math.inf
+    return check.value / check.limit
+
 
 def latency_rows(checks: Sequence[Check]) -> list[LatencyRow]:
     rows: dict[tuple[str, str, float], LatencyRow] = {}
-    for check in sorted(checks, key=_badness):
+    for check in sorted(checks, key=lambda check: (not check.passed, share_of_limit(check))):
         name = limit_words(check.metric, check.percentile)
         row = LatencyRow(check.band, name, check.metric, check.limit, {})
         rows.setdefault((check.band, name, check.limit), row).worst[check.state] = check
     order = {(c.band, limit_words(c.metric, c.percentile), c.limit): None for c in checks}
-    return [rows[key] for key in order]
-
-
-def _badness(check: Check) -> tuple[bool, float]:
-    return not check.passed, (
-        float("inf") if not check.passed else 0
-    ) if check.value is None else check.value
+    bands = list(dict.fromkeys(band for band, _, _ in order))
+    return [rows[key] for key in sorted(order, key=lambda key: bands.index(key[0]))]
 
 
 def alternative_words(plan: Plan, option: Alternative) -> tuple[str, str, str]:
@@ -102,58 +198,69 @@ def alternative_words(plan: Plan, option: Alternative) -> tuple[str, str, str]:
         cost = "" if option.total is None else money(option.total)
         return formats, cost, "chosen" if option.chosen else option.reason or ""
     change = option.total / chosen - 1
-    verdict = f"{change:+.0%}" if change else "the same"
+    verdict = f"{change:+.{0 if abs(change) >= 0.01 else 2}%}" if change else "the same"
     if option.reason:
         saving = f"would save {money(chosen - option.total)}" if change < 0 else verdict
         verdict = f"{saving}, but {option.reason}"
-    elif option.status == "feasible" and option.lower_bound:
-        verdict += f" (at best {option.lower_bound / chosen - 1:+.0%})"
+    elif option.lower_bound and (best := f"{option.lower_bound / chosen - 1:+.0%}") != verdict:
+        verdict += f" (at best {best})" * (option.status == "feasible")
     return formats, money(option.total), verdict
 
 
-def footnotes(plan: Plan) -> Iterator[str]:
+def cash_words(plan: Plan) -> Iterator[str]:
     assert plan.cost
     if abs(plan.cost.cash - plan.cost.total) >= 1 or plan.cost.committed_after_horizon:
         committed = priced(plan, plan.cost.committed_after_horizon)
         after = f", and {committed} is committed after it" * bool(plan.cost.committed_after_horizon)
-        yield f"Cash out is {priced(plan, plan.cost.cash)} inside the horizon{after}."
-    if plan.runway:
-        yield runway_words(plan)
+        yield f"Cash out is {priced(plan, plan.cost.cash)} by {plan.periods[-1].period}{after}."
+
+
+def runway_words(plan: Plan) -> Iterator[str]:
+    if plan.runway and not plan.runway.runs_out:
+        yield "The nodes in hand last the whole horizon."
+    elif plan.runway:
+        yield f"The nodes in hand fall short in {plan.runway.runs_out}."
+        names = [period.period for period in plan.periods]
+        offers: dict[str, list[str]] = {}
+        for offer, quarter in plan.runway.order_by.items():
+            offers.setdefault(quarter if quarter in names else "", []).append(offer)
+        for quarter, own in offers.items():
+            yield (
+                f"The last quarter to order {listed(own)} for that is {quarter}."
+                if quarter
+                else f"It is too late for {listed(own)} to arrive by then."
+            )
+
+
+def break_even_words(plan: Plan) -> Iterator[str]:
     for offer in plan.break_even:
-        yield (
-            f"{offer.node_type} on {offer.offer} beats {offer.rent_offer} if it is needed more "
-            f"than {offer.utilisation:.0%} of the time."
+        needed = (
+            f"beats {offer.rent_offer} if a node is needed over {offer.utilisation:.0%} of the time"
         )
-    yield from evidence_words(plan)
-    yield "Bands are taken to peak together, and rented nodes are billed around the clock."
-
-
-def runway_words(plan: Plan) -> str:
-    assert plan.runway
-    if not plan.runway.runs_out:
-        return "The nodes in hand last the whole horizon."
-    names = [period.period for period in plan.periods]
-    dates = ", ".join(
-        f"{offer} by {quarter}{'' if quarter in names else ' (past)'}"
-        for offer, quarter in plan.runway.order_by.items()
-    )
-    return f"The nodes in hand run out in {plan.runway.runs_out}. Order {dates}."
+        verdict = needed if offer.utilisation < 1 else f"never beats {offer.rent_offer}"
+        yield f"For {offer.node_type}, {offer.offer} {verdict}."
 
 
 def evidence_words(plan: Plan) -> Iterator[str]:
-    pools = {pool.name: pool for period in plan.periods for pool in period.pools}
-    classes = dict.fromkeys((p.evidence, p.margin) for p in pools.values() if not p.stated)
-    if classes:
-        margins = "; ".join(f"{kind}, steps slowed by {margin:.0%}" for kind, margin in classes)
-        yield f"Evidence for the pools' speed: {margins}."
+    pools = all_pools(plan)
+    margins: dict[str, set[float]] = {}
+    for pool in (pool for period in plan.periods for pool in period.pools if not pool.stated):
+        margins.setdefault(pool.evidence, set()).add(pool.margin)
+    if margins:
+        classes = (f"{kind}, with a margin of {_range(own)}" for kind, own in margins.items())
+        yield f"The pools' speed is {'; or '.join(classes)}."
     if plan.margin_cost and plan.margin_cost.total:
         yield (
-            f"That margin costs about {priced(plan, plan.margin_cost.total)}. To shrink it, "
-            f"benchmark {plan.margin_cost.benchmark}, and run `fleetplan calibrate`."
+            f"The margin costs about {priced(plan, plan.margin_cost.total)}. To shrink it, "
+            f"benchmark {plan.margin_cost.benchmark}, and run fleetplan calibrate."
         )
-    for pool in pools.values():
+    for pool in pools:
         if pool.stated:
             yield (
                 f"{pool.name} is sized on your {pool.stated.rps_per_replica:g} req/s a replica "
                 f"(user-stated); the model predicts {pool.stated.predicted_rps_per_replica:.3g}."
             )
+
+
+def _range(shares: set[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{share:.0%}" for share in (min(shares), max(shares))))

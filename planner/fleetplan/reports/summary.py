@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from fleetplan.inputs.quarters import QUARTERS_PER_YEAR
 from fleetplan.planning.fleet import Check
-from fleetplan.planning.plan import Plan, Risk
+from fleetplan.planning.plan import Plan, PlannedPeriod
 from fleetplan.planning.verification import Verification
 from fleetplan.planning.words import (
     counted,
@@ -15,12 +16,17 @@ from fleetplan.planning.words import (
     node_words,
     value_words,
 )
-from fleetplan.reports import story
-from fleetplan.reports.terminal import say, show_table
+from fleetplan.reports import story, views
+from fleetplan.reports.formats import Table
+from fleetplan.reports.money import gpus_paid, orders_in
+from fleetplan.reports.risks import hazards
+from fleetplan.reports.terminal import say, say_wrapped, show_table
 from fleetplan.scenario import Scenario
 
-MOST_POOLS_IN_A_ROW = 4
+MOST_QUARTERS_LISTED = 12
+MOST_LIMITS_LISTED = 8
 MOST_FAILURES_LISTED = 8
+LONGEST_POOLS_CELL = 52  # what the other columns leave of 100
 
 
 def show_plan(plan: Plan) -> None:
@@ -29,49 +35,74 @@ def show_plan(plan: Plan) -> None:
         for reason in plan.reasons:
             say(f"- {reason}")
         return
-    say(f"{plan.scenario.name}: {story.recommendation(plan)}", "bold")
-    say(story.assurance(plan))
+    say_wrapped(f"{plan.scenario.name}: {story.recommendation(plan)}", "bold")
+    say_wrapped(f"{story.cost_words(plan)} {story.optimality(plan)}", "bold")
+    for line in (*story.cash_words(plan), story.assurance(plan)):
+        say_wrapped(line)
     _show_quarters(plan)
     show_latencies(plan.scenario, [check for period in plan.periods for check in period.checks])
     if len(plan.alternatives) > 1:
-        cost = f">{'Expected cost' if plan.risk else 'Cost'} ({plan.scenario.currency})"
-        rows = [(own.name, *story.alternative_words(plan, own)) for own in plan.alternatives]
-        show_table(["Precision", "Formats", cost, "Against the plan"], rows)
+        _show(views.precisions_table(plan))
     if plan.risk:
-        _show_risk(plan, plan.risk)
-    say()
-    for note in story.footnotes(plan):
-        say(note, "dim")
+        _show(views.futures_table(plan, plan.risk))
+    say_wrapped(f"\nMain risk: {' '.join(hazards(plan)[0])}")
+    runway, break_even = story.runway_words(plan), story.break_even_words(plan)
+    notes = " ".join(runway), *break_even, " ".join(story.evidence_words(plan)), story.BILLING
+    for note in filter(None, notes):
+        say_wrapped(note, "dim")
+
+
+def _show(table: Table) -> None:
+    show_table(table.headings, [*table.rows, *filter(None, [table.total])])
 
 
 def _show_quarters(plan: Plan) -> None:
+    """Pools have a column if the orders leave room for it; else the first quarter's get a line."""
+    shown, only_rents = _quarters_to_show(plan), story.only_rents(plan)
     is_mixed = len({name for period in plan.periods for name in period.nodes}) > 1
-    only_rent = all(order.kind == "rent" for order in plan.orders) and not plan.runway
-    rows = []
-    for period in plan.periods:
-        orders = [
-            story.order_words(order) for order in plan.orders if order.period == period.period
-        ]
-        pools = ", ".join(story.pool_words(pool, is_mixed) for pool in period.pools)
-        rows.append(
-            (
-                period.period,
-                "" if only_rent else ", ".join(orders),
-                node_words(period.nodes),
-                f"{period.gpus_used:,}/{period.gpus_used + period.gpus_free:,}",
-                money(period.cost.amortised_parts.total),
-                "" if only_rent else money(period.cost.cash),
-                pools
-                if len(period.pools) <= MOST_POOLS_IN_A_ROW
-                else counted(len(period.pools), "pool"),
-            )
+    pools = [", ".join(story.pool_words(pool, is_mixed) for pool in own.pools) for own in shown]
+    has_room = only_rents and max(map(len, pools)) <= LONGEST_POOLS_CELL
+    rows = [
+        (
+            period.period,
+            "" if only_rents else ", ".join(map(story.order_words, orders_in(plan, period))),
+            node_words(period.nodes),
+            f"{period.gpus_used:,}/{gpus_paid(period):,}",
+            money(period.cost.amortised_parts.total),
+            "" if only_rents else money(period.cost.cash),
+            own_pools if has_room else "",
         )
-    nodes, cost = "Rent" if only_rent else "Nodes", f">Cost ({plan.scenario.currency})"
+        for period, own_pools in zip(shown, pools, strict=True)
+    ]
+    nodes, cost = "Rent" if only_rents else "Nodes", f">Cost ({plan.scenario.currency})"
     show_table(["Quarter", "Order", nodes, ">GPUs used", cost, ">Cash", "Pools"], rows)
+    if hidden := len(plan.periods) - len(shown):
+        say(f"The report has the other {counted(hidden, 'quarter')}.", "dim")
+    if not has_room and pools[0]:
+        say_wrapped(f"Pools in {shown[0].period}: {pools[0]}.")
+
+
+def _quarters_to_show(plan: Plan) -> Sequence[PlannedPeriod]:
+    """Of a long plan the first year, and the end of each later one."""
+    if len(plan.periods) <= MOST_QUARTERS_LISTED:
+        return plan.periods
+    return [
+        period
+        for count, period in enumerate(plan.periods, start=1)
+        if count < QUARTERS_PER_YEAR or count % QUARTERS_PER_YEAR == 0 or count == len(plan.periods)
+    ]
 
 
 def show_latencies(scenario: Scenario, checks: Sequence[Check]) -> None:
-    """The worst of any quarter and pool."""
+    """The worst of any quarter and pool. Of many limits, each band's tightest and all that fail."""
+    limits = every = story.latency_rows(checks)
+    if len(every) > MOST_LIMITS_LISTED:
+        tightest = {row.band: row for row in sorted(every, key=lambda row: row.share_of_limit)}
+        limits = [
+            row
+            for row in every
+            if row is tightest[row.band] or not all(own.passed for own in row.worst.values())
+        ]
     rows = [
         (
             row.band,
@@ -85,12 +116,13 @@ def show_latencies(scenario: Scenario, checks: Sequence[Check]) -> None:
                 if (check := row.worst.get(state)) and check.worst_minute is not None
             ),
         )
-        for row in story.latency_rows(checks)
+        for row in limits
     ]
     degraded = f">With {failure_words(scenario.resilience)} down"
     worst = "Simulated" + ", worst quarter" * (len({check.period for check in checks}) > 1)
+    band = "Band" if limits == every else "Band, at its tightest"
     if rows:
-        show_table(["Band", worst, ">Limit", ">Healthy", degraded, ">Worst minute"], rows)
+        show_table([band, worst, ">Limit", ">Healthy", degraded, ">Worst minute"], rows)
 
 
 def _value(check: Check | None) -> Text:
@@ -99,31 +131,6 @@ def _value(check: Check | None) -> Text:
     if check.passed:
         return Text("none" if check.value is None else value_words(check.metric, check.value))
     return Text(f"{value_words(check.metric, check.value)} FAILS", "bold red")
-
-
-def _show_risk(plan: Plan, risk: Risk) -> None:
-    rows = [
-        (
-            future.name,
-            f"{future.probability:.0%}",
-            *(
-                cell
-                for outcome in (future.planned, future.base_only)
-                for cell in (
-                    money(outcome.cost),
-                    money(outcome.regret),
-                    money(outcome.unserved_requests),
-                )
-            ),
-        )
-        for future in risk.futures
-    ]
-    expected = money(risk.expected_cost), "", "", money(risk.base_only_expected_cost), "", ""
-    columns = [">Regret", ">Unserved requests"]
-    show_table(
-        ["Future", ">Chance", ">This plan costs", *columns, ">Base-only plan costs", *columns],
-        [*rows, ("expected", "", *expected)],
-    )
 
 
 def show_verification(scenario: Scenario, result: Verification) -> None:

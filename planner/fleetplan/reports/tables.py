@@ -1,20 +1,31 @@
 """A plan as pandas tables, and those as CSV."""
 
-from typing import Any
-
-import pandas as pd
+import csv
+import io
+from typing import TYPE_CHECKING, Any
 
 from fleetplan.planning.plan import Plan, PlannedPeriod
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Row = dict[str, Any]
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # what a spreadsheet would run
 
 
-def tables(plan: Plan) -> dict[str, pd.DataFrame]:
+def tables(plan: Plan) -> "dict[str, pd.DataFrame]":
     """Quarters, fiscal years, orders, pools, placement, checks, band costs and rejected options."""
-    quarters = pd.DataFrame([_quarter_row(plan, period) for period in plan.periods])
-    rows: dict[str, list[Row]] = {
+    import pandas as pd  # slow to import, and writing a plan does without it
+
+    return {name: pd.DataFrame(rows) for name, rows in table_rows(plan).items()}
+
+
+def table_rows(plan: Plan) -> dict[str, list[Row]]:
+    quarters = [_quarter_row(plan, period) for period in plan.periods]
+    return {
+        "quarters": quarters,
+        "fiscal_years": _fiscal_years(quarters),
         "orders": [order.model_dump() for order in plan.orders],
         "pools": _by_period(plan, "pools", exclude={"memory"}),
         "placement": _by_period(plan, "placement"),
@@ -24,17 +35,25 @@ def tables(plan: Plan) -> dict[str, pd.DataFrame]:
             for period in plan.periods
             for band, cost in period.band_costs.items()
         ],
-        "precisions": [_listed(option.model_dump()) for option in plan.alternatives],
+        "precisions": [_flat(_listed(option.model_dump())) for option in plan.alternatives],
         "rejected": [_listed(rejection.model_dump()) for rejection in plan.rejected],
     }
-    flat = {name: pd.json_normalize(own, sep="_") for name, own in rows.items()}
-    return {"quarters": quarters, "fiscal_years": _fiscal_years(quarters), **flat}
 
 
-def as_csv(table: pd.DataFrame) -> str:
+def as_csv(rows: list[Row]) -> str:
     """With a byte-order mark, without which Excel misreads names that are not ASCII."""
-    safe = table.map(as_text).rename(columns=as_text)
-    return "\ufeff" + safe.to_csv(index=False, lineterminator="\n", float_format="%.10g")
+    columns, text = list(dict.fromkeys(key for row in rows for key in row)), io.StringIO()
+    cells = ([_digits(row.get(column)) for column in columns] for row in rows)
+    csv.writer(text).writerows(map(as_text, line) for line in (columns, *cells))
+    return "\ufeff" + text.getvalue()
+
+
+def _digits(value: Any) -> Any:
+    """Without the noise of binary fractions."""
+    if not isinstance(value, float):
+        return value
+    rounded = float(f"{value:.12g}")
+    return int(rounded) if rounded.is_integer() else rounded
 
 
 def as_text(value: Any) -> Any:
@@ -58,16 +77,28 @@ def _quarter_row(plan: Plan, period: PlannedPeriod) -> Row:
     }
 
 
-def _fiscal_years(quarters: pd.DataFrame) -> pd.DataFrame:
-    if quarters.empty:
-        return quarters
-    money = [column for column in quarters.columns if column.startswith(("cost", "cash"))]
-    return quarters.groupby("fiscal_year", sort=False)[money].sum().reset_index()
+def _fiscal_years(quarters: list[Row]) -> list[Row]:
+    years: dict[str, Row] = {}
+    for row in quarters:
+        year = years.setdefault(row["fiscal_year"], {"fiscal_year": row["fiscal_year"]})
+        year |= {
+            key: year.get(key, 0) + row[key] for key in row if key.startswith(("cost", "cash"))
+        }
+    return list(years.values())
+
+
+def _flat(row: Row, prefix: str = "") -> Row:
+    flat: Row = {}
+    for key, value in row.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}_") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
 
 
 def _by_period(plan: Plan, key: str, exclude: set[str] | None = None) -> list[Row]:
     return [
-        {"period": period.period, **_listed(entry.model_dump(exclude=exclude))}
+        {"period": period.period, **_flat(_listed(entry.model_dump(exclude=exclude)))}
         for period in plan.periods
         for entry in getattr(period, key)
     ]

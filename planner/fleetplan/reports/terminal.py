@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-PIPED_WIDTH = 120
-RIGHT = ">"  # leads the heading of a column of numbers
+from fleetplan.reports.formats import RIGHT, visible
+
+PIPED_WIDTH = 100
 
 
 def console() -> Console:
@@ -18,7 +19,12 @@ def console() -> Console:
 
 
 def say(text: str = "", style: str = "") -> None:
-    console().print(Text(text, style), soft_wrap=not sys.stdout.isatty())
+    console().print(Text(visible(text), style), soft_wrap=not sys.stdout.isatty())
+
+
+def say_wrapped(text: str, style: str = "") -> None:
+    """Prose, broken between words also when it is piped."""
+    console().print(Text(visible(text), style))
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
@@ -28,9 +34,10 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) ->
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in (headings[n] for n in kept):
         is_number = heading.startswith(RIGHT)
-        title = Text(heading.removeprefix(RIGHT))
+        title = Text(visible(heading.removeprefix(RIGHT)))
         table.add_column(title, justify="right" if is_number else "left", overflow="fold")
     for row in body:
-        table.add_row(*(cell if isinstance(cell := row[n], Text) else Text(cell) for n in kept))
+        cells = (row[n] for n in kept)
+        table.add_row(*(cell if isinstance(cell, Text) else Text(visible(cell)) for cell in cells))
     say()
     console().print(table)

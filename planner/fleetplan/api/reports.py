@@ -1,0 +1,63 @@
+"""Rendering a plan, comparing two, and taking one to hardware."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fleetplan.api.sources import PathLike, as_plan
+from fleetplan.files import write_files
+from fleetplan.planning.plan import Plan
+from fleetplan.reports.changes import PlanDiff, diff_plans
+from fleetplan.reports.outputs import report_files
+
+if TYPE_CHECKING:  # these load the simulator, which the reports do without
+    from fleetplan.deployment.acceptance import Acceptance
+    from fleetplan.deployment.bundle import Export
+
+
+def report(plan: Plan | PathLike, folder: PathLike) -> list[Path]:
+    """Write `report.html`, `plan.xlsx`, `summary.md` and the CSV tables into the folder."""
+    files = {Path(folder) / name: content for name, content in report_files(as_plan(plan)).items()}
+    write_files(files)
+    return list(files)
+
+
+def diff(old: Plan | PathLike, new: Plan | PathLike) -> PlanDiff:
+    """The inputs, orders, pools and costs that differ between two plans."""
+    return diff_plans(as_plan(old), as_plan(new))
+
+
+def export(
+    plan: Plan | PathLike, *, period: str | None = None, replicas: int | None = None
+) -> "Export":
+    """One quarter's commands, manifests, routes and benchmark; its `write` saves them.
+
+    The benchmark tests each pool on at most `replicas`, at a rate cut in proportion.
+    """
+    from fleetplan.deployment.bundle import export_files
+    from fleetplan.deployment.rollout import Rollout
+
+    return export_files(Rollout.of(as_plan(plan), period), replicas)
+
+
+def accept(
+    plan: Plan | PathLike,
+    results: Iterable[PathLike],
+    *,
+    period: str | None = None,
+    pool: str | None = None,
+    band: str | None = None,
+) -> "Acceptance":
+    """Whether benchmark results show every pool, or the one named, to meet its limits.
+
+    The quarter is by default the one that the results name. `pool` and `band` say what was
+    tested by a result that did not come from the exported benchmark.
+    """
+    from fleetplan.deployment.acceptance import judge
+    from fleetplan.deployment.results import read_result
+    from fleetplan.deployment.rollout import Rollout
+
+    planned = as_plan(plan)
+    read = [read_result(path) for path in dict.fromkeys(map(Path, results))]
+    quarter = period or next((result.period for result in read if result.period), None)
+    return judge(Rollout.of(planned, quarter), read, pool, band)

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, print_json, warn
+from fleetplan.cli.report import PlanPath
+from fleetplan.cli.searching import PeriodName
+
+
+def accept(
+    plan: PlanPath,
+    results: Annotated[list[Path], typer.Argument(help="The benchmark's result files.")],
+    period: PeriodName = None,
+    pool: Annotated[str | None, typer.Option(help="Judge this pool alone.")] = None,
+    band: Annotated[
+        str | None, typer.Option(help="What another tool's result tested on that pool.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether benchmark results show that the plan's pools meet their limits."""
+    from fleetplan.api import reports
+    from fleetplan.deployment.display import show_acceptance
+
+    result = reports.accept(plan, results, period=period, pool=pool, band=band)
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        show_acceptance(result)
+    for note in result.notes:
+        warn(note)
+    if not result.passed:
+        raise typer.Exit(EXIT_ANSWER_IS_NO)

@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import AsJson, print_json
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The earlier plan.json.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The later plan.json.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show the inputs, orders, pools and costs that changed between two plans."""
+    from fleetplan.api import reports
+    from fleetplan.reports.changes_display import show_diff
+
+    result = reports.diff(old, new)
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        show_diff(result)

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import AsJson, print_json
+
+PlanPath = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan.json.")]
+
+
+def report(
+    plan: PlanPath,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="The plan's own folder if left out."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Render a plan's HTML report, workbook, Markdown summary and tables again."""
+    from fleetplan.api import reports
+    from fleetplan.planning.plan_file import load_plan
+    from fleetplan.reports.summary import show_plan
+
+    loaded, folder = load_plan(plan), output or plan.parent
+    written = reports.report(loaded, folder)
+    if as_json:
+        print_json({"files": [str(path) for path in written]})
+    else:
+        show_plan(loaded)
+        typer.echo(f"Wrote {folder / 'report.html'}, plan.xlsx, summary.md and the CSV tables.")

@@ -1,0 +1,158 @@
+"""Whether benchmark results show that a quarter's pools meet their limits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pydantic import ConfigDict, Field
+
+from fleetplan.deployment.benchmark import deployment_facts
+from fleetplan.deployment.judging import MeasuredCheck, faults_of, measured_checks
+from fleetplan.deployment.results import Result
+from fleetplan.deployment.rollout import Rollout
+from fleetplan.deployment.workloads import Workload, workloads
+from fleetplan.errors import InputError, Problem, suggest
+from fleetplan.inputs.refusal import quote
+from fleetplan.inputs.section import Section
+from fleetplan.planning.demand import Traffic
+from fleetplan.planning.fleet import Pool
+
+LEAST_OVERLAP = 0.8  # of a band's run, with each other band of its pool
+
+
+class AcceptedRun(Section):
+    """One band on one pool, measured."""
+
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
+    pool: str
+    band: str
+    file: str | None = None
+    replicas: int | None = None
+    passed: bool = Field(alias="pass")
+    faults: tuple[str, ...] = ()
+    """Why the run does not count, whatever its latencies."""
+    checks: tuple[MeasuredCheck, ...] = ()
+
+
+class Acceptance(Section):
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
+    passed: bool = Field(alias="pass")
+    period: str
+    runs: tuple[AcceptedRun, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Placed:
+    pool: str
+    band: str
+    result: Result
+
+
+def judge(
+    rollout: Rollout, results: Sequence[Result], pool: str | None, band: str | None
+) -> Acceptance:
+    """Every pool, or the one named. Results that do not name their run are of `pool` and `band`."""
+    pools, traffic = _chosen_pools(rollout, pool), Traffic(rollout.scenario)
+    tests = [result for result in results if result.run or not result.facts]
+    placed = [_place(rollout, result, pools, band) for result in tests]
+    runs = [
+        run
+        for own in pools
+        for run in _judge_pool(rollout, traffic, own, [p for p in placed if p.pool == own.name])
+    ]
+    return Acceptance(
+        passed=all(run.passed for run in runs),
+        period=rollout.period.period,
+        runs=tuple(runs),
+        notes=tuple(dict.fromkeys(_notes(rollout, placed))),
+    )
+
+
+def _chosen_pools(rollout: Rollout, asked: str | None) -> list[Pool]:
+    pools, slugs = rollout.period.pools, rollout.pool_slugs
+    chosen = [own for own in pools if asked in (None, own.name)]
+    if chosen := chosen or [own for own in pools if asked == slugs[own.name]]:
+        return chosen
+    if asked is None:
+        raise InputError(Problem(f"{rollout.period.period} has no demand, and so no pool to test"))
+    message = f"{quote(asked)} is not a pool of {rollout.period.period}"
+    raise InputError(Problem(message, field="--pool", fix=suggest(asked, (p.name for p in pools))))
+
+
+def _place(rollout: Rollout, result: Result, chosen: list[Pool], band: str | None) -> _Placed:
+    if result.run is None:
+        pairs = [(own.name, name) for own in chosen for name in own.bands if band in (None, name)]
+        if len(pairs) != 1:
+            fix = "name one pool with --pool, and one of its bands with --band"
+            raise InputError(Problem("does not say what it tested", result.file, fix=fix))
+        return _Placed(*pairs[0], result)
+    for pool in rollout.period.pools:
+        for name in pool.bands:
+            if result.run == rollout.run_name(pool, name):
+                return _Placed(pool.name, name, result)
+    message = f"tests {quote(result.run)}, which {rollout.period.period} of this plan does not have"
+    raise InputError(Problem(message, result.file, fix="name the plan and --period it was run for"))
+
+
+def _judge_pool(
+    rollout: Rollout, traffic: Traffic, pool: Pool, placed: list[_Placed]
+) -> Iterator[AcceptedRun]:
+    replicas = min((own.result.replicas for own in placed if own.result.replicas), default=None)
+    for work in workloads(rollout, traffic, pool, replicas):
+        results = [own.result for own in placed if own.band == work.band.name]
+        others = [own.result for own in placed if own.band != work.band.name]
+        if not results:
+            faults = ("no result was given",)
+            yield AcceptedRun(pool=pool.name, band=work.band.name, passed=False, faults=faults)
+        yield from (_judge_run(rollout, work, result, others) for result in results)
+
+
+def _judge_run(
+    rollout: Rollout, work: Workload, result: Result, others: list[Result]
+) -> AcceptedRun:
+    checks = measured_checks(work.band, result)
+    faults = [*_other_server(rollout, work, result), *faults_of(work, result)]
+    if not all(_overlap(result, other) >= LEAST_OVERLAP for other in others):
+        faults.append("it did not run at the same time as the pool's other bands")
+    return AcceptedRun(
+        pool=work.pool.name,
+        band=work.band.name,
+        file=result.file,
+        replicas=result.replicas,
+        passed=not faults and all(check.passed for check in checks),
+        faults=tuple(faults),
+        checks=tuple(checks),
+    )
+
+
+def _other_server(rollout: Rollout, work: Workload, result: Result) -> Iterator[str]:
+    if result.replicas not in (None, work.replicas):
+        yield f"it ran on {result.replicas:,} replicas, and the test is of {work.replicas:,}"
+    for key, planned in deployment_facts(rollout, work.pool).items():
+        if (tested := result.facts.get(key, planned)) != planned:
+            yield f"its {key.partition('_')[2]} was {quote(tested)}, and the plan's is {planned}"
+
+
+def _overlap(result: Result, other: Result) -> float:
+    if not (result.ended_s and result.duration_s and other.ended_s and other.duration_s):
+        return 0
+    start_s = max(result.ended_s - result.duration_s, other.ended_s - other.duration_s)
+    shared_s = min(result.ended_s, other.ended_s) - start_s
+    return shared_s / min(result.duration_s, other.duration_s)
+
+
+def _notes(rollout: Rollout, placed: list[_Placed]) -> Iterator[str]:
+    alive = {pool.name: pool.replicas_alive for pool in rollout.period.pools}
+    for own in placed:
+        if own.result.replicas is None:
+            yield (
+                f"{own.result.file} does not record its server; it is taken to be {own.pool} "
+                f"as planned, on {alive[own.pool]:,} replicas"
+            )
+        elif own.result.replicas < alive[own.pool]:
+            yield (
+                f"{own.pool} was tested on {own.result.replicas:,} of {alive[own.pool]:,} "
+                "replicas; a slice absorbs bursts less well, so it may fail where the whole passes"
+            )

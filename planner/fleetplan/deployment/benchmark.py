@@ -1,0 +1,144 @@
+"""`vllm bench serve` commands: the acceptance runs, and runs of one band for `calibrate`."""
+
+import json
+import math
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count, islice
+
+from fleetplan.deployment.rollout import Rollout
+from fleetplan.deployment.routing import priority_of
+from fleetplan.deployment.serving import flags, served_name
+from fleetplan.deployment.workloads import Workload
+from fleetplan.planning.fleet import Pool
+from fleetplan.simulation.tally import limits_of
+
+RUN_KEY, PERIOD_KEY, POINT_PREFIX = "acceptance_run", "acceptance_period", "fleetplan_"
+PREFIX_CHUNK_TOKENS = 64  # a whole number of vLLM's cache blocks
+ROUNDS = 10  # of requests for each one in flight, in a run for calibration
+CACHE_SHARE = 0.8  # that such a run may fill, so that it measures speed and not preemption
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    arguments: list[str]
+    requests_file: tuple[str, str] | None = None
+    """Its path and text."""
+
+
+def acceptance_run(rollout: Rollout, work: Workload) -> Run:
+    band, file = work.band, None
+    values: dict[str, object] = {
+        "num_prompts": len(work.requests),
+        "request_rate": f"{work.rps:.6g}",
+    }
+    if not work.is_timed:
+        values["burstiness"] = f"{band.arrival_cv**-2:.6g}" if band.arrival_cv else "inf"
+    if _needs_a_file(work):
+        file = f"requests/{work.name}.jsonl", "".join(_request_lines(work))
+        values |= {"dataset_name": "timed_trace", "dataset_path": file[0]}
+        values["timed_trace_chunk_hash_size"] = _chunk_tokens(work)
+    else:
+        values |= _fixed_lengths(work)
+    body = {"priority": priority_of(band, work.pool), "n": band.samples if band.samples > 1 else 0}
+    if any(body.values()):
+        values["extra_body"] = json.dumps({key: value for key, value in body.items() if value})
+    values["percentile_metrics"] = "ttft,tpot,itl,e2el"
+    values["metric_percentiles"] = ",".join(f"{p:g}" for p in _percentiles(work))
+    timing = ["--self-timed" if work.is_timed else "--no-self-timed"] if file else []
+    notes = {RUN_KEY: work.name, PERIOD_KEY: rollout.period.period, **_calibration_notes(work)}
+    return Run(
+        work.name, [*flags(values), *timing, *_common(rollout, work, work.name, notes)], file
+    )
+
+
+def calibration_runs(rollout: Rollout, work: Workload) -> Iterator[Run]:
+    """The band alone: one request on each replica, and then as many as the plan's pool holds."""
+    for each in sorted({1, _busy_sequences(rollout, work)}):
+        name, in_flight = f"{work.name}.concurrency-{each}", each * work.replicas
+        values = {"num_prompts": ROUNDS * in_flight, "max_concurrency": in_flight}
+        arguments = flags({**values, **_fixed_lengths(work)})
+        yield Run(name, [*arguments, *_common(rollout, work, name, {})])
+
+
+def deployment_facts(rollout: Rollout, pool: Pool) -> dict[str, str]:
+    """What a result cannot know of its server, by field of a calibration point."""
+    engine_args = {"gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens"}
+    facts = {
+        **pool.model_dump(include={"model", "weights", "kv_cache", "tp", "pp"}),
+        "gpu": rollout.node_type(pool).gpu,
+        "link": rollout.link(pool),
+        "engine": rollout.scenario.engine.name,
+        "engine_version": rollout.engine_version,
+        **pool.engine_args.model_dump(include=engine_args, exclude_none=True),
+    }
+    return {POINT_PREFIX + key: str(value) for key, value in facts.items()}
+
+
+def _common(rollout: Rollout, work: Workload, name: str, notes: dict[str, str]) -> list[str]:
+    values: dict[str, object] = {
+        "served_model_name": served_name(work.pool),
+        "seed": zlib.crc32(name.encode()),  # or one run would find another's prompts cached
+        "result_filename": f"{name}.json",
+    }
+    facts = {**deployment_facts(rollout, work.pool), f"{POINT_PREFIX}replicas": work.replicas}
+    return [*flags(values), "--metadata", *(f"{k}={v}" for k, v in {**notes, **facts}.items())]
+
+
+def _needs_a_file(work: Workload) -> bool:
+    """vLLM's random prompts have no tail, and take so long to make that bands would start apart."""
+    is_plain = work.has_fixed_lengths and not work.pool.engine_args.enable_prefix_caching
+    return work.is_timed or len(work.pool.bands) > 1 or not is_plain
+
+
+def _fixed_lengths(work: Workload) -> dict[str, object]:
+    return {
+        "dataset_name": "random",
+        "random_input_len": round(work.mean_input_tokens),
+        "random_output_len": round(work.mean_output_tokens),
+    }
+
+
+def _percentiles(work: Workload) -> list[float]:
+    """Each limit's, and higher ones that stand in for it when some requests fail."""
+    own = {limit.percentile for limit in limits_of(work.band) if limit.percentile}
+    return sorted({99, 100, *own, *(round((p + 100) / 2, 3) for p in own)})
+
+
+def _calibration_notes(work: Workload) -> dict[str, str]:
+    band = work.band
+    unlike_a_point = {
+        "it shared its pool with other bands": len(work.pool.bands) > 1,
+        "it replayed a trace": work.is_timed,
+        "its prompts were partly cached": band.prefix_hit_rate or band.shared_prefix_tokens,
+        "it asked for several replies to a prompt": band.samples > 1,
+        "its lengths varied": not work.has_fixed_lengths,
+    }
+    reason = next((words for words, holds in unlike_a_point.items() if holds), None)
+    return {"not_for_calibration": reason} if reason else {}
+
+
+def _busy_sequences(rollout: Rollout, work: Workload) -> int:
+    checks = (check for check in rollout.period.checks if check.pool == work.pool.name)
+    simulated = max((c.activity.active_sequences.p99 for c in checks if c.activity), default=1)
+    fitting = work.pool.memory.kv_tokens / (work.mean_input_tokens + work.mean_output_tokens)
+    return max(int(min(simulated, CACHE_SHARE * fitting)), 1)
+
+
+def _chunk_tokens(work: Workload) -> int:
+    is_cached = work.requests["cached_tokens"].any()
+    return PREFIX_CHUNK_TOKENS if is_cached else int(work.requests["prompt_tokens"].max())
+
+
+def _request_lines(work: Workload) -> Iterator[str]:
+    """vLLM makes a chunk of tokens from each id, so prompts that start alike share their cache."""
+    chunk = _chunk_tokens(work)
+    unused_ids = count(math.ceil(work.requests["prompt_tokens"].max() / chunk))
+    columns = ["arrival_s", "prompt_tokens", "output_tokens", "cached_tokens"]
+    for arrival_s, prompt, reply, cached in work.requests[columns].tolist():
+        shared = cached // chunk
+        ids = [*range(shared), *islice(unused_ids, math.ceil(prompt / chunk) - shared)]
+        request = {"timestamp": round(arrival_s, 3), "input_length": prompt, "output_length": reply}
+        yield json.dumps({**request, "hash_ids": ids}, separators=(",", ":")) + "\n"

@@ -1,0 +1,139 @@
+"""The files that `fleetplan export` writes."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fleetplan.deployment.benchmark import Run, acceptance_run, calibration_runs
+from fleetplan.deployment.judging import limit_in_the_tool
+from fleetplan.deployment.kubernetes import CHECKPOINTS, LAYOUT_LABEL, blocks_drains, manifests
+from fleetplan.deployment.rollout import Rollout
+from fleetplan.deployment.routing import routing_table
+from fleetplan.deployment.serving import Checkpoint, checkpoint_of, serve_arguments
+from fleetplan.deployment.workloads import Workload, requests_to_judge, workloads
+from fleetplan.errors import InputError, Problem
+from fleetplan.files import write_files
+from fleetplan.inputs.text import read_bytes
+from fleetplan.planning.demand import Traffic
+from fleetplan.planning.fleet import Pool
+from fleetplan.planning.words import limit_words, value_words
+from fleetplan.reports.rendering import render
+from fleetplan.simulation.tally import limits_of
+
+SIGNATURE = "Written by `fleetplan export`"
+BUSIEST_CLIENT_RPS = 100  # a guess at what one Python client streams without adding its own delay
+
+
+@dataclass(frozen=True)
+class Export:
+    period: str
+    files: dict[str, str]
+    """Their text, by path within the folder."""
+    warnings: tuple[str, ...]
+
+    def write(self, folder: Path | str) -> list[Path]:
+        """All the files or none. Another README in the folder is never replaced."""
+        readme = Path(folder) / "README.md"
+        if readme.is_file() and SIGNATURE.encode() not in read_bytes(readme):
+            fix = "choose another folder with -o"
+            raise InputError(Problem("was not written by an export", str(readme), fix=fix))
+        files = {Path(folder) / name: text for name, text in self.files.items()}
+        write_files(files)
+        return list(files)
+
+
+@dataclass(frozen=True)
+class _PoolFiles:
+    pool: Pool
+    slug: str
+    checkpoint: Checkpoint
+    serve: list[str]
+    workloads: list[Workload]
+    acceptance: list[Run]
+    calibration: list[Run]
+
+
+def export_files(rollout: Rollout, most_replicas: int | None = None) -> Export:
+    """`most_replicas` cuts the benchmark of a large pool down to a slice of it."""
+    if not rollout.period.pools:
+        fix = "choose another quarter with --period"
+        raise InputError(Problem(f"{rollout.period.period} has no demand to serve", fix=fix))
+    traffic = Traffic(rollout.scenario)
+    pools = [_pool_files(rollout, traffic, pool, most_replicas) for pool in rollout.period.pools]
+    warnings, is_vllm = tuple(_warnings(rollout, pools)), rollout.scenario.engine.name == "vllm"
+    context: dict[str, Any] = {
+        "rollout": rollout,
+        "pools": pools,
+        "warnings": warnings,
+        "is_vllm": is_vllm,
+        "signature": SIGNATURE,
+        "layout_label": LAYOUT_LABEL,
+        "checkpoints": CHECKPOINTS,
+        "shell_words": shell_words,
+        "pass_limits": _pass_limits,
+    }
+    rendered = ["README.md", "benchmark.sh", *["serve.sh"] * is_vllm]
+    files = {name: render(__package__, name, context) for name in rendered}
+    if is_vllm:
+        files["kubernetes.yaml"] = _as_yaml(*manifests(rollout))
+    files["routing.yaml"] = _as_yaml(routing_table(rollout))
+    files.update(run.requests_file for own in pools for run in own.acceptance if run.requests_file)
+    return Export(rollout.period.period, files, warnings)
+
+
+def shell_words(arguments: Sequence[str]) -> str:
+    """Quoted, with each flag and each item of metadata on a line of its own."""
+    breaks = (" \\\n      " if word.startswith("--") or "=" in word else " " for word in arguments)
+    return "".join(gap + shlex.quote(word) for gap, word in zip(breaks, arguments, strict=True))
+
+
+def _pool_files(
+    rollout: Rollout, traffic: Traffic, pool: Pool, most_replicas: int | None
+) -> _PoolFiles:
+    own = workloads(rollout, traffic, pool, most_replicas)
+    return _PoolFiles(
+        pool,
+        rollout.pool_slugs[pool.name],
+        checkpoint_of(rollout, pool),
+        serve_arguments(pool),
+        own,
+        [acceptance_run(rollout, work) for work in own],
+        [run for work in own for run in calibration_runs(rollout, work)],
+    )
+
+
+def _pass_limits(work: Workload) -> str:
+    return ", ".join(
+        f"{limit_words(limit.metric, limit.percentile)} "
+        f"{value_words(limit.metric, limit_in_the_tool(work.band, limit))}"
+        for limit in limits_of(work.band)
+    )
+
+
+def _warnings(rollout: Rollout, pools: list[_PoolFiles]) -> Iterator[str]:
+    if (engine := rollout.scenario.engine.name) != "vllm":
+        yield f"commands and manifests are written for vLLM only, and this plan runs {engine}"
+    yield from (own.checkpoint.missing for own in pools if own.checkpoint.missing)
+    if stuck := [own.pool.name for own in pools if blocks_drains(rollout, own.pool)]:
+        yield f"{', '.join(stuck)} cannot spare a node, so the disruption budget blocks a drain"
+    for work in (work for own in pools for work in own.workloads):
+        if len(work.requests) < (needed := requests_to_judge(work.band)):
+            yield (
+                f"the benchmark sends {work.pool.name} only {len(work.requests):,} requests of "
+                f"{work.band.name}; its percentiles need {needed:,} to be steady"
+            )
+    if heavy := [
+        o.pool.name for o in pools if any(w.rps > BUSIEST_CLIENT_RPS for w in o.workloads)
+    ]:
+        yield (
+            f"one benchmark client may not keep up with the rate of {', '.join(heavy)}; "
+            "--replicas tests a slice of each pool"
+        )
+
+
+def _as_yaml(*documents: dict[str, Any]) -> str:
+    return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)

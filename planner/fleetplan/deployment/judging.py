@@ -1,0 +1,112 @@
+"""Whether one measured run is the planned test, and whether it meets its band's limits."""
+
+from collections.abc import Iterator
+
+from pydantic import ConfigDict, Field
+
+from fleetplan.deployment.results import Result
+from fleetplan.deployment.workloads import SHORTEST_RUN_S, Workload, requests_to_judge
+from fleetplan.inputs.section import Section
+from fleetplan.scenario import Band
+from fleetplan.simulation.runs import MS_PER_S
+from fleetplan.simulation.tally import Limit, limits_of
+
+LIGHTEST_RATE = 0.99  # of the planned one; tools round it
+LIGHTEST_SHAPE = 0.95  # of the planned lengths, burstiness and duration
+LONGEST_DRAIN = 0.05  # of the time spent sending, beyond what the longest reply takes
+
+
+class MeasuredCheck(Section):
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
+    metric: str
+    percentile: float | None
+    value: float | None
+    """With the band's `ttft_overhead_ms`. Null where the result does not show it."""
+    limit: float
+    passed: bool = Field(alias="pass")
+    note: str | None = None
+
+
+def measured_checks(band: Band, result: Result) -> list[MeasuredCheck]:
+    return [_check(band, limit, result) for limit in limits_of(band)]
+
+
+def limit_in_the_tool(band: Band, limit: Limit) -> float:
+    """What the benchmark's own figure may reach."""
+    overhead_ms, factor = _correction(band, limit)
+    return (limit.value - overhead_ms) / factor
+
+
+def faults_of(work: Workload, result: Result) -> Iterator[str]:
+    """Ways in which the run was easier than the plan's traffic, or fell behind it."""
+    if result.rps is None:
+        yield "its requests were not sent at a fixed rate, so a slow server eased its own load"
+    elif result.rps < LIGHTEST_RATE * work.rps:
+        yield f"it ran at {result.rps:.4g} req/s, and the plan needs {work.rps:.4g}"
+    else:
+        yield from _timing_faults(work, result, result.requests / result.rps)
+    lengths = {
+        "prompts": (result.input_tokens, work.mean_input_tokens),
+        "replies": (result.output_tokens / work.band.samples, work.mean_output_tokens),
+    }
+    for side, (measured, planned) in lengths.items():
+        if measured < LIGHTEST_SHAPE * planned:
+            yield f"its {side} averaged {measured:,.0f} tokens, and the plan's {planned:,.0f}"
+    if not work.is_timed and result.arrival_cv < LIGHTEST_SHAPE * work.band.arrival_cv:
+        yield (
+            f"its arrivals were smoother (CV {result.arrival_cv:.2g}) "
+            f"than the plan's ({work.band.arrival_cv:.2g})"
+        )
+    if not result.run and (work.is_timed or not work.has_fixed_lengths):
+        yield "only the exported benchmark is known to send this band's longest requests and bursts"
+
+
+def _timing_faults(work: Workload, result: Result, sending_s: float) -> Iterator[str]:
+    least_requests = min(requests_to_judge(work.band), len(work.requests))
+    least_s = work.duration_s if work.is_timed else SHORTEST_RUN_S
+    if result.requests < least_requests or sending_s < LIGHTEST_SHAPE * least_s:
+        yield (
+            f"it sent {result.requests:,} requests in {sending_s:,.0f} s; "
+            f"a verdict needs {least_requests:,} and {least_s:,.0f} s"
+        )
+    longest_reply = int(work.requests["output_tokens"].max()) * work.band.samples
+    reply_s = longest_reply * (result.tpot_mean_ms or 0) / MS_PER_S
+    if (drain_s := (result.duration_s or 0) - sending_s) > LONGEST_DRAIN * sending_s + reply_s:
+        yield f"its queue grew: replies ran on for {drain_s:,.0f} s after the last request"
+
+
+def _correction(band: Band, limit: Limit) -> tuple[float, int]:
+    """The tool sees no overhead, and divides a request's time by the tokens of all its replies."""
+    has_overhead = limit.metric in ("ttft_ms", "e2e_ms")
+    return band.ttft_overhead_ms * has_overhead, band.samples if limit.metric == "tpot_ms" else 1
+
+
+def _check(band: Band, limit: Limit, result: Result) -> MeasuredCheck:
+    value, note = _measured(band, limit, result)
+    return MeasuredCheck(
+        metric=limit.metric,
+        percentile=limit.percentile,
+        value=value,
+        limit=limit.value,
+        passed=value is not None and value <= limit.value,
+        note=note,
+    )
+
+
+def _measured(band: Band, limit: Limit, result: Result) -> tuple[float | None, str | None]:
+    """A failed request is a miss, so those that completed must hold at a higher percentile."""
+    if limit.percentile is None:
+        return result.failed / result.requests, None
+    if limit.metric == "itl_ms" and band.samples > 1:
+        return None, "the tool mixes up the gaps of a request's several replies"
+    needed = round(limit.percentile * result.requests / result.completed, 9)
+    failures = f"{result.failed:,} of {result.requests:,} requests failed"
+    if needed > 100:
+        return None, failures
+    recorded = result.percentiles.get(limit.metric, {})
+    if (used := min((p for p in recorded if p >= needed), default=None)) is None:
+        return None, f"the result has no p{needed:.5g} or higher"
+    overhead_ms, factor = _correction(band, limit)
+    note = f"judged on p{used:g}" + f", as {failures}" * bool(result.failed)
+    return recorded[used] * factor + overhead_ms, None if used == limit.percentile else note

@@ -1,0 +1,80 @@
+"""One quarter of a plan, under names that are safe in files, shells and Kubernetes."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from fleetplan.catalog import Link, find_gpu
+from fleetplan.planning.fleet import Layout, Pool
+from fleetplan.planning.plan import Plan, PlannedPeriod
+from fleetplan.planning.plan_file import period_number, require_fleet
+from fleetplan.reports.assumptions import engine_version
+from fleetplan.scenario import NodeType, Scenario
+
+LONGEST_SLUG = 24  # two of them and their counters stay within the 63 of a Kubernetes name
+
+
+@dataclass(frozen=True)
+class Rollout:
+    plan: Plan
+    number: int
+
+    @classmethod
+    def of(cls, plan: Plan, period: str | None) -> "Rollout":
+        require_fleet(plan)
+        return cls(plan, period_number((each.period for each in plan.periods), period))
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.plan.scenario
+
+    @property
+    def period(self) -> PlannedPeriod:
+        return self.plan.periods[self.number]
+
+    @property
+    def engine_version(self) -> str:
+        return engine_version(self.scenario)
+
+    @cached_property
+    def pool_slugs(self) -> dict[str, str]:
+        """Over the whole plan, so that a pool keeps its slug from quarter to quarter."""
+        return slugs((pool.name for own in self.plan.periods for pool in own.pools), "pool")
+
+    @cached_property
+    def band_slugs(self) -> dict[str, str]:
+        return slugs((band.name for band in self.scenario.bands), "band")
+
+    @cached_property
+    def layouts(self) -> dict[str, Layout]:
+        """Those that hold replicas, by the label that their nodes are to carry."""
+        types = slugs((node_type.name for node_type in self.scenario.node_types), "node")
+        busy = (layout for layout in self.period.placement if layout.replicas and layout.count)
+        return {f"{types[own.node_type]}-{n}": own for n, own in enumerate(busy, start=1)}
+
+    def run_name(self, pool: Pool, band: str) -> str:
+        return f"{self.pool_slugs[pool.name]}.{self.band_slugs[band]}"
+
+    def node_type(self, pool: Pool) -> NodeType:
+        return next(own for own in self.scenario.node_types if own.name == pool.node_type)
+
+    def link(self, pool: Pool) -> Link:
+        node_type = self.node_type(pool)
+        return node_type.link or find_gpu(node_type.gpu).default_link
+
+
+def slugs(names: Iterable[str], kind: str) -> dict[str, str]:
+    """A different DNS label for each name."""
+    given: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+        words = "-".join(re.findall(r"[a-z0-9]+", plain))
+        stem = (words if words[:1].isalpha() else f"{kind}-{words}")[:LONGEST_SLUG].rstrip("-")
+        slug, count = stem, 1
+        while slug in given.values():
+            count += 1
+            slug = f"{stem}-{count}"
+        given[name] = slug
+    return given

@@ -1,0 +1,45 @@
+"""The routing table: which pool takes which of a band's requests, and how it picks a replica."""
+
+from typing import Any
+
+from fleetplan.deployment.kubernetes import PORT
+from fleetplan.deployment.rollout import Rollout
+from fleetplan.deployment.serving import served_name
+from fleetplan.planning.fleet import Pool
+from fleetplan.scenario import Band
+from fleetplan.simulation.server import UNLIMITED
+
+
+def routing_table(rollout: Rollout) -> dict[str, Any]:
+    routing, pools = rollout.scenario.routing, rollout.period.pools
+    return {
+        "period": rollout.period.period,
+        "within_a_pool": routing.model_dump(exclude={"split_at_input_tokens"}, exclude_none=True),
+        "routes": [
+            _route(rollout, band, pool)
+            for band in rollout.scenario.bands
+            for pool in pools
+            if pool.bands.get(band.name)
+        ],
+    }
+
+
+def priority_of(band: Band, pool: Pool) -> int | None:
+    """vLLM refuses a request with a priority unless it schedules by them."""
+    return band.priority if pool.engine_args.scheduling_policy == "priority" else None
+
+
+def _route(rollout: Rollout, band: Band, pool: Pool) -> dict[str, Any]:
+    least, most = pool.input_ranges.get(band.name, (1, UNLIMITED))
+    route = {
+        "band": band.name,
+        "min_input_tokens": least if least > 1 else None,
+        "max_input_tokens": most if most < UNLIMITED else None,
+        "share": pool.bands[band.name],
+        "pool": pool.name,
+        "service": f"{rollout.pool_slugs[pool.name]}:{PORT}",
+        "model": served_name(pool),
+        "priority": priority_of(band, pool),
+        "max_model_len": pool.engine_args.max_model_len,
+    }
+    return {key: value for key, value in route.items() if value is not None}

@@ -1,0 +1,81 @@
+"""What a pool's replicas load, and their `vllm serve` arguments."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from fleetplan.catalog import Model
+from fleetplan.deployment.rollout import Rollout, slugs
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.refusal import quote
+from fleetplan.planning.fleet import Pool
+from fleetplan.reports.story import format_words
+
+HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.json)")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Either `path`, or what is `missing`."""
+
+    path: str | None = None
+    missing: str | None = None
+
+
+def checkpoint_of(rollout: Rollout, pool: Pool) -> Checkpoint:
+    scenario, model = rollout.scenario, _model_of(rollout, pool)
+    stated = next(own.checkpoint for own in scenario.precisions if own.name == pool.precision)
+    is_main_model = model.name == scenario.model.name
+    if stated and is_main_model:
+        return Checkpoint(_plain(stated, pool.precision))
+    stored_in = model.quantization.weights if model.quantization else "bf16"
+    if stored_in == pool.weights and HUB_ID.fullmatch(model.name):
+        return Checkpoint(model.name)
+    needed = f"a checkpoint of {model.name} with {format_words(pool.weights)} weights"
+    where = f"state it as the `checkpoint` of the precision {pool.precision}, or " * is_main_model
+    return Checkpoint(missing=f"{pool.name} needs {needed}: {where}set CHECKPOINT when it starts")
+
+
+def served_name(pool: Pool) -> str:
+    """What clients ask for, whichever checkpoint answers."""
+    if HUB_ID.fullmatch(pool.model):
+        return pool.model
+    stem = PurePath(pool.model).name.removesuffix(".json")
+    return slugs([stem], "model")[stem]
+
+
+def serve_arguments(pool: Pool) -> list[str]:
+    """All that the plan simulated is pinned, since vLLM's defaults drift between versions."""
+    args = pool.engine_args
+    values = {
+        "served_model_name": served_name(pool),
+        "tensor_parallel_size": pool.tp,
+        "pipeline_parallel_size": pool.pp if pool.pp > 1 else None,
+        "kv_cache_dtype": "fp8" if pool.kv_cache == "fp8" else "auto",
+        **args.model_dump(exclude={"enable_prefix_caching"}),
+    }
+    caching = (
+        "--enable-prefix-caching" if args.enable_prefix_caching else "--no-enable-prefix-caching"
+    )
+    return [*flags(values), caching]
+
+
+def flags(values: dict[str, object]) -> list[str]:
+    """Each flag and its value in turn, but for those with none."""
+    stated = {key: value for key, value in values.items() if value is not None}
+    return [w for key, value in stated.items() for w in (f"--{key.replace('_', '-')}", str(value))]
+
+
+def _model_of(rollout: Rollout, pool: Pool) -> Model:
+    own = next(band.model for band in rollout.scenario.bands if band.name in pool.bands)
+    return own or rollout.scenario.model
+
+
+def _plain(checkpoint: str, precision: str) -> str:
+    if checkpoint.startswith("-") or not checkpoint.isprintable():
+        message = f"{quote(checkpoint)} is not a Hugging Face id or a path"
+        field = f"precisions.{precision}.checkpoint"
+        raise InputError(
+            Problem(message, field=field, fix="write one line that starts with no dash")
+        )
+    return checkpoint

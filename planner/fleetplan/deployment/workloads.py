@@ -1,0 +1,107 @@
+"""The acceptance benchmark's traffic: what the plan simulated on a pool after its worst failure."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fleetplan.deployment.rollout import Rollout
+from fleetplan.planning.demand import Traffic
+from fleetplan.planning.fleet import Pool
+from fleetplan.scenario import Band, periods
+from fleetplan.simulation.arrivals import steady_requests, traced_requests
+from fleetplan.simulation.state import Records
+from fleetplan.simulation.streams import Load, Stream
+from fleetplan.simulation.tally import limits_of
+
+SHORTEST_RUN_S, LONGEST_RUN_S = 600, 3600
+LONGEST_WHOLE_TRACE_S = 2 * LONGEST_RUN_S
+MISSES_ALLOWED = 10  # in a run long enough to judge a percentile: 1,000 requests for a p99
+SEED = 0
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One band on one pool. All the workloads of a pool run at the same time."""
+
+    name: str
+    pool: Pool
+    replicas: int
+    stream: Stream
+    requests: Records
+    duration_s: float
+    is_timed: bool
+    """Whether requests are sent at their own times, as a trace's are, or at a rate."""
+
+    @property
+    def band(self) -> Band:
+        return self.stream.band
+
+    @property
+    def rps(self) -> float:
+        return len(self.requests) / self.duration_s
+
+    @cached_property
+    def mean_input_tokens(self) -> float:
+        return float(self.requests["prompt_tokens"].mean())
+
+    @cached_property
+    def mean_output_tokens(self) -> float:
+        return float(self.requests["output_tokens"].mean())
+
+    @property
+    def has_fixed_lengths(self) -> bool:
+        return not any(np.ptp(self.requests[key]) for key in ("prompt_tokens", "output_tokens"))
+
+
+def workloads(
+    rollout: Rollout, traffic: Traffic, pool: Pool, most_replicas: int | None = None
+) -> list[Workload]:
+    """On fewer replicas than survive in the plan, the rate is cut in proportion."""
+    replicas = min(pool.replicas_alive, most_replicas or pool.replicas_alive)
+    load = _load(rollout, traffic, pool, replicas / pool.replicas_alive)
+    is_timed = any(stream.trace for stream, _ in load)
+    parts, duration_s = _traced(load) if is_timed else _steady(load)
+    names = (rollout.run_name(pool, stream.band.name) for stream, _ in load)
+    return [
+        Workload(name, pool, replicas, stream, requests, duration_s, is_timed)
+        for name, (stream, _), requests in zip(names, load, parts, strict=True)
+        if len(requests)
+    ]
+
+
+def requests_to_judge(band: Band) -> int:
+    allowances = [limit.allowance for limit in limits_of(band) if limit.allowance]
+    return math.ceil(round(MISSES_ALLOWED / min(allowances, default=1), 6))
+
+
+def _load(rollout: Rollout, traffic: Traffic, pool: Pool, part: float) -> Load:
+    period = periods(rollout.scenario)[rollout.number]
+    streams = (traffic.stream(period, band, pool.input_ranges.get(band)) for band in pool.bands)
+    return tuple(
+        (stream, traffic.amount(period, stream) * pool.bands[stream.band.name] * part)
+        for stream in streams
+    )
+
+
+def _steady(load: Load) -> tuple[list[Records], float]:
+    rates = [stream.mean_rps * amount for stream, amount in load]
+    needed_s = max(requests_to_judge(s.band) / rps for (s, _), rps in zip(load, rates, strict=True))
+    duration_s = min(max(needed_s, SHORTEST_RUN_S), LONGEST_RUN_S)
+    counts = [math.ceil(round(rps * duration_s, 6)) for rps in rates]
+    parts = [steady_requests((own,), n, 0, SEED) for own, n in zip(load, counts, strict=True)]
+    return parts, duration_s
+
+
+def _traced(load: Load) -> tuple[list[Records], float]:
+    """Of a long trace only the busiest hour, which is a harder test than the whole."""
+    requests = traced_requests(load, 1, SEED)
+    times_s = requests["arrival_s"]
+    if np.ptp(times_s) > LONGEST_WHOLE_TRACE_S:
+        ends = np.searchsorted(times_s, times_s + LONGEST_RUN_S)
+        start = int(np.argmax(ends - np.arange(len(ends))))
+        requests = requests[start : ends[start]]
+    requests["arrival_s"] -= requests["arrival_s"][0]
+    parts = [requests[requests["band"] == number] for number in range(len(load))]
+    return parts, max(float(requests["arrival_s"][-1]), 1.0)

@@ -1,0 +1,130 @@
+"""The page's charts, from a plan."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+from fleetplan.catalog import find_gpu
+from fleetplan.planning.fleet import Check, Pool
+from fleetplan.planning.plan import Plan, PlannedPeriod
+from fleetplan.planning.words import node_words, value_words
+from fleetplan.reports import story
+from fleetplan.reports.charts import Bar, Columns, Mark, Series, stacked_columns
+from fleetplan.reports.formats import figure, whole
+from fleetplan.reports.money import PART_NAMES, SOURCE_NAMES, gpus_by_source, gpus_paid
+
+SOURCE_COLOURS = {"held": "grey", "buy": "blue", "reserve": "sky", "rent": "orange"}
+PART_COLOURS = {"hardware": "blue", "rent": "orange", "power": "green", "upkeep": "pink"}
+STATE_COLOURS = {"healthy": "sky", "degraded": "blue"}
+METRIC_MEANINGS = {
+    "ttft_ms": "wait for the first word",
+    "tpot_ms": "pace of the answer",
+    "itl_ms": "pause within the answer",
+    "e2e_ms": "time to the whole answer",
+    "error_rate": "requests refused",
+}
+STEP_MEANINGS = {
+    "mean load": "average traffic, on GPUs that never rest",
+    "peak": "the busiest time over the average",
+    "queueing and bursts": "room kept free so that answers stay fast",
+    "model margin": "in case the GPUs are slower than predicted",
+    "failure cover": "to carry on through a failure",
+    "whole nodes": "paid for with their nodes, but not needed",
+}
+
+
+def supply_chart(plan: Plan) -> Columns:
+    series = [
+        Series(SOURCE_NAMES[source], SOURCE_COLOURS[source], gpus)
+        for source, gpus in gpus_by_source(plan).items()
+    ]
+    return stacked_columns("GPUs in service", _quarters(plan), series, whole)
+
+
+def demand_charts(plan: Plan) -> Iterator[Columns]:
+    for band in plan.scenario.bands:
+        demand = [period.demand_rps.get(band.name, 0) for period in plan.periods]
+        capacity = [period.capacity_rps.get(band.name, 0) for period in plan.periods]
+        spare = [max(most - rps, 0) for most, rps in zip(capacity, demand, strict=True)]
+        series = [
+            Series(f"Demand {figure(demand[-1])}", "blue", demand),
+            Series(f"Spare {figure(spare[-1])}", "pale", spare),
+        ]
+        yield stacked_columns(f"{band.name}, requests a second", _quarters(plan), series)
+
+
+def cost_charts(plan: Plan) -> Iterator[Columns]:
+    """Cash too, where it differs from cost."""
+    costs = [period.cost for period in plan.periods]
+    views = {"Cost": [own.amortised_parts for own in costs]}
+    if any(abs(own.cash - own.amortised_parts.total) >= 1 for own in costs):
+        views["Cash out"] = [own.cash_parts for own in costs]
+    for title, parts in views.items():
+        series = [
+            Series(name, PART_COLOURS[key], [getattr(own, key) for own in parts])
+            for key, name in PART_NAMES.items()
+        ]
+        heading = f"{title} by quarter, {plan.scenario.currency}"
+        yield stacked_columns(heading, _quarters(plan), series)
+
+
+def precision_bars(plan: Plan) -> Iterator[Bar]:
+    dearest = max((own.total or 0 for own in plan.alternatives), default=0) or 1
+    for own in sorted(plan.alternatives, key=lambda own: (own.total is None, own.total)):
+        formats, cost, verdict = story.alternative_words(plan, own)
+        colour = "blue" if own.chosen else "pale" if own.reason else "grey"
+        pieces = [] if own.total is None else [Mark("", 100 * own.total / dearest, colour)]
+        ends = f"; ends with {node_words(own.last_nodes)}" * bool(own.last_nodes)
+        value = f"{plan.scenario.currency} {cost}: {verdict}{ends}" if cost else verdict
+        yield Bar(own.name, formats, pieces, value)
+
+
+def latency_bars(plan: Plan) -> Iterator[tuple[story.LatencyRow, str, list[Bar]]]:
+    """Each limit, what it means, and a bar for each state, whose full width is the limit."""
+    for row in story.latency_rows([check for period in plan.periods for check in period.checks]):
+        checks = [row.worst[state] for state in ("healthy", "degraded") if state in row.worst]
+        yield row, METRIC_MEANINGS[row.metric], [_latency_bar(check) for check in checks]
+
+
+def memory_bars(plan: Plan, pools: list[Pool]) -> Iterator[Bar]:
+    gib = {own.name: find_gpu(own.gpu).memory_gib for own in plan.scenario.node_types}
+    widest = max((gib[pool.node_type] for pool in pools), default=1)
+    for pool in pools:
+        fit, card_gib = pool.memory, gib[pool.node_type]
+        parts = {
+            "blue": fit.weights_gib,
+            "orange": fit.kv_gib,
+            "grey": fit.activation_gib + fit.non_torch_gib + fit.cuda_graph_gib,
+        }
+        parts["pale"] = max(card_gib - sum(parts.values()), 0)
+        pieces = [Mark(whole(size), 100 * size / widest, colour) for colour, size in parts.items()]
+        value = f"of {card_gib:.0f} GiB; a replica's cache holds {fit.kv_tokens:,} tokens"
+        yield Bar(pool.name, f"{pool.node_type}, {pool.precision}, TP{pool.tp}", pieces, value)
+
+
+def step_bars(period: PlannedPeriod) -> Iterator[Bar]:
+    """A staircase that ends at the GPUs paid for."""
+    steps = getattr(period, "gpu_steps", ())
+    tops = list(accumulate(step.gpus for step in steps))
+    widest, paid = max([1, *tops]), gpus_paid(period)
+    for step, top in zip(steps, tops, strict=True):
+        pieces = [Mark("", 100 * abs(step.gpus) / widest, "sky")]
+        value = f"{step.gpus:,.1f} GPUs, {step.gpus / max(paid, 1):.0%}"
+        start = 100 * min(top, top - step.gpus) / widest
+        yield Bar(step.name.capitalize(), STEP_MEANINGS.get(step.name, ""), pieces, value, start)
+    if steps:
+        yield Bar("Paid for", "", [Mark("", 100 * paid / widest, "blue")], f"{paid:,} GPUs")
+
+
+def _latency_bar(check: Check) -> Bar:
+    value = (
+        "none" if check.value is None and check.passed else value_words(check.metric, check.value)
+    )
+    if check.worst_minute is not None:
+        value += f" (worst minute {value_words(check.metric, check.worst_minute)})"
+    colour = STATE_COLOURS[check.state] if check.passed else "red"
+    pieces = [Mark("", 100 * min(story.share_of_limit(check), 1), colour)]
+    return Bar(check.state, "", pieces, value + " FAILS" * (not check.passed))
+
+
+def _quarters(plan: Plan) -> list[str]:
+    return [period.period for period in plan.periods]

@@ -1,0 +1,65 @@
+"""Numbers and users' text as every report shows them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+RIGHT = ">"  # leads the heading of a column of numbers
+# Control characters but the line feed, and the marks that reorder text.
+UNSEEN = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>|~&#!$@]|^[-+=]|(?<=\w):(?=//)|(?<=www)\.")
+LARGE_UNITS = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    total: Sequence[str] | None = None
+
+    def without_empty_columns(self) -> "Table":
+        kept = [n for n in range(len(self.headings)) if any(row[n] for row in self.rows)]
+        return Table(
+            [self.headings[n] for n in kept],
+            [[row[n] for n in kept] for row in self.rows],
+            self.total and [self.total[n] for n in kept],
+        )
+
+
+def visible(text: str) -> str:
+    """With what could steer a terminal, or hide from a reader, spelled out."""
+    return UNSEEN.sub(lambda found: ascii(found[0]).strip("'"), text)
+
+
+def markdown_text(text: object) -> str:
+    return MARKDOWN_MARKS.sub(r"\\\g<0>", visible(str(text)).replace("\n", " "))
+
+
+def whole(number: float) -> str:
+    return f"{round(number):,}"
+
+
+def figure(number: float) -> str:
+    """To three significant digits, but never with an exponent."""
+    if abs(number) >= 100:
+        return whole(number)
+    return f"{float(f'{number:.3g}'):.12f}".rstrip("0").removesuffix(".")
+
+
+def brief(number: float) -> str:
+    """As in 1.25M, for the label of a chart."""
+    rounded = float(f"{number:.3g}")
+    size, unit = next((each for each in LARGE_UNITS if abs(rounded) >= each[0]), (1, ""))
+    return figure(rounded / size) + unit
+
+
+def unit_price(amount: float) -> str:
+    return f"{amount:,.2f}" if amount >= 0.1 else figure(float(f"{amount:.2g}"))
+
+
+def percent(share: float) -> str:
+    return f"{figure(100 * share)}%"
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))

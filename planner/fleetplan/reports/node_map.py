@@ -1,0 +1,80 @@
+"""Which replicas stand on which nodes, for drawing."""
+
+from dataclasses import dataclass
+from itertools import cycle
+from typing import NamedTuple
+
+from fleetplan.planning.fleet import Layout, Pool
+from fleetplan.planning.plan import Plan, PlannedPeriod
+from fleetplan.reports.story import gpu_words
+
+COLOURS = ("blue", "orange", "green", "pink", "sky", "yellow", "red")
+LETTERS = 26
+
+
+class Key(NamedTuple):
+    """A pool's mark. Colours repeat, and letters do not."""
+
+    letter: str
+    colour: str
+
+
+class Slot(NamedTuple):
+    key: Key | None  # None for free GPUs
+    gpus: int
+
+
+@dataclass(frozen=True)
+class NodeRow:
+    layout: Layout
+    board: str
+    width: float
+    """In per cent of the largest node type."""
+    slots: list[Slot]
+
+
+@dataclass(frozen=True)
+class NodeMap:
+    period: PlannedPeriod
+    rows: list[NodeRow]
+    pools: list[tuple[Key, Pool]]
+
+
+def node_maps(plan: Plan) -> list[NodeMap]:
+    """Of the first quarter with demand, and of the largest if that is another."""
+    busy = [period for period in plan.periods if period.pools]
+    if not busy:
+        return []
+    shown = {own.period: own for own in (busy[0], max(busy, key=lambda own: own.gpus_used))}
+    names = dict.fromkeys(pool.name for period in shown.values() for pool in period.pools)
+    keys = {
+        name: Key(_letters(number), colour)
+        for number, (name, colour) in enumerate(zip(names, cycle(COLOURS)))
+    }
+    return [
+        NodeMap(
+            period,
+            [_row(plan, period, layout, keys) for layout in period.placement if layout.count],
+            [(keys[pool.name], pool) for pool in period.pools],
+        )
+        for period in shown.values()
+    ]
+
+
+def _row(plan: Plan, period: PlannedPeriod, layout: Layout, keys: dict[str, Key]) -> NodeRow:
+    types = {own.name: own for own in plan.scenario.node_types}
+    node = types[layout.node_type]
+    slots = [
+        Slot(keys[pool.name], pool.tp * pool.pp)
+        for pool in period.pools
+        for _ in range(layout.replicas.get(pool.name, 0))
+    ]
+    if free := node.gpus - sum(slot.gpus for slot in slots):
+        slots.append(Slot(None, free))
+    widest = max(types[name].gpus for own in plan.periods for name in own.nodes)
+    return NodeRow(layout, gpu_words(node), 100 * node.gpus / widest, slots)
+
+
+def _letters(number: int) -> str:
+    earlier, last = divmod(number, LETTERS)
+    return (_letters(earlier - 1) if earlier else "") + chr(ord("A") + last)

@@ -1,0 +1,70 @@
+"""`report.html` and `summary.md`."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fleetplan.planning.plan import Plan
+from fleetplan.planning.words import counted, money, value_words
+from fleetplan.reports import figures, story, views
+from fleetplan.reports.assumptions import assumptions
+from fleetplan.reports.formats import unit_price
+from fleetplan.reports.money import gpus_paid, order_value, orders_in, overall_unit_cost
+from fleetplan.reports.node_map import node_maps
+from fleetplan.reports.rendering import render
+from fleetplan.reports.risks import hazards
+
+FINGERPRINT_DIGITS = 12
+
+
+class KeyFigure(NamedTuple):
+    name: str
+    value: str
+    note: str
+
+
+def html_report(plan: Plan) -> str:
+    context = {
+        **_context(plan),
+        "figures": figures,
+        "maps": node_maps(plan),
+        "assumptions": assumptions(plan),
+        "fingerprint": hashlib.sha256(plan.to_json().encode()).hexdigest()[:FINGERPRINT_DIGITS],
+        "value_words": value_words,
+    }
+    return render(__package__, "report.html", context)
+
+
+def markdown_summary(plan: Plan) -> str:
+    return render(__package__, "summary.md", _context(plan))
+
+
+def _context(plan: Plan) -> dict[str, object]:
+    return {
+        "plan": plan,
+        "scenario": plan.scenario,
+        "story": story,
+        "views": views,
+        "hazards": hazards(plan) if plan.cost else [],
+        "key_figures": list(_key_figures(plan)) if plan.cost else [],
+    }
+
+
+def _key_figures(plan: Plan) -> Iterator[KeyFigure]:
+    assert plan.cost
+    first, last, currency = plan.periods[0], plan.periods[-1], plan.scenario.currency
+    ways = story.cost_basis(plan)
+    over = f"over {counted(len(plan.periods), 'quarter')}{f', {ways}' if ways else ''}"
+    yield KeyFigure(f"Cost, {currency}", money(plan.cost.total), over)
+    if any(story.cash_words(plan)):
+        after = plan.cost.committed_after_horizon
+        note = f"by {last.period}" + f", and {money(after)} committed after it" * bool(after)
+        yield KeyFigure(f"Cash out, {currency}", money(plan.cost.cash), note)
+    elif len(plan.periods) > 1:
+        value = money(order_value(orders_in(plan, first)))
+        yield KeyFigure(f"To approve now, {currency}", value, f"the orders of {first.period}")
+    if unit := overall_unit_cost(plan):
+        note = "at the least: it counts peak demand all day" if unit.at_peak else "at mean demand"
+        yield KeyFigure(f"A million tokens, {currency}", unit_price(unit.per_million_tokens), note)
+    gpus = " to ".join(dict.fromkeys(f"{gpus_paid(own):,}" for own in (first, last)))
+    yield KeyFigure("GPUs", gpus, story.span_words(plan))

@@ -1,0 +1,137 @@
+"""What could make a plan wrong, in plain words, the gravest first."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fleetplan.planning.cautions import BAD_MINUTE, OUTGROWN_HOURS_PER_YEAR
+from fleetplan.planning.plan import Plan
+from fleetplan.planning.words import counted, money, value_words
+from fleetplan.reports.formats import listed, whole
+from fleetplan.reports.money import order_value
+from fleetplan.reports.story import all_pools, precision_words, priced, saving_on_16_bits
+
+
+class Hazard(NamedTuple):
+    title: str
+    detail: str
+
+
+def hazards(plan: Plan) -> list[Hazard]:
+    """Never empty: every plan is simulated."""
+    kinds = (_placeholders, _unmeasured, _quality, _commitment, _bursts, _failures, _simulated)
+    return [hazard for kind in kinds for hazard in kind(plan)]
+
+
+def _placeholders(plan: Plan) -> Iterator[Hazard]:
+    if names := plan.scenario.placeholders:
+        detail = f"These are still placeholders: {listed(names)}. Do not order on this plan."
+        yield Hazard("Some inputs are made up.", detail)
+
+
+def _unmeasured(plan: Plan) -> Iterator[Hazard]:
+    pools = [pool for period in plan.periods for pool in period.pools]
+    if guessed := [pool for pool in pools if pool.evidence == "extrapolated"]:
+        share = sum(pool.gpus for pool in guessed) / sum(pool.gpus for pool in pools)
+        margin = min(pool.margin for pool in guessed)
+        allowance = f"The plan allows for them to be {margin:.0%} slower than predicted"
+        yield Hazard(
+            "The speed of this setup is extrapolated.",
+            f"{'All' if share == 1 else f'{max(share, 0.01):.0%}'} of the GPUs do work that "
+            "no benchmark behind the prediction covers. "
+            f"{allowance if margin else 'The plan allows no margin for it'}. "
+            "Run the acceptance benchmark on rented nodes before you commit.",
+        )
+
+
+def _quality(plan: Plan) -> Iterator[Hazard]:
+    used, precisions = {pool.precision for pool in all_pools(plan)}, plan.scenario.precisions
+    if untested := [own for own in precisions if own.name in used and own.quality is None]:
+        extra = saving_on_16_bits(plan)
+        yield Hazard(
+            "Answer quality is untested.",
+            f"The plan runs a compressed model ({'; '.join(map(precision_words, untested))}), "
+            "and no quality score was given for it. Test it on your own tasks."
+            + f" The best 16-bit fleet found costs {priced(plan, extra)} more."
+            * (extra > 0),
+        )
+
+
+def _commitment(plan: Plan) -> Iterator[Hazard]:
+    first = plan.periods[0].period
+    fixed = order_value(own for own in plan.orders if own.kind != "rent" and own.period == first)
+    binds = f"The purchases and reservations of {first} commit {priced(plan, fixed)}. " * bool(
+        fixed
+    )
+    if plan.risk:
+        yield Hazard("Demand may differ from the forecast.", binds + _futures(plan))
+    elif len(plan.periods) > 1 or fixed:
+        yield Hazard(
+            "The plan rests on one forecast.",
+            f"{binds}{_growth(plan)}Plan again each quarter, before the next orders.",
+        )
+
+
+def _growth(plan: Plan) -> str:
+    start, end = (sum(plan.periods[n].demand_rps.values()) for n in (0, -1))
+    if not start or round(end / start, 1) == 1:
+        return "Peak demand is taken to end where it starts. "
+    return (
+        f"Peak demand is taken to reach {end / start:,.1f} times "
+        f"its first level by {plan.periods[-1].period}. "
+    )
+
+
+def _futures(plan: Plan) -> str:
+    assert plan.risk
+    futures = plan.risk.futures
+    costs = [future.planned.cost for future in futures]
+    words = (
+        f"Across the futures the cost runs from {priced(plan, min(costs))} to {money(max(costs))}."
+    )
+    short = max(futures, key=lambda future: future.planned.worst_unserved_share)
+    if share := short.planned.worst_unserved_share:
+        words += (
+            f" In the future called {short.name} ({short.probability:.0%} likely), up to "
+            f"{max(share, 0.01):.0%} of a quarter's requests go unserved."
+        )
+    return words
+
+
+def _bursts(plan: Plan) -> Iterator[Hazard]:
+    checks = [c for period in plan.periods for c in period.checks if c.worst_minute and c.limit]
+    worst = max(checks, key=lambda check: (check.worst_minute or 0) / check.limit, default=None)
+    if worst and (worst.worst_minute or 0) > BAD_MINUTE * worst.limit:
+        yield Hazard(
+            "The busiest minutes miss the limits.",
+            f"Limits are judged over the whole log. In its worst minute, {worst.band} reaches "
+            f"{value_words(worst.metric, worst.worst_minute)} against a limit of "
+            f"{value_words(worst.metric, worst.limit)}.",
+        )
+
+
+def _failures(plan: Plan) -> Iterator[Hazard]:
+    resilience = plan.scenario.resilience
+    hours = max(period.uncovered_hours_per_year for period in plan.periods)
+    if resilience.lose in ("none", "gpu"):
+        detail = (
+            f"Expect about {whole(hours)} hours a year with a node down, and slow or no service."
+        )
+        yield Hazard("The loss of a node is not covered.", detail)
+    elif cold_s := max(period.cold_start_s or 0 for period in plan.periods):
+        detail = f"After a failure, limits are missed for {whole(cold_s / 60)} minutes or more."
+        yield Hazard("The spare nodes are cold.", detail)
+    most_hours = resilience.max_uncovered_hours_per_year or OUTGROWN_HOURS_PER_YEAR
+    if resilience.lose == "node" and hours > most_hours:
+        yield Hazard(
+            "Failures will overlap.",
+            f"The plan covers {counted(resilience.count, 'node')} down. At its largest the fleet "
+            f"will have more down for about {whole(hours)} hours a year, "
+            "and may then be slow at peak.",
+        )
+
+
+def _simulated(plan: Plan) -> Iterator[Hazard]:
+    yield Hazard(
+        "Latencies are simulated, not measured.",
+        "Run the acceptance benchmark (fleetplan export) on the real nodes before you pay.",
+    )
