@@ -64,6 +64,7 @@ FORMS = {
         AZURE,
         lambda t, i, o: f"{at(t).astimezone(timezone(timedelta(hours=o % 5))).isoformat()},{i},{o}",
     ),
+    "warehouse": text(AZURE, lambda t, i, o: f"{at(t):%Y-%m-%d %H:%M:%S.%f} UTC,{i},{o}"),
     "us dates": text(AZURE, lambda t, i, o: f"{at(t):%m/%d/%Y %I:%M:%S.%f %p},{i},{o}"),
     "vidur, unsorted": text(VIDUR, lambda t, i, o: f"{t},{i},{o}.0", REQUESTS[::-1]),
     "burstgpt": text(

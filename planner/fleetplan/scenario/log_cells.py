@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fleetplan.errors import InputError, Problem
@@ -65,9 +66,12 @@ class Cells:
 
     def epoch_seconds(self, order_in_file: Callable[[], bool | None]) -> Floats:
         """Times with no zone are taken as UTC. `order_in_file` says whether days come first."""
+        values = self.values
+        if pa.types.is_string(values.type):  # as data warehouses export it, and Arrow does not read
+            values = pc.replace_substring(values, " UTC", "Z")
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-                stamps = self.values.cast(pa.timestamp("ns", zone)).cast(pa.int64())
+                stamps = values.cast(pa.timestamp("ns", zone)).cast(pa.int64())
                 if not stamps.null_count:
                     whole, part = np.divmod(stamps.to_numpy(), UNITS_PER_SECOND["ns"])
                     return np.asarray(whole + part / UNITS_PER_SECOND["ns"])
