@@ -71,24 +71,37 @@ def recommendation(plan: Plan) -> str:
 
 def choice_words(plan: Plan) -> str:
     """The precision, and what it saves against 16 bits."""
-    formats = "; ".join(dict.fromkeys(map(precision_words, all_pools(plan))))
+    pools = all_pools(plan)
+    if all(pool.weights == pool.kv_cache == "bf16" for pool in pools):
+        return "The model runs uncompressed, in 16 bits." * bool(pools)
+    formats = "; ".join(dict.fromkeys(map(precision_words, pools)))
     saving = saving_on_16_bits(plan)
-    expected = "an expected " * bool(plan.risk)
-    saves = f", which saves {expected}{priced(plan, saving)} on the best 16-bit fleet found"
-    return f"The model runs with {formats}{saves * (saving >= 1)}." * bool(formats)
+    saves = f", which saves {saving} against running it in 16 bits" if saving else ""
+    return f"The model is compressed ({formats}){saves}."
 
 
-def saving_on_16_bits(plan: Plan) -> float:
+def saving_on_16_bits(plan: Plan) -> str | None:
+    """A range, where the 16-bit fleet was not proved the cheapest of its kind."""
     full = {own.name for own in plan.scenario.precisions if own.weights == own.kv_cache == "bf16"}
-    costs = [own.total for own in plan.alternatives if own.name in full and own.total]
+    options = [own for own in plan.alternatives if own.name in full and own.total]
     chosen = next((own.total for own in plan.alternatives if own.chosen), None)
-    return min(costs) - chosen if costs and chosen is not None else 0
+    if not options or chosen is None:
+        return None
+    most = min(own.total or 0 for own in options) - chosen
+    least = min(own.lower_bound or 0 for own in options) - chosen
+    if most < 1:
+        return None
+    amount = f"up to {priced(plan, most)}" if least < 1 else priced(plan, least)
+    amount += f" to {money(most)}" * (1 <= least <= most - 1)
+    return amount + " on average" * bool(plan.risk)
 
 
 def boards_words(plan: Plan) -> str:
     used = {name for period in plan.periods for name in period.nodes}
-    types = (own for own in plan.scenario.node_types if own.name in used)
-    return " ".join(f"One {own.name} node has {board_words(own)}." for own in types)
+    types = [
+        f"{own.name} has {gpu_words(own)}" for own in plan.scenario.node_types if own.name in used
+    ]
+    return f"A node is a server with its GPUs: {listed(types)}." * bool(types)
 
 
 def hedge_words(plan: Plan) -> str:
@@ -110,21 +123,24 @@ def cost_basis(plan: Plan) -> str:
 def cost_words(plan: Plan) -> str:
     assert plan.cost
     quarters, how = counted(len(plan.periods), "quarter"), cost_basis(plan)
-    return f"It costs {priced(plan, plan.cost.total)} over {quarters}{f', {how}' if how else ''}."
+    subject = "In the base future it" if plan.risk else "It"
+    return (
+        f"{subject} costs {priced(plan, plan.cost.total)} over {quarters}{f', {how}' * bool(how)}."
+    )
 
 
 def assurance(plan: Plan) -> str:
     lost = failure_words(plan.scenario.resilience)
     when = f"also with {lost} down" if lost else "while nothing is down"
-    return f"In simulation every band meets its latency limits, {when}."
+    return f"In simulation all traffic meets its time limits at peak, {when}."
 
 
 def optimality(plan: Plan) -> str:
     assert plan.cost
     if plan.status == "optimal":
-        return "No candidate fleet is cheaper."
+        return "No fleet considered is cheaper."
     hedged = ", as some of the cost guards against other futures" if plan.risk else ""
-    return f"The cheapest candidate could cost up to {max(plan.cost.gap, 0.001):.1%} less{hedged}."
+    return f"A fleet may exist that costs up to {max(plan.cost.gap, 0.001):.1%} less{hedged}."
 
 
 def serves_words(pool: Pool, joined_by: str = ", ") -> str:
@@ -218,6 +234,8 @@ def cash_words(plan: Plan) -> Iterator[str]:
 def runway_words(plan: Plan) -> Iterator[str]:
     if plan.runway and not plan.runway.runs_out:
         yield "The nodes in hand last the whole horizon."
+    elif plan.runway and plan.runway.runs_out == plan.periods[0].period:
+        yield "The nodes in hand fall short from the start."
     elif plan.runway:
         yield f"The nodes in hand fall short in {plan.runway.runs_out}."
         names = [period.period for period in plan.periods]
@@ -247,8 +265,8 @@ def evidence_words(plan: Plan) -> Iterator[str]:
     for pool in (pool for period in plan.periods for pool in period.pools if not pool.stated):
         margins.setdefault(pool.evidence, set()).add(pool.margin)
     if margins:
-        classes = (f"{kind}, with a margin of {_range(own)}" for kind, own in margins.items())
-        yield f"The pools' speed is {'; or '.join(classes)}."
+        classes = (f"{kind} (margin {_range(own)})" for kind, own in margins.items())
+        yield f"Evidence for the predicted speed: {listed(list(classes))}."
     if plan.margin_cost and plan.margin_cost.total:
         yield (
             f"The margin costs about {priced(plan, plan.margin_cost.total)}. To shrink it, "
