@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fleetplan.operations.drill_result import Account, DrilledBand, LimitTimeline
 from fleetplan.operations.rehearsal import BandRecord, LimitRecord
@@ -11,7 +12,7 @@ from fleetplan.planning.readings import rounded
 from fleetplan.planning.words import limit_words
 from fleetplan.simulation.state import Floats
 
-STANDARD_ERRORS = 2  # over the runs: a smaller excess of misses is taken for noise
+CONFIDENCE = 0.99  # over the runs: an excess of misses that is less sure is taken for noise
 QUIET_SHARE = 0.2  # of a stretch, at its end, that must show no excess for it to count as over
 
 
@@ -58,7 +59,8 @@ def seconds_of_excess(excess: Floats) -> int:
 
 
 def _is_positive(by_run: Floats) -> bool:
-    return bool(by_run.mean() > STANDARD_ERRORS * by_run.std(ddof=1) / np.sqrt(len(by_run)))
+    error = by_run.std(ddof=1) / np.sqrt(len(by_run))
+    return bool(by_run.mean() > stdtrit(len(by_run) - 1, CONFIDENCE) * error)
 
 
 def _excess(record: LimitRecord) -> Floats:

@@ -30,7 +30,7 @@ def _unmeasured(periods: Sequence[PlannedPeriod]) -> Iterator[str]:
         if pool.evidence == "extrapolated":
             names.setdefault((pool.missing_evidence, pool.margin), {})[pool.name] = None
     for (missing, margin), pools in names.items():
-        yield f"{', '.join(pools)}: extrapolated, with a margin of {margin:.0%}, for want of {missing}"
+        yield f"{', '.join(pools)}: extrapolated ({margin:.0%} margin), for want of {missing}"
 
 
 def bad_minutes(checks: Sequence[Check]) -> Iterator[str]:

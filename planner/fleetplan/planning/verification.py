@@ -5,10 +5,6 @@ from dataclasses import dataclass
 
 from pydantic import ConfigDict, Field
 
-from fleetplan.catalog import Engine
-from fleetplan.catalog.profile import Setting
-from fleetplan.errors import Problem
-from fleetplan.inputs.refusal import KeyPath, raise_problems
 from fleetplan.inputs.section import Section
 from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.capacities import capacity_of
@@ -27,7 +23,6 @@ from fleetplan.planning.replay import (
 )
 from fleetplan.planning.variants import quality_fault
 from fleetplan.scenario import Period
-from fleetplan.scenario.checks import missing_settings
 from fleetplan.simulation.sampling import slice_of
 from fleetplan.simulation.server import UNLIMITED
 
@@ -64,7 +59,6 @@ class RunningFleet:
 def start_fleet(
     candidates: Candidates, period: Period, fleet: FleetFile, effort: Effort
 ) -> RunningFleet:
-    raise_problems(_missing_settings(fleet, candidates.scenario.engine))
     filled = fill_in(fleet, candidates.scenario)
     pools = [_tuned(candidates, period, spec, filled, effort) for spec in filled.pools]
     return RunningFleet(period, filled, [pool for pool in pools if pool])
@@ -102,24 +96,6 @@ def verify_fleets(
             for fleet in running
         ),
     )
-
-
-def _missing_settings(fleet: FleetFile, engine: Engine) -> Iterator[Problem]:
-    for pool in fleet.pools:
-        args = pool.engine_args
-        uses: list[tuple[str, Setting, object]] = [
-            ("pp", "pipeline_stages", pool.pp > 1),
-            ("scheduling_policy", "priority_scheduling", args.scheduling_policy == "priority"),
-            ("enable_prefix_caching", "prefix_caching", args.enable_prefix_caching),
-            (
-                "long_prefill_token_threshold",
-                "long_prefill_token_threshold",
-                args.long_prefill_token_threshold,
-            ),
-        ]
-        asked: list[tuple[KeyPath, Setting]] = [((key,), own) for key, own, used in uses if used]
-        for (key,), message, fix in missing_settings(engine, asked):
-            yield Problem(message, field=f"pool {pool.name}: {key}", fix=fix)
 
 
 def _tuned(

@@ -1,6 +1,7 @@
 """A drill in one screen: the verdict, a line of bars for each gauge, and the requests' fates."""
 
 import math
+from bisect import bisect
 from collections.abc import Sequence
 
 from rich.text import Text
@@ -64,11 +65,27 @@ def _findings(drill: Drill) -> list[str]:
             f"Every band is back inside its SLO after {duration_words(drill.recovered_s)}"
             f"{how * (drill.event.kind == 'failure')}."
         )
+    if flooded := _missed_at_return(drill):
+        lines.append(f"As the replacement joins, empty, a limit is briefly broken: {flooded}.")
     if drill.passed and not all(check.passed for pool in drill.pools for check in pool.checks):
         lines.append("The SLO is missed until then, which `spare: cold` accepts.")
     if drill.whole_upgrade_s:
         lines.append(f"The whole upgrade takes {duration_words(drill.whole_upgrade_s)}.")
     return lines
+
+
+def _missed_at_return(drill: Drill) -> str:
+    """The bands that had recovered, and break a limit in the step in which the replicas rejoin."""
+    step = bisect(drill.times_s, drill.event_ends_s) - 1
+    names = {
+        band.band: None
+        for pool in drill.pools
+        for band in pool.bands
+        if band.recovered_s is not None and band.recovered_s < drill.times_s[step]
+        if drill.event.kind == "failure"
+        and any(any(own.broken[step : step + 2]) for own in band.limits)
+    }
+    return ", ".join(names)
 
 
 def _show_timeline(drill: Drill, pool: DrilledPool) -> None:

@@ -53,7 +53,7 @@ def run_timeline(
     gaps = np.zeros((len(edges_s) + 1, gap_bands, BINS))
     gauges = np.zeros(len(edges_s) + 1, GAUGE)
     changes_s = {time_s for o in outages for time_s in (o.stops_s, o.closes_s, o.rejoins_s)}
-    for time_s in sorted({*changes_s, *edges_s.tolist(), math.inf}):
+    for time_s in sorted(map(float, {*changes_s, *edges_s, math.inf})):
         step = int(np.searchsorted(edges_s, time_s))
         pool.run_until(time_s, gaps[step])
         gauges[step] = pool.gauge()

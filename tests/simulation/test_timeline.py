@@ -1,0 +1,133 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fleetplan.simulation import make_requests, run_open_loop
+from fleetplan.simulation.timeline import Outage, forget_prefixes, run_timeline
+from naive_scheduler import NaiveEngine, Sequence, toy_server
+
+EDGES_S = np.arange(-4.0, 9)
+
+
+def random_requests(seed, rps=15, count=120):
+    random = np.random.default_rng(seed)
+    arrival_s = random.exponential(1 / rps, count).cumsum() - 3
+    return make_requests(arrival_s, random.integers(1, 90, count), random.integers(1, 60, count))
+
+
+def drill_naively(server, replicas, requests, outage):
+    """When each request's last attempt ended, and whether it was a retry."""
+    engines, last = [NaiveEngine(server) for _ in range(replicas)], -1
+    for engine in engines:
+        engine.now_s = -math.inf
+    asked = requests[["arrival_s", "prompt_tokens", "output_tokens"]].tolist()
+    attempts, retried, count = {}, set(), 0
+
+    def send(origin, now_s):
+        nonlocal last, count
+        count += 1
+        attempts[origin] = Sequence(count, now_s, *asked[origin][1:], 0, 0, 1, 0)
+        is_dark = outage.stops_s <= now_s < outage.retries_s
+        is_closed = outage.closes_s <= now_s < outage.rejoins_s
+        seen_s = [
+            outage.stops_s if is_dark and n in outage.replicas else now_s for n in range(replicas)
+        ]
+        for engine, until_s in zip(engines, seen_s, strict=True):
+            engine.run_until(until_s)
+        turn = [(last + 1 + offset) % replicas for offset in range(replicas)]
+        turn = [n for n in turn if not (is_closed and n in outage.replicas)]
+        last = turn[0] if turn else -1
+        if turn:
+            engines[last].offer(attempts[origin])
+
+    for origin in (n for n, row in enumerate(asked) if row[0] < outage.retries_s):
+        send(origin, asked[origin][0])
+    for number in outage.replicas:
+        dead, engines[number] = engines[number], NaiveEngine(server)
+        dead.run_until(outage.stops_s)
+        lost = dead.waiting + dead.running
+        lost += [s for s in dead.done if s.token_times_s[-1] > outage.stops_s]
+        retried |= {origin for origin, attempt in attempts.items() if attempt in lost}
+    for origin in sorted(retried):
+        send(origin, outage.retries_s)
+    for origin in (n for n, row in enumerate(asked) if row[0] >= outage.retries_s):
+        send(origin, asked[origin][0])
+    for engine in engines:
+        engine.run_until(math.inf)
+    ends_s = [(attempts[n].token_times_s or [math.inf])[-1] for n in range(len(asked))]
+    return ends_s, sorted(retried)
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    replicas=st.integers(1, 4),
+    lost=st.integers(1, 2),
+    stops_s=st.sampled_from([0, 0.2, 1]),
+    closes_s=st.sampled_from([0, 0.5]),
+    blocks=st.sampled_from([60, 1000]),
+)
+def test_failures_and_drains_equal_the_naive_scheduler(
+    seed, replicas, lost, stops_s, closes_s, blocks
+):
+    server, requests = toy_server(blocks=blocks, round_robin=True), random_requests(seed)
+    outage = Outage(range(min(lost, replicas)), stops_s, closes_s, rejoins_s=3)
+    ends_s, retried = drill_naively(server, replicas, requests, outage)
+    timeline = run_timeline(server, replicas, requests, [outage], EDGES_S)
+    np.testing.assert_allclose(timeline.run.requests["finished_s"], ends_s, atol=1e-9)
+    assert np.flatnonzero(timeline.retried).tolist() == retried
+
+
+def test_with_no_outage_it_is_an_ordinary_run_even_before_time_zero():
+    server, requests = toy_server(blocks=80), random_requests(1)
+    timeline = run_timeline(server, 3, requests, [], EDGES_S)
+    requests["arrival_s"] += 100
+    np.testing.assert_allclose(timeline.run.e2e_ms, run_open_loop(server, 3, requests).e2e_ms)
+
+
+def test_a_failure_worked_by_hand():
+    # Every step takes 0.1 s. The first request has had 5 of its 20 tokens when its replica dies.
+    server = toy_server(step_s=0.1, token_s=0, round_robin=True)
+    requests = make_requests([-0.55, -0.5, 1, 1.5, 2.5, 5.5, 5.6], 8, [20, 1, 1, 1, 1, 1, 1])
+    outage = Outage(range(1), stops_s=0, closes_s=2, rejoins_s=5)
+    timeline = run_timeline(server, 2, requests, [outage], EDGES_S)
+    assert timeline.retried.tolist() == [True, False, True, False, False, False, False]
+    assert timeline.run.ttft_ms[:4] == pytest.approx([2650, 100, 1100, 100])
+    assert timeline.run.requests["finished_s"][0] == pytest.approx(2 + 20 * 0.1)
+    assert timeline.run.requests["engine"].tolist() == [1, 1, 1, 1, 1, 0, 1]
+    assert timeline.gauges["replicas"].tolist() == [2] * 4 + [1] * 5 + [2] * 3
+    assert timeline.gauges["queued_requests"][5] == 1  # it waits at the dead replica
+
+
+def test_a_least_loaded_router_shuns_a_dead_replica_before_it_is_known_to_be_dead():
+    outage, lost = Outage(range(1), stops_s=0, closes_s=4), {}
+    for round_robin in (True, False):
+        server = toy_server(round_robin=round_robin)
+        lost[round_robin] = run_timeline(server, 3, random_requests(2), [outage], EDGES_S).retried
+    assert lost[True].sum() >= 15
+    assert lost[False].sum() <= 5
+
+
+def test_a_pipelines_stages_die_together():
+    outage = Outage(range(1), stops_s=0, closes_s=0)
+    timeline = run_timeline(toy_server(engines=2), 2, random_requests(3), [outage], EDGES_S)
+    ended = timeline.run.requests
+    assert set(ended["engine"][ended["finished_s"] > 0]) == {2, 3}
+
+
+def test_a_request_lost_twice_is_served_once():
+    outages = [Outage(range(1), 1, 1, 2), Outage(range(1, 2), 3, 3, 4), Outage(range(1), 20, 20)]
+    requests = make_requests([0.0], 8, 100)
+    timeline = run_timeline(toy_server(step_s=0.1, token_s=0), 2, requests, outages, EDGES_S)
+    assert timeline.run.requests["finished_s"][0] == pytest.approx(3 + 100 * 0.1)
+
+
+def test_lost_prefixes_are_computed_again_up_to_what_the_lost_cache_held():
+    requests = make_requests(np.arange(-100.0, 1000), 100, 1)
+    requests["cached_tokens"], requests["shared_tokens"] = 60, 10
+    server = toy_server(blocks=250)  # 1,000 tokens: 20 prompts' own hits of 50
+    forget_prefixes(server, 4, requests, Outage(range(1), 0, 10, rejoins_s=500), seed=0)
+    cold_s = requests["arrival_s"][requests["cached_tokens"] == 10]
+    assert np.histogram(cold_s, [-100, 10, 200, 500, 700, 1000])[0].tolist() == [0, 20, 0, 20, 0]
