@@ -10,6 +10,8 @@ from fleetplan.reports.formats import listed, whole
 from fleetplan.reports.money import order_value
 from fleetplan.reports.story import all_pools, precision_words, priced, saving_on_16_bits
 
+GRAVE_EXTRAPOLATED_SHARE = 0.25  # of the GPUs; below it, quality and the forecast matter more
+
 
 class Hazard(NamedTuple):
     title: str
@@ -18,7 +20,10 @@ class Hazard(NamedTuple):
 
 def hazards(plan: Plan) -> list[Hazard]:
     """Never empty: every plan is simulated."""
-    kinds = (_placeholders, _unmeasured, _quality, _commitment, _bursts, _failures, _simulated)
+    money_risks = [_quality, _commitment]
+    is_grave = _extrapolated_share(plan) >= GRAVE_EXTRAPOLATED_SHARE
+    weighed = [_unmeasured, *money_risks] if is_grave else [*money_risks, _unmeasured]
+    kinds = (_placeholders, *weighed, _bursts, _failures, _simulated)
     return [hazard for kind in kinds for hazard in kind(plan)]
 
 
@@ -28,16 +33,21 @@ def _placeholders(plan: Plan) -> Iterator[Hazard]:
         yield Hazard("Some inputs are made up.", detail)
 
 
-def _unmeasured(plan: Plan) -> Iterator[Hazard]:
+def _extrapolated_share(plan: Plan) -> float:
     pools = [pool for period in plan.periods for pool in period.pools]
-    if guessed := [pool for pool in pools if pool.evidence == "extrapolated"]:
-        share = sum(pool.gpus for pool in guessed) / sum(pool.gpus for pool in pools)
-        margin = min(pool.margin for pool in guessed)
-        allowance = f"The plan allows for them to be {margin:.0%} slower than predicted"
+    guessed = sum(pool.gpus for pool in pools if pool.evidence == "extrapolated")
+    return guessed and guessed / sum(pool.gpus for pool in pools)
+
+
+def _unmeasured(plan: Plan) -> Iterator[Hazard]:
+    if share := _extrapolated_share(plan):
+        pools = (pool for period in plan.periods for pool in period.pools)
+        margin = min(pool.margin for pool in pools if pool.evidence == "extrapolated")
+        allowance = f"The plan allows for them to be {margin:.0%} slower"
         yield Hazard(
-            "The speed of this setup is extrapolated.",
+            "The GPUs may be slower than predicted.",
             f"{'All' if share == 1 else f'{max(share, 0.01):.0%}'} of the GPUs do work that "
-            "no benchmark behind the prediction covers. "
+            "lies beyond the benchmarks that the prediction was checked against. "
             f"{allowance if margin else 'The plan allows no margin for it'}. "
             "Run the acceptance benchmark on rented nodes before you commit.",
         )
@@ -51,8 +61,8 @@ def _quality(plan: Plan) -> Iterator[Hazard]:
             "Answer quality is untested.",
             f"The plan runs a compressed model ({'; '.join(map(precision_words, untested))}), "
             "and no quality score was given for it. Test it on your own tasks."
-            + f" The best 16-bit fleet found costs {priced(plan, extra)} more."
-            * (extra > 0),
+            + f" Going back to 16 bits would add {extra}."
+            * bool(extra),
         )
 
 
