@@ -67,7 +67,7 @@ class Cells:
     def epoch_seconds(self, order_in_file: Callable[[], bool | None]) -> Floats:
         """Times with no zone are taken as UTC. `order_in_file` says whether days come first."""
         values = self.values
-        if pa.types.is_string(values.type):  # as data warehouses export it, and Arrow does not read
+        if pa.types.is_string(values.type) and str(values[0]).endswith(" UTC"):  # as warehouses do
             values = pc.replace_substring(values, " UTC", "Z")
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
