@@ -53,7 +53,7 @@ def drill_fleet(
         times_s=tuple(clock.edges_s[:-1]),
         pools=tuple(pools),
         faults=faults,
-        notes=(*notes, *fleet.filled.notes, *_slices(pools)),
+        notes=(*notes, *fleet.filled.notes, *_slices(pools), *_traces(starting)),
     )
 
 
@@ -141,6 +141,15 @@ def _faults(candidates: Candidates, fleet: RunningFleet) -> Iterator[str]:
     for pool in fleet.pools:
         if not pool.setup.fit.fits:
             yield f"{pool.spec.name} does not start: {pool.setup.fit.reason}"
+
+
+def _traces(pools: list[RunningPool]) -> Iterator[str]:
+    for pool in pools:
+        if any(stream.trace for stream, _ in pool.load):
+            yield (
+                f"{pool.spec.name} replays a trace from its busiest minute; the SLO is judged over "
+                "the whole trace, so its bursts may break a limit for a moment with nothing wrong"
+            )
 
 
 def _slices(pools: list[DrilledPool]) -> Iterator[str]:

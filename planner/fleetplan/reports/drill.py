@@ -8,6 +8,7 @@ from rich.text import Text
 
 from fleetplan.operations.drill_result import Drill, DrilledBand, DrilledPool, LimitTimeline
 from fleetplan.planning.fleet import Check
+from fleetplan.planning.readings import GROWING_QUEUE
 from fleetplan.planning.words import counted, limit_words, value_words
 from fleetplan.reports.terminal import console, say, show_table
 
@@ -174,7 +175,8 @@ def _show_limits(drill: Drill) -> None:
 def _check_words(check: Check | None) -> Text:
     if check is None or (check.passed and check.value is None):
         return Text()
-    words = value_words(check.metric, check.value)
+    grows = GROWING_QUEUE in (check.note or "")
+    words = "queue grows" if grows else value_words(check.metric, check.value)
     return Text(words) if check.passed else Text(f"{words} FAILS", "bold red")
 
 
