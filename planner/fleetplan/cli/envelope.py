@@ -12,7 +12,7 @@ from fleetplan.errors import InputError, Problem
 def envelope(
     source: Annotated[
         Path | None,
-        typer.Argument(metavar="[PLAN|SCENARIO]", help="In place of --model and --gpu."),
+        typer.Argument(metavar="PLAN|SCENARIO", help="In place of --model and --gpu."),
     ] = None,
     model: Annotated[
         str | None, typer.Option(help="Catalogue name, Hugging Face id or config file.")

@@ -103,7 +103,8 @@ def _tuned(
 ) -> RunningPool | None:
     """A token budget that is left out is chosen as the planner would choose it."""
     pool = run_pool(candidates, period, spec, effort)
-    if pool is None or spec.engine_args.max_num_batched_tokens or not pool.kind.setups:
+    stated = (spec.engine_args, candidates.scenario.engine)
+    if pool is None or any(own.max_num_batched_tokens for own in stated) or not pool.kind.setups:
         return pool
     alive = replicas_alive(spec.name, filled.placement, cover_of(candidates.scenario.resilience))
     size, load = slice_of(alive or 1, pool.load, LARGEST_POOL_TUNED)
@@ -125,7 +126,7 @@ def unserved(candidates: Candidates, fleet: RunningFleet) -> Iterator[Check]:
         edges = {1, *(most + 1 for _, most, _ in parts if most < stream.longest_tokens)}
         served = min(sum(s for least, most, s in parts if least <= edge <= most) for edge in edges)
         if served < 1 - 1e-6:
-            note = f"no pool serves {1 - served:.0%} of it" + " at some lengths" * (len(edges) > 1)
+            note = f"{1 - served:.0%} of it has no pool" + " at some lengths" * (len(edges) > 1)
             yield from failed_checks([stream], fleet.period.name, "healthy", None, note)
 
 

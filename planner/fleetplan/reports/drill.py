@@ -16,6 +16,7 @@ BARS, PLAIN_BARS = "▁▂▃▄▅▆▇█", "_.,-=+*#"
 BROKEN = "!"
 LABEL_WIDTH = 14  # with the longest timeline, 80 columns
 STEPS_PER_TICK = 10
+LEAST_CACHE_SCALE = 0.1  # so that the noise of an empty cache does not fill the line
 
 
 def show_drill(drill: Drill) -> None:
@@ -99,7 +100,7 @@ def _show_timeline(drill: Drill, pool: DrilledPool) -> None:
     queue, cache = max(pool.queued_requests), max(pool.cache_share)
     _show_line("replicas", _bars(pool.replicas_serving, pool.simulated_replicas))
     _show_line(f"queue to {queue:,.0f}", _bars(pool.queued_requests, max(queue, 1)))
-    _show_line(f"cache to {cache:.0%}", _bars(pool.cache_share, cache or 1))
+    _show_line(f"cache to {cache:.0%}", _bars(pool.cache_share, max(cache, LEAST_CACHE_SCALE)))
     for band in pool.bands:
         say(band.band)
         for limit in band.limits:

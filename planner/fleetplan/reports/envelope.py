@@ -1,6 +1,7 @@
 """One replica's envelope in one screen."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from rich.text import Text
 
@@ -25,8 +26,9 @@ def show_envelope(envelope: Envelope) -> None:
         map(_curve_row, envelope.curves),
     )
     say()
-    for curve in (curve for curve in envelope.curves if curve.reason):
-        say(f"{curve.input_tokens:,} tokens: {curve.reason}.")
+    for reason, curves in groupby(envelope.curves, lambda curve: curve.reason):
+        if reason:
+            say(f"{' / '.join(f'{curve.input_tokens:,}' for curve in curves)} tokens: {reason}.")
     for reach in envelope.reach:
         say(_reach_words(reach))
     latencies = (f">{limit_words(key, envelope.percentile)}" for key in ("ttft_ms", "tpot_ms"))
