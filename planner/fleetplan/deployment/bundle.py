@@ -64,7 +64,10 @@ def export_files(rollout: Rollout, most_replicas: int | None = None) -> Export:
         raise InputError(Problem(f"{rollout.period.period} has no demand to serve", fix=fix))
     traffic = Traffic(rollout.scenario)
     pools = [_pool_files(rollout, traffic, pool, most_replicas) for pool in rollout.period.pools]
-    warnings, is_vllm = tuple(_warnings(rollout, pools)), rollout.scenario.engine.name == "vllm"
+    warnings, is_vllm = (
+        tuple(dict.fromkeys(_warnings(rollout, pools))),
+        rollout.scenario.engine.name == "vllm",
+    )
     context: dict[str, Any] = {
         "rollout": rollout,
         "pools": pools,

@@ -32,8 +32,8 @@ def checkpoint_of(rollout: Rollout, pool: Pool) -> Checkpoint:
     if stored_in == pool.weights and HUB_ID.fullmatch(model.name):
         return Checkpoint(model.name)
     needed = f"a checkpoint of {model.name} with {format_words(pool.weights)} weights"
-    where = f"state it as the `checkpoint` of the precision {pool.precision}, or " * is_main_model
-    return Checkpoint(missing=f"{pool.name} needs {needed}: {where}set CHECKPOINT when it starts")
+    where = f"set precisions.{pool.precision}.checkpoint, or " * is_main_model
+    return Checkpoint(missing=f"{needed} is missing: {where}pass it as CHECKPOINT")
 
 
 def served_name(pool: Pool) -> str:

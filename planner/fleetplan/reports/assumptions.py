@@ -106,7 +106,7 @@ def _demand(plan: Plan) -> Iterator[Row]:
     yield "Peaks", f"All bands peak at the same time.{extra * bool(scenario.headroom.demand)}"
     for own in scenario.futures:
         drift = f", changing by a further {percent(own.extra_growth_per_quarter)} a quarter"
-        words = f"{percent(own.probability)} likely; {figure(own.demand_factor)} times the forecast"
+        words = f"{percent(own.probability)} likely; {percent(own.demand_factor)} of the forecast"
         yield f"Future: {own.name}", f"{words}{drift * bool(own.extra_growth_per_quarter)}."
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from itertools import dropwhile
 from typing import Any, Literal
 
 from fleetplan.inputs.section import Section
@@ -41,6 +42,8 @@ class PlanDiff(Section):
     costs: tuple[Change, ...]
     total: CostChange
     cash: CostChange
+    expected: CostChange
+    """Over the futures; the total, for a plan that has none."""
     shared_quarters: CostChange | None
     """Where the horizons differ: the amortised cost of the quarters in both, not discounted."""
 
@@ -48,11 +51,13 @@ class PlanDiff(Section):
 def diff_plans(old: Plan, new: Plan) -> PlanDiff:
     before, after = ({own.period: own for own in plan.periods} for plan in (old, new))
     shared = [(before[name], after[name]) for name in after if name in before]
+    # The orders of quarters that have passed since the old plan were placed, and not dropped.
+    ahead = {**after, **dict.fromkeys(dropwhile(lambda n: shared and n not in after, before))}
     was, now = (plan.scenario.model_dump(mode="json") for plan in (old, new))
     changes = {
         "inputs": list(_input_changes("", was, now)),
         "quarters": list(_changes(_only_in(before, after), _only_in(after, before))),
-        "orders": [c for n in after for c in _changes(_orders(old, n), _orders(new, n), n)],
+        "orders": [c for n in ahead for c in _changes(_orders(old, n), _orders(new, n), n)],
         "nodes": [c for a, b in shared for c in _changes(a.nodes, b.nodes, a.period)],
         "pools": [c for a, b in shared for c in _pool_changes(a, b)],
         "costs": [c for a, b in shared for c in _changes(_costs(a), _costs(b), a.period)],
@@ -68,6 +73,7 @@ def diff_plans(old: Plan, new: Plan) -> PlanDiff:
         **changes,
         total=_cost_change(old, new, lambda plan: plan.cost.total if plan.cost else None),
         cash=_cost_change(old, new, lambda plan: plan.cost.cash if plan.cost else None),
+        expected=_cost_change(old, new, _expected_cost),
         shared_quarters=_cost_change(old, new, in_both) if shared and changes["quarters"] else None,
     )
 
@@ -77,6 +83,10 @@ def _cost_change(old: Plan, new: Plan, amount: Callable[[Plan], float | None]) -
     if before is None or after is None or old.scenario.currency != new.scenario.currency:
         return CostChange(before=before, after=after, difference=None)
     return CostChange(before=before, after=after, difference=round(after - before, MONEY_DIGITS))
+
+
+def _expected_cost(plan: Plan) -> float | None:
+    return plan.risk.expected_cost if plan.risk else plan.cost.total if plan.cost else None
 
 
 def _only_in(own: dict[str, PlannedPeriod], other: dict[str, PlannedPeriod]) -> dict[str, str]:
@@ -142,10 +152,10 @@ def _pool_changes(old: PlannedPeriod, new: PlannedPeriod) -> Iterator[Change]:
         was, now = before.get(what), after.get(what)
         if was and now:
             for own in _changes(was, now):
-                yield _change(f"{what}: {own.what}", own.before, own.after, new.period)
+                yield _change(f"{what}, {own.what}", own.before, own.after, new.period)
         else:
             counts = (side and side["replicas"] for side in (was, now))
-            yield _change(f"{what}: replicas", next(counts), next(counts), new.period)
+            yield _change(f"{what}, replicas", next(counts), next(counts), new.period)
 
 
 def _pools(period: PlannedPeriod) -> dict[str, dict[str, Any]]:

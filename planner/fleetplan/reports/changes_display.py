@@ -30,8 +30,9 @@ def show_diff(diff: PlanDiff) -> None:
     _show("Amortised cost and cash", _costs_in_brief(diff.costs))
     if diff.shared_quarters:
         say(f"Quarters in both plans, not discounted: {_cost_words(diff, diff.shared_quarters)}")
-    if (diff.cash.before, diff.cash.after) != (diff.total.before, diff.total.after):
-        say(f"Cash out: {_cost_words(diff, diff.cash)}")
+    for name, cost in (("Cash out", diff.cash), ("Expected over the futures", diff.expected)):
+        if cost != diff.total:
+            say(f"{name}: {_cost_words(diff, cost)}")
     unlike = ", over different quarters" * bool(diff.quarters and diff.total.difference is not None)
     say(f"Total cost{unlike}: {_cost_words(diff, diff.total)}", "bold")
 
@@ -60,8 +61,9 @@ def _costs_in_brief(costs: Sequence[Change]) -> list[Change]:
 
 def _value(value: Any) -> str:
     if isinstance(value, dict):
-        stated = (f"{key} {_value(own)}" for key, own in value.items() if own not in (None, [], 0))
-        text = str(value["name"]) if "kv_heads" in value else ", ".join(stated)
+        stated = [key for key, own in value.items() if key != "name" and own not in (None, [], 0)]
+        pairs = ", ".join(f"{key} {_value(value[key])}" for key in stated)
+        text = str(value["name"]) if "kv_heads" in value else pairs
         return text if len(text) <= LONGEST_VALUE else f"{text[: LONGEST_VALUE - 3]}..."
     if isinstance(value, list):
         return f"[{', '.join(map(_value, value))}]"

@@ -14,6 +14,7 @@ from fleetplan.reports.money import PART_NAMES, SOURCE_NAMES, gpus_by_source, gp
 
 SOURCE_COLOURS = {"held": "grey", "buy": "blue", "reserve": "sky", "rent": "orange"}
 PART_COLOURS = {"hardware": "blue", "rent": "orange", "power": "green", "upkeep": "pink"}
+STATE_NAMES = {"healthy": "with all nodes up", "degraded": "after a failure"}
 STATE_COLOURS = {"healthy": "sky", "degraded": "blue"}
 METRIC_MEANINGS = {
     "ttft_ms": "wait for the first word",
@@ -46,7 +47,7 @@ def demand_charts(plan: Plan) -> Iterator[Columns]:
         capacity = [period.capacity_rps.get(band.name, 0) for period in plan.periods]
         spare = [max(most - rps, 0) for most, rps in zip(capacity, demand, strict=True)]
         series = [
-            Series(f"Demand {figure(demand[-1])}", "blue", demand),
+            Series(f"Peak {figure(demand[-1])}", "blue", demand),
             Series(f"Spare {figure(spare[-1])}", "pale", spare),
         ]
         yield stacked_columns(f"{band.name}, requests a second", _quarters(plan), series)
@@ -97,7 +98,10 @@ def memory_bars(plan: Plan, pools: list[Pool]) -> Iterator[Bar]:
         }
         parts["pale"] = max(card_gib - sum(parts.values()), 0)
         pieces = [Mark(whole(size), 100 * size / widest, colour) for colour, size in parts.items()]
-        value = f"of {card_gib:.0f} GiB; a replica's cache holds {fit.kv_tokens:,} tokens"
+        value = (
+            f"Weights {whole(fit.weights_gib)} and cache {whole(fit.kv_gib)} of {whole(card_gib)} "
+            f"GiB; a replica caches {fit.kv_tokens:,} tokens"
+        )
         yield Bar(pool.name, f"{pool.node_type}, {pool.precision}, TP{pool.tp}", pieces, value)
 
 
@@ -119,8 +123,9 @@ def _latency_bar(check: Check) -> Bar:
     value = (
         "none" if check.value is None and check.passed else value_words(check.metric, check.value)
     )
+    value += f" {STATE_NAMES[check.state]}"
     if check.worst_minute is not None:
-        value += f" (worst minute {value_words(check.metric, check.worst_minute)})"
+        value += f"; {value_words(check.metric, check.worst_minute)} in the worst minute"
     colour = STATE_COLOURS[check.state] if check.passed else "red"
     pieces = [Mark("", 100 * min(story.share_of_limit(check), 1), colour)]
     return Bar(check.state, "", pieces, value + " FAILS" * (not check.passed))

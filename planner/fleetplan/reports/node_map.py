@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 from fleetplan.planning.fleet import Layout, Pool
 from fleetplan.planning.plan import Plan, PlannedPeriod
-from fleetplan.reports.story import gpu_words
+from fleetplan.planning.words import counted
+from fleetplan.reports.formats import Table, whole
+from fleetplan.reports.story import gpu_words, serves_words
 
 COLOURS = ("blue", "orange", "green", "pink", "sky", "yellow", "red")
 LETTERS = 26
+POOL_HEADINGS = ("Pool", "Serves", "Each replica", "Limited by", ">Replicas", ">After a failure")
 
 
 class Key(NamedTuple):
@@ -37,7 +40,7 @@ class NodeRow:
 class NodeMap:
     period: PlannedPeriod
     rows: list[NodeRow]
-    pools: list[tuple[Key, Pool]]
+    pools: Table
 
 
 def node_maps(plan: Plan) -> list[NodeMap]:
@@ -55,7 +58,7 @@ def node_maps(plan: Plan) -> list[NodeMap]:
         NodeMap(
             period,
             [_row(plan, period, layout, keys) for layout in period.placement if layout.count],
-            [(keys[pool.name], pool) for pool in period.pools],
+            Table(POOL_HEADINGS, [_pool_row(pool, keys[pool.name]) for pool in period.pools]),
         )
         for period in shown.values()
     ]
@@ -73,6 +76,17 @@ def _row(plan: Plan, period: PlannedPeriod, layout: Layout, keys: dict[str, Key]
         slots.append(Slot(None, free))
     widest = max(types[name].gpus for own in plan.periods for name in own.nodes)
     return NodeRow(layout, gpu_words(node), 100 * node.gpus / widest, slots)
+
+
+def _pool_row(pool: Pool, key: Key) -> list[str]:
+    return [
+        f"{key.letter}: {pool.name}",
+        serves_words(pool),
+        f"{counted(pool.tp * pool.pp, 'GPU')} of {pool.node_type}, {pool.precision}",
+        pool.limited_by or "",
+        whole(pool.replicas),
+        whole(pool.replicas_alive) if pool.replicas_alive < pool.replicas else "",
+    ]
 
 
 def _letters(number: int) -> str:

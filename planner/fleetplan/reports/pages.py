@@ -8,7 +8,7 @@ from fleetplan.planning.plan import Plan
 from fleetplan.planning.words import counted, money, value_words
 from fleetplan.reports import figures, story, views
 from fleetplan.reports.assumptions import assumptions
-from fleetplan.reports.formats import unit_price
+from fleetplan.reports.formats import unit_price, visible
 from fleetplan.reports.money import gpus_paid, order_value, orders_in, overall_unit_cost
 from fleetplan.reports.node_map import node_maps
 from fleetplan.reports.rendering import render
@@ -32,7 +32,7 @@ def html_report(plan: Plan) -> str:
         "fingerprint": hashlib.sha256(plan.to_json().encode()).hexdigest()[:FINGERPRINT_DIGITS],
         "value_words": value_words,
     }
-    return render(__package__, "report.html", context)
+    return visible(render(__package__, "report.html", context))
 
 
 def markdown_summary(plan: Plan) -> str:
@@ -64,7 +64,7 @@ def _key_figures(plan: Plan) -> Iterator[KeyFigure]:
         value = money(order_value(orders_in(plan, first)))
         yield KeyFigure(f"To approve now, {currency}", value, f"the orders of {first.period}")
     if unit := overall_unit_cost(plan):
-        note = "at the least: it counts peak demand all day" if unit.at_peak else "at mean demand"
+        note = "or more: counted at peak demand all day" if unit.at_peak else "at mean demand"
         yield KeyFigure(f"A million tokens, {currency}", unit_price(unit.per_million_tokens), note)
     gpus = " to ".join(dict.fromkeys(f"{gpus_paid(own):,}" for own in (first, last)))
     yield KeyFigure("GPUs", gpus, story.span_words(plan))

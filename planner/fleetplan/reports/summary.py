@@ -17,13 +17,14 @@ from fleetplan.planning.words import (
     value_words,
 )
 from fleetplan.reports import story, views
-from fleetplan.reports.formats import Table
+from fleetplan.reports.formats import Table, listed
 from fleetplan.reports.money import gpus_paid, orders_in
 from fleetplan.reports.risks import hazards
 from fleetplan.reports.terminal import say, say_wrapped, show_table
 from fleetplan.scenario import Scenario
 
 MOST_QUARTERS_LISTED = 12
+MOST_POOLS_LISTED = 8
 MOST_LIMITS_LISTED = 8
 MOST_FAILURES_LISTED = 8
 LONGEST_POOLS_CELL = 52  # what the other columns leave of 100
@@ -57,10 +58,9 @@ def _show(table: Table) -> None:
 
 
 def _show_quarters(plan: Plan) -> None:
-    """Pools have a column if the orders leave room for it; else the first quarter's get a line."""
+    """Pools have a column if there is room for it; else the first and last quarter get a line."""
     shown, only_rents = _quarters_to_show(plan), story.only_rents(plan)
-    is_mixed = len({name for period in plan.periods for name in period.nodes}) > 1
-    pools = [", ".join(story.pool_words(pool, is_mixed) for pool in own.pools) for own in shown]
+    pools = [_pools_words(period) for period in shown]
     has_room = only_rents and max(map(len, pools)) <= LONGEST_POOLS_CELL
     rows = [
         (
@@ -78,8 +78,20 @@ def _show_quarters(plan: Plan) -> None:
     show_table(["Quarter", "Order", nodes, ">GPUs used", cost, ">Cash", "Pools"], rows)
     if hidden := len(plan.periods) - len(shown):
         say(f"The report has the other {counted(hidden, 'quarter')}.", "dim")
-    if not has_room and pools[0]:
-        say_wrapped(f"Pools in {shown[0].period}: {pools[0]}.")
+    for period in {own.period: own for own in (shown[0], shown[-1])}.values():
+        if period.pools and not has_room:
+            say_wrapped(f"Pools in {period.period}: {_pools_words(period)}.")
+
+
+def _pools_words(period: PlannedPeriod) -> str:
+    if len(period.pools) > MOST_POOLS_LISTED:
+        sizes = sorted({pool.tp for pool in period.pools})
+        return f"{len(period.pools)} pools, at {listed([f'TP{tp}' for tp in sizes])}"
+    by_type: dict[str, list[str]] = {}
+    for pool in period.pools:
+        by_type.setdefault(pool.node_type, []).append(story.pool_words(pool, with_node_type=False))
+    is_mixed = len(period.nodes) > 1
+    return "; ".join(f"{name}: " * is_mixed + ", ".join(own) for name, own in by_type.items())
 
 
 def _quarters_to_show(plan: Plan) -> Sequence[PlannedPeriod]:

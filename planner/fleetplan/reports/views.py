@@ -68,16 +68,15 @@ def years_table(plan: Plan) -> Table:
 def unit_costs_table(plan: Plan) -> Table:
     rows = [
         [
-            band,
+            band + " (at peak all day)" * own.at_peak,
             money(own.cost),
             unit_price(own.per_million_tokens),
             unit_price(own.per_thousand_requests),
-            "peak demand" if own.at_peak else "mean demand",
         ]
         for band, own in unit_costs(plan).items()
     ]
     cost = f">Cost ({plan.scenario.currency})"
-    return Table(["Band", cost, ">Per million tokens", ">Per 1,000 requests", "Counted at"], rows)
+    return Table(["Band", cost, ">Per million tokens", ">Per 1,000 requests"], rows)
 
 
 def precisions_table(plan: Plan) -> Table:

@@ -1,0 +1,198 @@
+"""The exported scripts, run against a stand-in for `vllm`, and the manifests' own promises."""
+
+import json
+import os
+import re
+import subprocess
+from collections import Counter
+
+import numpy as np
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fleetplan
+from fleetplan.deployment.rollout import slugs
+from fleetplan.scenario import revise_scenario
+
+DNS_LABEL = r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?"
+RECORDER = """#!/bin/sh
+printf '%s\\0' "$@" > "$CALLS/$$"
+"""
+
+
+def calls_of(plan, folder, script, *arguments, env=(), **options):
+    """The arguments that `vllm` is given, each time that the script calls it."""
+    fleetplan.export(plan, **options).write(folder)
+    (folder / "calls").mkdir()
+    (folder / "vllm").write_text(RECORDER)
+    (folder / "vllm").chmod(0o755)
+    path = f"{folder}{os.pathsep}{os.environ['PATH']}"
+    env = {"PATH": path, "CALLS": str(folder / "calls"), **dict(env)}
+    subprocess.run(["bash", script, *arguments], cwd=folder, env=env, check=True)
+    return [own.read_text("utf-8").split("\0")[:-1] for own in (folder / "calls").iterdir()]
+
+
+def flag(call, name):
+    return call[call.index(name) + 1]
+
+
+def objects(plan, kind, **options):
+    documents = yaml.safe_load_all(fleetplan.export(plan, **options).files["kubernetes.yaml"])
+    return [own for own in documents if own["kind"] == kind]
+
+
+def requests_of(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def revised(plan, *overrides):
+    return plan.model_copy(update={"scenario": revise_scenario(plan.scenario, overrides)})
+
+
+def test_the_serve_command_pins_what_was_simulated(plan, tmp_path):
+    pool = plan.periods[0].pools[0]
+    env = {"CHECKPOINT": "org/fp8"}
+    [call] = calls_of(plan, tmp_path, "serve.sh", pool.name, "--port", "1", env=env)
+    assert " ".join(call) == (
+        "serve org/fp8 --served-model-name meta-llama/Llama-3.1-8B-Instruct "
+        "--tensor-parallel-size 1 --kv-cache-dtype fp8 --max-num-batched-tokens 2048 "
+        f"--max-num-seqs {pool.engine_args.max_num_seqs} --max-model-len 3072 "
+        "--gpu-memory-utilization 0.92 --scheduling-policy fcfs --no-enable-prefix-caching --port 1"
+    )
+
+
+def test_a_quantised_pool_never_starts_on_the_16_bit_weights(plan, folder, cli, tmp_path):
+    outcome = cli("export", folder / "plan.json", "-o", "out")
+    assert outcome.code == 0 and "set precisions.fp8-kv8.checkpoint" in outcome.err
+    with pytest.raises(subprocess.CalledProcessError):
+        calls_of(plan, tmp_path, "serve.sh", "chat-1")
+    assert not list((tmp_path / "calls").iterdir())
+    container = objects(plan, "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]
+    assert container["args"][0] == "$(CHECKPOINT)"
+    assert "optional" not in container["env"][-1]["valueFrom"]["configMapKeyRef"]
+
+
+@pytest.mark.parametrize("checkpoint", ["--trust-remote-code", r'"a\nb"'])
+def test_a_checkpoint_that_is_no_name_is_refused(plan, checkpoint):
+    with pytest.raises(fleetplan.InputError, match=r"precisions\.fp8-kv8\.checkpoint"):
+        fleetplan.export(revised(plan, f"precisions.fp8-kv8.checkpoint={checkpoint}"))
+
+
+@pytest.mark.parametrize("script", ["serve.sh", "benchmark.sh"])
+def test_hostile_names_run_nothing(hostile_plan, names, script, tmp_path):
+    slug = objects(hostile_plan, "Service")[0]["metadata"]["name"]
+    calls = calls_of(hostile_plan, tmp_path, script, slug, "url")
+    assert calls and all(names["checkpoint"] in call for call in calls)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_hostile_names_stay_text_in_yaml(hostile_plan, names):
+    routes = yaml.safe_load(fleetplan.export(hostile_plan).files["routing.yaml"])["routes"]
+    assert [(own["band"], own["priority"]) for own in routes] == list(
+        zip(names["bands"], (1, 0), strict=True)
+    )
+    [deployment] = objects(hostile_plan, "Deployment")
+    assert re.fullmatch(rf"{DNS_LABEL}\.{DNS_LABEL}", deployment["metadata"]["name"])
+    args = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+    assert args[0] == "$$(touch ran) 'x' $$HOME"
+
+
+@given(st.lists(st.text("aA1 +-é日$"), unique=True))
+def test_different_names_get_different_dns_labels(names):
+    given_slugs = slugs(names, "pool")
+    assert len(set(given_slugs.values())) == len(names)
+    assert all(re.fullmatch(DNS_LABEL, slug) for slug in given_slugs.values())
+
+
+def test_the_manifests_alone_give_the_plans_failure_cover(plan):
+    period = plan.periods[-1]
+    pods, most_on_a_node, gpus_on_a_node, nodes = Counter(), Counter(), Counter(), {}
+    for own in objects(plan, "Deployment", period=period.period):
+        template = own["spec"]["template"]
+        pool, spec = template["metadata"]["labels"]["fleetplan/pool"], template["spec"]
+        [spread], layout = (
+            spec["topologySpreadConstraints"],
+            spec["nodeSelector"]["fleetplan/layout"],
+        )
+        assert spread["labelSelector"]["matchLabels"] == template["metadata"]["labels"]
+        assert spread["whenUnsatisfiable"] == "DoNotSchedule" and spread["minDomains"] > 5000
+        pods[pool] += own["spec"]["replicas"]
+        most_on_a_node[pool] = max(most_on_a_node[pool], spread["maxSkew"])
+        gpus = spec["containers"][0]["resources"]["limits"]["nvidia.com/gpu"]
+        gpus_on_a_node[layout] += spread["maxSkew"] * gpus
+        nodes[layout] = max(nodes.get(layout, 0), own["spec"]["replicas"] / spread["maxSkew"])
+    assert pods == {pool.name: pool.replicas for pool in period.pools}
+    assert max(gpus_on_a_node.values()) <= 4 and sum(nodes.values()) <= period.nodes["hgx"]
+    alive = {pool.name: pool.replicas_alive for pool in period.pools}
+    assert pods - most_on_a_node == alive
+    budgets = objects(plan, "PodDisruptionBudget", period=period.period)
+    assert {own["metadata"]["name"]: own["spec"]["minAvailable"] for own in budgets} == alive
+
+
+def test_a_band_of_fixed_lengths_is_sent_at_its_peak_with_its_bursts(plan, tmp_path):
+    arguments = "benchmark.sh", "documents-1", "url"
+    calls = calls_of(plan, tmp_path, *arguments, env={"CHECKPOINT": "x"}, period="2027Q4")
+    [run] = [call for call in calls if "--request-rate" in call]
+    names = "request-rate", "burstiness", "random-input-len", "random-output-len", "num-prompts"
+    by_hand = [8 * 1.5, 1 / 1.25**2, 12_000, 16, 8 * 1.5 * 600]
+    assert [float(flag(run, f"--{name}")) for name in names] == pytest.approx(by_hand)
+    assert f"fleetplan_replicas={plan.periods[1].pools[1].replicas_alive}" in run
+
+
+def test_a_slice_of_a_pool_gets_its_share_of_the_rate(plan, tmp_path):
+    arguments = "benchmark.sh", "documents-1", "url"
+    calls = calls_of(plan, tmp_path, *arguments, env={"CHECKPOINT": "x"}, replicas=1)
+    [rate] = [float(flag(call, "--request-rate")) for call in calls if "--request-rate" in call]
+    alive = plan.periods[0].pools[1].replicas_alive
+    assert alive > 1 and rate == pytest.approx(8 / alive, rel=1e-5)
+
+
+def test_varied_lengths_keep_their_tail(plan):
+    requests = requests_of(fleetplan.export(plan).files["requests/chat-1.chat.jsonl"])
+    prompts = [own["input_length"] for own in requests]
+    assert np.percentile(prompts, [50, 95, 100]) == pytest.approx([400, 1500, 3000], rel=0.04)
+    assert len({own["hash_ids"][0] for own in requests}) == len(requests) == 40 * 600
+
+
+def test_prompts_share_as_much_as_the_band_says_is_cached(hostile_plan):
+    files = fleetplan.export(hostile_plan).files
+    [text] = [text for name, text in files.items() if ".donnees" in name]
+    one, other = (own["hash_ids"] for own in requests_of(text)[:2])
+    assert [a == b for a, b in zip(one, other, strict=True)] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(("hours", "sent"), [(1, 360 + 50), (3, 360 + 50)])
+def test_a_trace_is_replayed_at_its_own_times_or_for_its_busiest_hour(plan, hours, sent, tmp_path):
+    burst = [hours * 3600 - 995 + n / 100 for n in range(50)]
+    times = sorted([*range(0, hours * 3600, 10), *burst])
+    rows = "".join(f"{time},700,9\n" for time in times)
+    (tmp_path / "log.csv").write_text(f"time_s,input_tokens,output_tokens\n{rows}")
+    trace = {"file": str(tmp_path / "log.csv"), "tick_s": 0, "time_column": "time_s"}
+    band = {"name": "chat", "trace": trace, "slo": {"ttft_ms": 200}}
+    bundle = fleetplan.export(revised(plan, f"bands.chat={json.dumps(band)}"))
+    requests = requests_of(bundle.files["requests/chat-1.chat.jsonl"])
+    gaps = np.diff([own["timestamp"] for own in requests])
+    assert len(requests) == sent and (gaps < 0.1).sum() == 49
+    assert " --self-timed" in bundle.files["benchmark.sh"]
+
+
+def test_another_engine_gets_no_vllm_command(plan):
+    bundle = fleetplan.export(revised(plan, "engine.name=sglang"))
+    assert not {"serve.sh", "kubernetes.yaml"} & set(bundle.files)
+    assert "routing.yaml" in bundle.files and "vLLM only" in bundle.warnings[0]
+
+
+def test_an_export_replaces_its_own_readme_and_no_other(plan, folder, cli, tmp_path):
+    assert [cli("export", folder / "plan.json", "-o", "out").code for _ in range(2)] == [0, 0]
+    (tmp_path / "README.md").write_text("mine")
+    assert cli("export", folder / "plan.json", "-o", ".").code == 2
+    assert (tmp_path / "README.md").read_text() == "mine"
+
+
+def test_what_cannot_be_exported_is_refused(plan, infeasible_plan):
+    with pytest.raises(fleetplan.InputError, match="has no fleet"):
+        fleetplan.export(infeasible_plan)
+    with pytest.raises(fleetplan.InputError, match="2027Q3 to 2028Q2"):
+        fleetplan.export(plan, period="2031Q1")

@@ -1,0 +1,171 @@
+"""The HTML report, the Markdown summary and the terminal's, without a browser."""
+
+import hashlib
+import json
+import re
+from html.parser import HTMLParser
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+import fleetplan
+from fleetplan.reports import charts, formats
+from fleetplan.reports.money import gpus_by_source
+from fleetplan.reports.pages import html_report, markdown_summary
+from fleetplan.reports.risks import hazards
+from fleetplan.reports.story import saving_on_16_bits
+from fleetplan.reports.summary import show_plan
+
+SECTIONS = "recommendation orders demand cost precisions nodes latency memory gpus rejected"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def as_html(markdown):
+    return MarkdownIt().enable(["table", "strikethrough"]).render(markdown)
+
+
+def changed(model, **values):
+    return model.model_copy(update=values)
+
+
+def with_pools(plan, **values):
+    periods = [changed(p, pools=[changed(own, **values) for own in p.pools]) for p in plan.periods]
+    return changed(plan, periods=periods)
+
+
+def test_the_report_opens_with_the_recommendation_its_cost_and_its_risk(plan, folder):
+    page = Page((folder / "report.html").read_text(encoding="utf-8"))
+    ids = [value for name, value in page.attributes if name == "id"]
+    assert ids[:11] == [*SECTIONS.split(), "assumptions"]
+    opening = page.text.partition("What to order, and when")[0]
+    assert f"It costs USD {plan.cost.total:,.0f} over 4 quarters" in opening
+    assert f"{plan.cost.cash:,.0f}" in opening
+    assert "Main risk" in opening
+    assert "vllm 0.35.0" in page.text
+    assert "4 x H100 SXM with 79.19 GiB each, NVLink between all" in page.text
+    assert hashlib.sha256((folder / "plan.json").read_bytes()).hexdigest()[:12] in page.text
+
+
+def test_the_report_loads_nothing_and_keeps_a_users_text_as_text(plan, hostile_plan, names):
+    page, ordinary = Page(html_report(hostile_plan)), Page(html_report(plan))
+    assert page.tags <= ordinary.tags - {"script", "img", "link", "a"}
+    assert not {"src", "href"} & {name for name, _ in page.attributes}
+    assert "url(" not in page.text and "@import" not in page.text
+    for text in (*names["bands"], names["node"], names["offer"], names["precision"]):
+        assert text in page.text
+    assert "\u202e" not in page.text  # it would turn the figures after it back to front
+
+
+def test_markdown_keeps_a_users_text_as_text(hostile_plan, names):
+    page = Page(as_html(markdown_summary(hostile_plan)))
+    tables = {"table", "thead", "tbody", "tr", "th", "td"}
+    assert page.tags == {"h1", "h2", "p", "strong", "ul", "li", *tables}
+    assert names["node"] in page.text and names["currency"] in page.text
+
+
+@given(st.text("ab1 \\`*_[]()<>|~&#!$@-+=:/.;\"'", min_size=1).map(str.strip).filter(bool))
+def test_any_text_survives_a_markdown_table(text):
+    page = Page(as_html(f"|h|\n|-|\n| {formats.markdown_text(text)} |\n"))
+    assert page.text.strip().removeprefix("h").strip() == text
+
+
+def test_report_renders_the_same_files_from_plan_json_alone(plan, folder, cli, tmp_path):
+    (tmp_path / "plan.json").write_bytes((folder / "plan.json").read_bytes())
+    outcome = cli("report", "plan.json", "--json")
+    files = json.loads(outcome.out)["files"]
+    assert {"report.html", "plan.xlsx", "summary.md", "orders.csv"} <= set(files)
+    for name in files:
+        assert (tmp_path / name).read_bytes() == (folder / name).read_bytes(), name
+
+
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_a_scenario_in_place_of_a_plan_is_refused(command, plan, folder, cli):
+    outcome = cli(command, folder / "scenario.yaml")
+    assert outcome.code == 2 and "is not a plan" in outcome.err
+
+
+def test_with_no_fleet_every_report_gives_the_reason(infeasible_plan, tmp_path):
+    fleetplan.report(infeasible_plan, tmp_path)
+    summary = as_html((tmp_path / "summary.md").read_text(encoding="utf-8"))
+    for page in (Page((tmp_path / "report.html").read_text(encoding="utf-8")), Page(summary)):
+        assert infeasible_plan.reasons[0] in page.text
+        assert "Approved by" not in page.text
+
+
+def test_gpus_are_split_by_how_they_were_got(plan):
+    gpus = gpus_by_source(plan)
+    assert gpus["held"] == [8] * 4
+    assert gpus["buy"][:2] == [0, 0] and gpus["buy"][-1] > 0  # delivery takes two quarters
+    assert [sum(own) for own in zip(*gpus.values(), strict=True)] == [
+        4 * period.nodes["hgx"] for period in plan.periods
+    ]
+
+
+def test_the_gravest_risk_comes_first(plan, hostile_plan):
+    assert "made up" in hazards(hostile_plan)[0].title
+    assert "quality" in hazards(hostile_plan)[1].title
+    assert "one forecast" in hazards(with_pools(plan, evidence="validated"))[0].title
+    guessed = hazards(with_pools(plan, evidence="extrapolated", margin=0.25))[0]
+    assert "slower than predicted" in guessed.title and "25% slower" in guessed.detail
+
+
+@pytest.mark.parametrize(
+    ("lower_bound", "words"), [(300, "USD 200"), (250, "USD 150 to 200"), (90, "up to USD 200")]
+)
+def test_a_saving_that_is_not_proved_is_given_as_a_range(plan, lower_bound, words):
+    full, small = sorted(plan.alternatives, key=lambda own: own.name)
+    options = [changed(full, total=300, lower_bound=lower_bound), changed(small, total=100)]
+    assert saving_on_16_bits(changed(plan, alternatives=options)) == words
+
+
+def test_a_long_plan_fits_one_screen(plan, capsys):
+    checks = [changed(c, band=f"{c.band}-{n}") for n in range(4) for c in plan.periods[0].checks]
+    periods = [changed(plan.periods[0], period=f"Q{n + 1}", checks=checks) for n in range(20)]
+    show_plan(changed(plan, periods=periods))
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) <= 45 and max(map(len, lines)) <= 100
+    assert any(line.startswith("Q20 ") for line in lines)
+
+
+def test_the_terminal_shows_markup_and_escapes_as_they_are(hostile_plan, names, capsys):
+    show_plan(hostile_plan)
+    show_plan(changed(hostile_plan, cost=None, reasons=["\x1b[2Jgone"]))
+    out = capsys.readouterr().out
+    assert names["node"] in out and r"\x1b[2Jgone" in out
+    assert not re.search("[\x1b\u202e]", out)
+
+
+@given(st.lists(st.tuples(*[st.floats(0, 1e9).map(round)] * 4), min_size=1, max_size=40))
+def test_columns_are_to_scale_and_their_labels_apart(rows):
+    series = [charts.Series(str(n), "", values) for n, values in enumerate(zip(*rows, strict=True))]
+    chart = charts.stacked_columns("", [str(n) for n in range(len(rows))], series)
+    top = chart.grid[-1].text.replace(",", "")
+    top = float(top.rstrip("kMB")) * {"k": 1e3, "M": 1e6, "B": 1e9}.get(top[-1], 1)
+    for row, column in zip(rows, chart.columns, strict=True):
+        assert sum(piece.at for piece in column.pieces) == pytest.approx(100 * sum(row) / top)
+        assert sum(row) <= top
+    assert all(b.at - a.at > 12.99 for a, b in pairwise(chart.labels))
+
+
+@pytest.mark.parametrize(
+    ("number", "words"),
+    [(0, "0"), (0.00012345, "0.000123"), (99.96, "100"), (999_999, "1M"), (-1_254_000, "-1.25M")],
+)
+def test_numbers_in_brief(number, words):
+    assert formats.brief(number) == words
