@@ -92,3 +92,9 @@ def test_hostile_names_are_printed_as_they_are(plan, hostile_plan, names, cli, t
     out = cli("diff", "a", "b").out
     assert f"- node_types.{names['node']}:" in out
     assert r"a\n+ b\x1b[2J" in out
+
+
+def test_nodes_that_became_holdings_are_not_passed_off_as_a_saving(plan):
+    assert fleetplan.diff(plan, revised(plan, "site.pue=1.5")).notes == ()
+    [note] = fleetplan.diff(plan, revised(plan, "node_types.hgx.holdings=[{count: 3}]")).notes
+    assert "already paid" in note

@@ -94,7 +94,7 @@ def test_hostile_names_stay_text_in_yaml(hostile_plan, names):
         zip(names["bands"], (1, 0), strict=True)
     )
     [deployment] = objects(hostile_plan, "Deployment")
-    assert re.fullmatch(rf"{DNS_LABEL}\.{DNS_LABEL}", deployment["metadata"]["name"])
+    assert re.fullmatch(DNS_LABEL, deployment["metadata"]["name"])
     args = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
     assert args[0] == "$$(touch ran) 'x' $$HOME"
 
@@ -147,6 +147,13 @@ def test_a_slice_of_a_pool_gets_its_share_of_the_rate(plan, tmp_path):
     [rate] = [float(flag(call, "--request-rate")) for call in calls if "--request-rate" in call]
     alive = plan.periods[0].pools[1].replicas_alive
     assert alive > 1 and rate == pytest.approx(8 / alive, rel=1e-5)
+
+
+def test_a_pool_too_busy_for_one_client_is_sliced(plan):
+    bundle = fleetplan.export(revised(plan, "bands.documents.peak_rps=250"))
+    alive = plan.periods[0].pools[1].replicas_alive
+    assert f"--request-rate {250 * int(alive * 0.8) / alive:.6g} " in bundle.files["benchmark.sh"]
+    assert "only a slice of documents-1" in bundle.warnings[-1]
 
 
 def test_varied_lengths_keep_their_tail(plan):

@@ -32,7 +32,8 @@ def export(
 ) -> "Export":
     """One quarter's commands, manifests, routes and benchmark; its `write` saves them.
 
-    The benchmark tests each pool on at most `replicas`, at a rate cut in proportion.
+    The benchmark tests each pool on at most `replicas`, at a rate cut in proportion. By
+    default that is all that survive a failure, or as many as one client can load.
     """
     from fleetplan.deployment.bundle import export_files
     from fleetplan.deployment.rollout import Rollout

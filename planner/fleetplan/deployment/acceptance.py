@@ -112,7 +112,7 @@ def _judge_pool(
 def _judge_run(
     rollout: Rollout, work: Workload, result: Result, others: list[Result]
 ) -> AcceptedRun:
-    checks = measured_checks(work.band, result)
+    checks = measured_checks(work, result)
     faults = [*_other_server(rollout, work, result), *faults_of(work, result)]
     if not all(_overlap(result, other) >= LEAST_OVERLAP for other in others):
         faults.append("it did not run at the same time as the pool's other bands")

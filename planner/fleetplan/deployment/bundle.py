@@ -14,7 +14,7 @@ from fleetplan.deployment.kubernetes import CHECKPOINTS, LAYOUT_LABEL, blocks_dr
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.routing import routing_table
 from fleetplan.deployment.serving import Checkpoint, checkpoint_of, serve_arguments
-from fleetplan.deployment.workloads import Workload, requests_to_judge, workloads
+from fleetplan.deployment.workloads import Workload, requests_to_judge, testable_replicas, workloads
 from fleetplan.errors import InputError, Problem
 from fleetplan.files import write_files
 from fleetplan.inputs.text import read_bytes
@@ -25,7 +25,6 @@ from fleetplan.reports.rendering import render
 from fleetplan.simulation.tally import limits_of
 
 SIGNATURE = "Written by `fleetplan export`"
-BUSIEST_CLIENT_RPS = 100  # a guess at what one Python client streams without adding its own delay
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,9 @@ def shell_words(arguments: Sequence[str]) -> str:
 def _pool_files(
     rollout: Rollout, traffic: Traffic, pool: Pool, most_replicas: int | None
 ) -> _PoolFiles:
-    own = workloads(rollout, traffic, pool, most_replicas)
+    own = workloads(
+        rollout, traffic, pool, most_replicas or testable_replicas(rollout, traffic, pool)
+    )
     return _PoolFiles(
         pool,
         rollout.pool_slugs[pool.name],
@@ -129,12 +130,10 @@ def _warnings(rollout: Rollout, pools: list[_PoolFiles]) -> Iterator[str]:
                 f"the benchmark sends {work.pool.name} only {len(work.requests):,} requests of "
                 f"{work.band.name}; its percentiles need {needed:,} to be steady"
             )
-    if heavy := [
-        o.pool.name for o in pools if any(w.rps > BUSIEST_CLIENT_RPS for w in o.workloads)
-    ]:
+    if sliced := [o.pool.name for o in pools if o.workloads[0].replicas < o.pool.replicas_alive]:
         yield (
-            f"one benchmark client may not keep up with the rate of {', '.join(heavy)}; "
-            "--replicas tests a slice of each pool"
+            f"the benchmark tests only a slice of {', '.join(sliced)}, at its share of the rate; "
+            "--replicas sets the size"
         )
 
 

@@ -28,8 +28,11 @@ class MeasuredCheck(Section):
     note: str | None = None
 
 
-def measured_checks(band: Band, result: Result) -> list[MeasuredCheck]:
-    return [_check(band, limit, result) for limit in limits_of(band)]
+def measured_checks(work: Workload, result: Result) -> list[MeasuredCheck]:
+    """Replies of one token have no gaps to judge."""
+    unjudged = ("tpot_ms", "itl_ms") if work.mean_output_tokens == 1 else ()
+    limits = (limit for limit in limits_of(work.band) if limit.metric not in unjudged)
+    return [_check(work.band, limit, result) for limit in limits]
 
 
 def limit_in_the_tool(band: Band, limit: Limit) -> float:

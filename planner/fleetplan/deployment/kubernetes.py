@@ -75,7 +75,7 @@ def _deployment(rollout: Rollout, pool: Pool, label: str, layout: Layout) -> Man
         "selector": _matching(labels),
         "template": {"metadata": {"labels": dict(labels)}, "spec": pod},
     }
-    return _object("apps/v1", "Deployment", f"{slug}.{label}", spec)
+    return _object("apps/v1", "Deployment", f"{slug}--{label}", spec)
 
 
 def _container(rollout: Rollout, pool: Pool) -> Manifest:

@@ -18,6 +18,7 @@ from fleetplan.simulation.tally import limits_of
 SHORTEST_RUN_S, LONGEST_RUN_S = 600, 3600
 LONGEST_WHOLE_TRACE_S = 2 * LONGEST_RUN_S
 MISSES_ALLOWED = 10  # in a run long enough to judge a percentile: 1,000 requests for a p99
+BUSIEST_CLIENT_RPS = 200  # a guess at what one Python client streams without delaying it
 SEED = 0
 
 
@@ -69,6 +70,12 @@ def workloads(
         for name, (stream, _), requests in zip(names, load, parts, strict=True)
         if len(requests)
     ]
+
+
+def testable_replicas(rollout: Rollout, traffic: Traffic, pool: Pool) -> int:
+    """Those that survive a failure, or as many of them as one client for each band can load."""
+    rps = max(s.unit_rps * s.request_share * n for s, n in _load(rollout, traffic, pool, 1))
+    return max(math.floor(pool.replicas_alive * min(BUSIEST_CLIENT_RPS / rps, 1)), 1)
 
 
 def requests_to_judge(band: Band) -> int:

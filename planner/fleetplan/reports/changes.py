@@ -11,6 +11,8 @@ from fleetplan.planning.words import node_words
 from fleetplan.reports import story
 
 MONEY_DIGITS = 2
+# What loading a scenario adds to it. A trace's checksum stays, to show that the log changed.
+DERIVED: dict[str, Any] = {"forecast": {"notes"}, "bands": {"__all__": {"trace": {"facts"}}}}
 
 
 class Change(Section):
@@ -46,6 +48,7 @@ class PlanDiff(Section):
     """Over the futures; the total, for a plan that has none."""
     shared_quarters: CostChange | None
     """Where the horizons differ: the amortised cost of the quarters in both, not discounted."""
+    notes: tuple[str, ...]
 
 
 def diff_plans(old: Plan, new: Plan) -> PlanDiff:
@@ -53,7 +56,7 @@ def diff_plans(old: Plan, new: Plan) -> PlanDiff:
     shared = [(before[name], after[name]) for name in after if name in before]
     # The orders of quarters that have passed since the old plan were placed, and not dropped.
     ahead = {**after, **dict.fromkeys(dropwhile(lambda n: shared and n not in after, before))}
-    was, now = (plan.scenario.model_dump(mode="json") for plan in (old, new))
+    was, now = (plan.scenario.model_dump(mode="json", exclude=DERIVED) for plan in (old, new))
     changes = {
         "inputs": list(_input_changes("", was, now)),
         "quarters": list(_changes(_only_in(before, after), _only_in(after, before))),
@@ -75,7 +78,17 @@ def diff_plans(old: Plan, new: Plan) -> PlanDiff:
         cash=_cost_change(old, new, lambda plan: plan.cost.cash if plan.cost else None),
         expected=_cost_change(old, new, _expected_cost),
         shared_quarters=_cost_change(old, new, in_both) if shared and changes["quarters"] else None,
+        notes=tuple(_notes(old, new)),
     )
+
+
+def _notes(old: Plan, new: Plan) -> Iterator[str]:
+    before, after = (
+        {own.name: own.holdings for own in plan.scenario.node_types if own.holdings}
+        for plan in (old, new)
+    )
+    if before != after:
+        yield "The nodes in hand differ, and neither plan counts what was already paid for its own."
 
 
 def _cost_change(old: Plan, new: Plan, amount: Callable[[Plan], float | None]) -> CostChange:

@@ -28,6 +28,8 @@ def show_diff(diff: PlanDiff) -> None:
     _show("Nodes", diff.nodes)
     _show("Pools", diff.pools)
     _show("Amortised cost and cash", _costs_in_brief(diff.costs))
+    for note in diff.notes:
+        say(note)
     if diff.shared_quarters:
         say(f"Quarters in both plans, not discounted: {_cost_words(diff, diff.shared_quarters)}")
     for name, cost in (("Cash out", diff.cash), ("Expected over the futures", diff.expected)):

@@ -9,6 +9,7 @@ from fleetplan.planning.fleet import Check, Pool, State
 from fleetplan.planning.plan import Alternative, Order, Plan
 from fleetplan.planning.words import counted, failure_words, limit_words, money, node_words
 from fleetplan.reports.formats import listed
+from fleetplan.reports.money import gpus_paid
 from fleetplan.scenario import NodeType
 
 FORMAT_NAMES = {"bf16": "16-bit"}
@@ -55,12 +56,20 @@ def all_pools(plan: Plan) -> list[Pool]:
 
 
 def fleet_words(plan: Plan) -> str:
+    """The first quarter's nodes and the last's, and the largest fleet if it lies between."""
     first, last = plan.periods[0], plan.periods[-1]
+    largest = max((first, last, *plan.periods), key=gpus_paid)
     count = sum(first.nodes.values())
-    nodes = node_words(first.nodes) + ("" if not count else " node" if count == 1 else " nodes")
-    if last.nodes != first.nodes:
-        nodes += f" in {first.period} and {node_words(last.nodes)} by {last.period}"
-    return f"{'Rent' if only_rents(plan) else 'Run'} {nodes}"
+    stages = [node_words(first.nodes) + ("" if not count else " node" if count == 1 else " nodes")]
+    if largest is not first and largest is not last:
+        stages.append(f"{node_words(largest.nodes)} in {largest.period}")
+    if stages[1:] or last.nodes != first.nodes:
+        stages[0] += f" in {first.period}"
+        stages.append(f"{node_words(last.nodes)} by {last.period}")
+    named = {name for own in (first, largest, last) for name in own.nodes}
+    others = sorted({name for own in plan.periods for name in own.nodes} - named)
+    between = f", with some {listed(others)} in between" * bool(others)
+    return f"{'Rent' if only_rents(plan) else 'Run'} {listed(stages)}{between}"
 
 
 def recommendation(plan: Plan) -> str:
