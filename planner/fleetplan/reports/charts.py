@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from fleetplan.reports.formats import brief
 
-MOST_GRID_STEPS = 4
+MOST_GRID_STEPS = 5
 LABEL_HEIGHT = 13  # of a series' label, so that two never overlap
 MOST_TICKS = {"wide": 12, "narrow": 4}
 

@@ -75,7 +75,11 @@ def precision_bars(plan: Plan) -> Iterator[Bar]:
         colour = "blue" if own.chosen else "pale" if own.reason else "grey"
         pieces = [] if own.total is None else [Mark("", 100 * own.total / dearest, colour)]
         ends = f"; ends with {node_words(own.last_nodes)}" * bool(own.last_nodes)
-        value = f"{plan.scenario.currency} {cost}: {verdict}{ends}" if cost else verdict
+        value = (
+            f"{plan.scenario.currency} {cost}: {verdict}{ends}"
+            if cost
+            else f"Not possible: {verdict}"
+        )
         yield Bar(own.name, formats, pieces, value)
 
 

@@ -9,7 +9,7 @@ from fleetplan.planning.words import counted, money, value_words
 from fleetplan.reports import figures, story, views
 from fleetplan.reports.assumptions import assumptions
 from fleetplan.reports.formats import unit_price, visible
-from fleetplan.reports.money import gpus_paid, order_value, orders_in, overall_unit_cost
+from fleetplan.reports.money import gpus_paid, order_value, orders_in, overall_unit_cost, unit_costs
 from fleetplan.reports.node_map import node_maps
 from fleetplan.reports.rendering import render
 from fleetplan.reports.risks import hazards
@@ -26,6 +26,7 @@ class KeyFigure(NamedTuple):
 def html_report(plan: Plan) -> str:
     context = {
         **_context(plan),
+        "at_peak": any(own.at_peak for own in unit_costs(plan).values()),
         "figures": figures,
         "maps": node_maps(plan),
         "assumptions": assumptions(plan),

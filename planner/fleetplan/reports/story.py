@@ -141,7 +141,8 @@ def cost_words(plan: Plan) -> str:
 def assurance(plan: Plan) -> str:
     lost = failure_words(plan.scenario.resilience)
     when = f"also with {lost} down" if lost else "while nothing is down"
-    return f"In simulation all traffic meets its time limits at peak, {when}."
+    load = "over the whole log" if any(band.trace for band in plan.scenario.bands) else "at peak"
+    return f"In simulation each kind of traffic meets its time limits {load}, {when}."
 
 
 def optimality(plan: Plan) -> str:

@@ -26,7 +26,7 @@ def orders_table(plan: Plan) -> Table:
     currency = plan.scenario.currency
     headings = ["Order in", "What", "In service", ">Each node", f">Total ({currency})"]
     total = ["All orders", "", "", "", money(order_value(plan.orders))]
-    return Table(headings, [_order_row(own) for own in groups.values()], total)
+    return Table(headings, [_order_row(own) for own in groups.values()], total * (len(groups) > 1))
 
 
 def quarters_table(plan: Plan) -> Table:
