@@ -92,10 +92,7 @@ class Floors:
 
     @classmethod
     def of(cls, sizes: Sizes) -> "Floors":
-        ends, kinds = len(sizes.problem.demands) + 1, len(sizes.problem.node_kinds)
-        rates = np.full((ends, ends, kinds), np.inf)
-        live_gpus = sizes.least * sizes.replica_gpus / np.maximum(sizes.share, ROUNDING)
-        np.minimum.at(rates, (sizes.first, sizes.stop, sizes.kind), live_gpus)
+        rates, kinds = gpus_per_share(sizes), len(sizes.problem.node_kinds)
         even = 1 / rates[np.isfinite(rates).any(axis=2)]
         weights = np.concatenate([even / even.max(axis=1, keepdims=True), np.eye(kinds)])
         costs = np.where(np.isinf(rates), 0, rates)[:, :, None] * weights
@@ -118,3 +115,12 @@ class Floors:
         surviving = np.maximum(boxes - cover.nodes - cover.idle_nodes, 0) @ self.node_weights.T
         fullness: Floats = (self.least / np.maximum(surviving, ROUNDING)).max(axis=1)
         return fullness
+
+
+def gpus_per_share(sizes: Sizes) -> Floats:
+    """The fewest live GPUs for a whole run of demands, pro rata: by first, stop and kind."""
+    ends = len(sizes.problem.demands) + 1
+    rates = np.full((ends, ends, len(sizes.problem.node_kinds)), np.inf)
+    live_gpus = sizes.least * sizes.replica_gpus / np.maximum(sizes.share, ROUNDING)
+    np.minimum.at(rates, (sizes.first, sizes.stop, sizes.kind), live_gpus)
+    return rates

@@ -40,6 +40,7 @@ class Solver:
     name: SolverName = "highs"
     deadline_s: float = math.inf  # on time.monotonic()
     gap: float = 0.0
+    most_branches: int | None = None  # a limit on work that, unlike time, is the same in every run
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def solve(model: Model, solver: Solver) -> Outcome:
     if seconds <= 0:
         return Outcome(found=False, lower_bound=-math.inf)
     run = _solve_with_highs if solver.name == "highs" else _solve_with_cbc
-    return run(model, None if math.isinf(seconds) else seconds, solver.gap)
+    return run(model, None if math.isinf(seconds) else seconds, solver)
 
 
 def model_text(model: Model, form: Literal["lp", "mps"]) -> str:
@@ -77,7 +78,7 @@ def model_text(model: Model, form: Literal["lp", "mps"]) -> str:
         return path.read_text()
 
 
-def _solve_with_highs(model: Model, seconds: float | None, gap: float) -> Outcome:
+def _solve_with_highs(model: Model, seconds: float | None, solver: Solver) -> Outcome:
     if sys.modules.get("highspy"):
         raise SolverUnavailableError("highspy is loaded, and can crash the HiGHS inside OR-Tools")
     from ortools.math_opt.python import mathopt
@@ -85,7 +86,9 @@ def _solve_with_highs(model: Model, seconds: float | None, gap: float) -> Outcom
     variables = model.variables()
     copy = mathopt.Model.from_model_proto(_as_proto(model, variables))
     parameters = mathopt.SolveParameters(
-        time_limit=timedelta(seconds=seconds) if seconds else None, relative_gap_tolerance=gap
+        time_limit=timedelta(seconds=seconds) if seconds else None,
+        relative_gap_tolerance=solver.gap,
+        node_limit=solver.most_branches,
     )
     parameters.highs.int_options["threads"] = 1
     result = mathopt.solve(copy, mathopt.SolverType.HIGHS, params=parameters)
@@ -132,16 +135,16 @@ def _as_proto(model: Model, variables: list[Expression]) -> Any:
     return proto
 
 
-def _solve_with_cbc(model: Model, seconds: float | None, gap: float) -> Outcome:
+def _solve_with_cbc(model: Model, seconds: float | None, solver: Solver) -> Outcome:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        cbc = pulp.PULP_CBC_CMD(msg=False, timeLimit=seconds, gapRel=gap)
+        cbc = pulp.PULP_CBC_CMD(msg=False, timeLimit=seconds, gapRel=solver.gap, maxNodes=solver.most_branches)
     if not cbc.available():
         raise SolverUnavailableError("PuLP ships no CBC for this platform")
     model.solve(cbc)
     # `status` calls a time-limited incumbent optimal, and CBC reports no bound.
     if model.sol_status == pulp.LpSolutionOptimal:
         objective = float(model.objective.valueOrDefault())
-        return Outcome(found=True, lower_bound=objective - gap * abs(objective))
+        return Outcome(found=True, lower_bound=objective - solver.gap * abs(objective))
     proved_infeasible = model.status == pulp.LpStatusInfeasible
     return Outcome(
         found=model.sol_status == pulp.LpSolutionIntegerFeasible,

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fleetplan_solvers.bounds import fleets_through, whole_pools
+from fleetplan_solvers.bounds import fleets_through
 from fleetplan_solvers.boxes import Allowance, Floors
 from fleetplan_solvers.fleet import Fleet, FleetProblem
 from fleetplan_solvers.linear import Solver
 from fleetplan_solvers.placement import solve_fleet
+from fleetplan_solvers.pricing import Pricing
 from fleetplan_solvers.sizes import ROUNDING, Floats, Pick, Sizes
 from fleetplan_solvers.sketch import Sketches
 
@@ -27,7 +28,9 @@ class FleetSearch:
     solver: Solver
     is_firm: Callable[[list[Pick]], bool]
     """Whether these pools' shares are final. Only then are they worth placing."""
-    stopped: bool = False  # by the solver's time limit
+    is_thorough: bool = True
+    """Whether to solve the whole program where sketching would be too much work."""
+    stopped: bool = False  # by the solver's limits, or for want of thoroughness
     _empty: list[Floats] = field(default_factory=list)
 
     def find(self, problem: FleetProblem) -> tuple[list[Pick], Fleet | None]:
@@ -40,7 +43,8 @@ class FleetSearch:
             return [], None
         boxes = self._open_boxes(sizes, allowance)
         if boxes is None or (len(boxes) and len(boxes) * _work(sizes, boxes) > MOST_SKETCH_WORK):
-            return self._solve(sizes)
+            self.stopped = not self.is_thorough
+            return ([], None) if self.stopped else self._solve(sizes)
         for box in boxes:
             if (found := self._find_in(sizes, box))[0] or self.stopped:
                 return found
@@ -86,33 +90,10 @@ def shortlist(sizes: Sizes, allowance: Allowance) -> Sizes:
     """The rows that a fleet within the allowance and the cutoff can have."""
     sizes = sizes.where(np.isfinite(sizes.gpus(allowance.most)))
     if (cutoff := sizes.problem.max_objective) is not None:
-        bounds = fleets_through(sizes, objective_costs(sizes, allowance))
-        sizes = sizes.where(bounds <= cutoff * (1 + ROUNDING))
+        sizes = sizes.where(Pricing(sizes, allowance.most).through() <= cutoff * (1 + ROUNDING))
     if not len(sizes):
         return sizes
     weights = Floors.of(sizes).tightest(allowance)
     worth = allowance.most_value(weights * [kind.gpus for kind in sizes.problem.node_kinds])
     bounds = fleets_through(sizes, sizes.gpus(allowance.most) * weights[sizes.kind])
     return sizes.where(np.isfinite(bounds) & (bounds <= worth * (1 + ROUNDING)))
-
-
-def objective_costs(sizes: Sizes, allowance: Allowance) -> Floats:
-    """What each row adds to the objective, if its nodes were paid for by the GPU."""
-    problem, gpus = sizes.problem, sizes.gpus(allowance.most)
-    per_gpu = np.array([kind.price / kind.gpus for kind in problem.node_kinds])[sizes.kind]
-    costs = np.nan_to_num(gpus, posinf=0) * (per_gpu + problem.price_per_gpu_used) + sizes.price
-    return np.where(np.isinf(gpus), np.inf, costs)
-
-
-def lower_bound(problem: FleetProblem) -> float:
-    """On the objective of the fleets within the problem's limits and cutoff."""
-    sizes = Sizes.of(problem)
-    costs = objective_costs(sizes, Allowance.of(problem))
-    return float(fleets_through(sizes, costs).min(initial=np.inf))
-
-
-def likeliest(problem: FleetProblem) -> Sizes | None:
-    """The cheapest pools that split no demand, before their nodes are rounded."""
-    sizes = Sizes.of(problem)
-    rows = whole_pools(sizes, objective_costs(sizes, Allowance.of(problem)))
-    return None if rows is None else sizes.where(rows)

@@ -114,7 +114,11 @@ class Curve:
     def simulated_spans(self) -> tuple[Span, ...]:
         if not self._measured:
             return ()
-        return tuple(span for span in self.spans() if not self.unmeasured(span.least))
+        return tuple(
+            Span(s.most, s.most, s.share_at_most, s.share_at_most) if self.unmeasured(s.least) else s
+            for s in self.spans()
+            if not self.unmeasured(s.most)
+        )
 
     def share(self, alive: int) -> float:
         if stated_rps := self.kind.stated_rps:

@@ -13,6 +13,7 @@ from fleetplan.simulation.state import Floats
 from fleetplan.simulation.streams import Load, Stream
 
 HULL_POINTS = 48
+NEXT_TO_NOTHING = 1e-100  # one-token replies take no decode steps
 LEAST_BINDING_PERCENTILE = 90  # a looser TPOT limit says little about the mean step
 SLACK = 1.03  # for what this leaves out, such as requests that may be refused
 
@@ -57,8 +58,8 @@ class Ceiling:
         held = server.full_layers * work.cache_steps + server.window_layers * work.window_reads
         step_tokens = min(
             float(np.interp(_longest_mean_step_s(load), step_s, self._tokens)),
-            work.tokens * self._layer_tokens / max(held, 1e-300),
-            work.tokens * self._sequences / max(work.sequence_steps, 1e-300),
+            work.tokens * self._layer_tokens / max(held, NEXT_TO_NOTHING),
+            work.tokens * self._sequences / max(work.sequence_steps, NEXT_TO_NOTHING),
         )
         tokens_per_s = step_tokens / float(np.interp(step_tokens, self._tokens, step_s))
         return SLACK * server.engines * tokens_per_s / work.tokens

@@ -22,6 +22,8 @@ from fleetplan_solvers.orders import Need, Nodes, OrderProblem, Schedule, solve_
 
 ROUNDS_FOR_A_PROOF = 6  # after these, LARGE_FLEET_GAP is near enough
 MOST_ROUNDS = 60
+LARGE_ORDER_GAP = 1e-3
+BRANCHES_FOR_A_BOUND = {False: 20, True: 2000}  # in a first try, and in a proof
 MOST_GPUS_PER_NEEDED_GPU = 32  # no order of weaker or scattered GPUs would be larger
 
 Weights = Sequence[tuple[int, float]]  # futures by position, with their probabilities
@@ -65,6 +67,11 @@ class Horizon:
         most = self.supply.most_nodes(number) if limited else {}
         return Goal(self.supply.usual_prices(number), most)
 
+    def promise(self) -> float:
+        """A bound on the last quarter's cost, before anything is simulated."""
+        last = self.supply.quarters[-1]
+        return self.quarters[0][last].quick_bound(self.usual_goal(last))
+
     def solve(self, prove: bool) -> Solution:
         """Without `prove`: a good schedule and a loose bound, quickly."""
         if not self.find_fleets(prove, limited=True):
@@ -98,20 +105,25 @@ class Horizon:
 
         With costs for excess and for missing nodes, it shows what the limits lack.
         """
-        solver = Solver(self.effort.options.solver, gap=BETTER / 10)
+        solver = self.order_solver()
+        bounder = replace(solver, most_branches=BRANCHES_FOR_A_BOUND[prove])
         for rounds in count():
             problem = self.order_problem(weights, fixed or {}, excess_costs or {})
             if missing_cost:
                 problem = _with_missing_nodes(problem, missing_cost)
-            proposal, bound = solve_orders(problem, solver, relaxed=True)
-            if proposal is None:
+            proposal, bound = solve_orders(problem, bounder, relaxed=True)
+            if bound == math.inf:
                 return Solution(None, bound)
             best = Solution(solve_orders(problem, solver, relaxed=False)[0], bound)
             if best.schedule and (not prove or self._is_near_enough(best, rounds)):
                 break
-            if not self._try(proposal, weights):
+            if not proposal or not self._try(proposal, weights):
                 break
         return best
+
+    def order_solver(self) -> Solver:
+        is_large = any(quarter.is_large for quarter in self.quarters[0])
+        return Solver(self.effort.options.solver, gap=LARGE_ORDER_GAP if is_large else BETTER / 10)
 
     def fleet(self, number: int, nodes: Nodes) -> Fleet:
         """The base future's fleet on these nodes, which a schedule has vouched for."""

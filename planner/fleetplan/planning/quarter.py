@@ -1,7 +1,7 @@
 """The best fleet for one quarter's load, simulating only what the answer depends on."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -14,13 +14,16 @@ from fleetplan_solvers.fleet import Budget, ChosenPool, Fleet, FleetProblem, Nod
 from fleetplan_solvers.linear import Solver
 from fleetplan_solvers.orders import Cut, Nodes
 from fleetplan_solvers.placement import solve_fleet
-from fleetplan_solvers.search import FleetSearch, likeliest, lower_bound
-from fleetplan_solvers.sizes import Pick, Sizes
+from fleetplan_solvers.pricing import Pricing
+from fleetplan_solvers.refining import refined_bound
+from fleetplan_solvers.search import FleetSearch
+from fleetplan_solvers.sizes import Pick
 
 LARGE_FLEET_GPUS = 256  # from here on, a proof to the last node is slow and worth little
-LARGE_FLEET_GAP = 0.008
+LARGE_FLEET_GAP = 0.009
 BETTER = 1e-5  # a fleet must be this much better to count; solvers' tolerances are ten times less
-FIRST_GAP = 0.02  # near enough for a fleet that is only a start
+FIRST_GAP, FIRST_BRANCHES = 0.001, 200  # for placing a few pools that are already chosen
+LIKELIEST_PART_OF_GAP = 0.4  # the rest is left for rounding to whole nodes
 
 
 @dataclass(frozen=True)
@@ -98,11 +101,21 @@ class Quarter:
         if not self.load:
             return self.fleets[0]
         if not self.best_known(goal):
-            self._find_first_fleet(goal)
+            self._try_likeliest(goal, may_share=not self._looks_large(goal))
+        if prove and self.is_large and goal.budget is None:
+            self._settle_likeliest(goal, may_share=True)
+            near = Pricing.of(self.problem(goal, simulated_only=True)).likeliest(near_ties=True)
+            self._place(goal, {option.key for option, _ in near.picks()} if near else set())
         bound = self._improve(goal, prove or not self.best_known(goal))
         if goal.budget is None:
             self.cuts.append(Cut(goal.prices, goal.most, bound))
         return self.best_known(goal)
+
+    def quick_bound(self, goal: Goal) -> float:
+        """On the goal's value, from what is known already."""
+        best = self.best_known(goal)
+        problem = replace(self.problem(goal), max_objective=best and self.value(best, goal))
+        return Pricing.of(problem).lower_bound() if self.load else 0.0
 
     def drop_refuted_fleets(self) -> None:
         self.fleets = [fleet for fleet in self.fleets if self._carries(fleet)]
@@ -139,33 +152,40 @@ class Quarter:
             budget=goal.budget,
         )
 
-    def _find_first_fleet(self, goal: Goal) -> None:
-        """From the likeliest pools; or, if they break a limit, from the likeliest on each type."""
-        guide = replace(goal, prices=self.usual_prices)
-        if pools := self._settle_likeliest(guide):
-            self._keep(solve_fleet(pools.as_problem(), self._solver())[0])
-        if self.best_known(goal) or not (goal.most or goal.budget):
-            return
-        chosen = set()
-        for name in self._gpus:
-            one_type = Goal(guide.prices, {other: 0 for other in self._gpus if other != name})
-            if goal.most.get(name, math.inf) > self.cover.nodes:
-                pools = self._settle_likeliest(one_type, may_share=False)
-                chosen |= {option.key for option, _ in pools.picks()} if pools else set()
-        problem = self.problem(guide, simulated_only=True)
-        options = tuple(option for option in problem.options if option.key in chosen)
-        self._keep(solve_fleet(replace(problem, options=options), self._solver(FIRST_GAP))[0])
+    def _try_likeliest(self, goal: Goal, may_share: bool) -> None:
+        """Make a fleet of the likeliest pools; or, if none can be made, of those on each type."""
+        self._place(goal, self._settle_likeliest(goal, may_share))
+        if not self.best_known(goal) and goal.most:
+            on_one_type = [
+                Goal(self.usual_prices, {other: 0 for other in self._gpus if other != name})
+                for name in self._gpus
+                if goal.most.get(name, math.inf) > self.cover.nodes
+            ]
+            self._place(goal, {c for own in on_one_type for c in self._settle_likeliest(own, False)})
 
-    def _settle_likeliest(self, goal: Goal, may_share: bool = True) -> Sizes | None:
+    def _settle_likeliest(self, goal: Goal, may_share: bool) -> set[Hashable]:
         """Simulate until the pools that cost least, by the GPU, rest on simulation."""
         while True:
-            problem = self.problem(goal)
-            if not may_share or self._effort.is_out_of_time or self._is_large(problem):
+            problem, best = self.problem(goal), self.best_known(goal)
+            if not may_share or self._effort.is_out_of_time:
                 alone = tuple(option for option in problem.options if len(option.demands) == 1)
                 problem = replace(problem, options=alone)
-            pools = likeliest(problem)
-            if pools is None or not self._learn(pools.picks()):
-                return pools
+            pricing = Pricing.of(problem)
+            if near_enough := self._gap(best) * LIKELIEST_PART_OF_GAP:
+                simulated = Pricing.of(self.problem(goal, simulated_only=True))
+                if pricing.likeliest_cost() >= simulated.likeliest_cost() * (1 - near_enough):
+                    pricing = simulated
+            picks = pools.picks() if (pools := pricing.likeliest()) else []
+            if not self._learn(picks):
+                return {option.key for option, _ in picks}
+
+    def _place(self, goal: Goal, curves: set[Hashable]) -> None:
+        """Keep the best fleet of these pools, unless it is no better than the best so far."""
+        problem, best = self.problem(goal, simulated_only=True), self.best_known(goal)
+        options = tuple(option for option in problem.options if option.key in curves)
+        value = self.value(best, goal) * (1 - BETTER) if best else None
+        solver = replace(self._solver(FIRST_GAP), most_branches=FIRST_BRANCHES)
+        self._keep(solve_fleet(replace(problem, options=options, max_objective=value), solver)[0])
 
     def _improve(self, goal: Goal, simulate: bool) -> float:
         """Look for ever better fleets, and simulate what they rely on. Returns a lower bound."""
@@ -176,26 +196,26 @@ class Quarter:
                 break
             cutoff = self._cutoff(best, goal) if best else None
             search.solver = self._solver(self._gap(best) / 2, in_time=bool(best))
+            search.is_thorough = not self._gap(best)
             problem = replace(self.problem(goal, not simulate), max_objective=cutoff)
             picks, fleet = search.find(problem)
             if not picks:
                 if simulate and not search.stopped:
                     return self._proved_bound(goal, best)
+                if simulate and best and not self._effort.is_out_of_time:
+                    whole = replace(problem, max_objective=self.value(best, goal))
+                    return refined_bound(whole, enough=self._cutoff(best, goal))
                 break
             if not self._learn(picks):
                 self._keep(fleet)
-        return self._quick_bound(goal, best)
+        return self.quick_bound(goal)
 
     def _proved_bound(self, goal: Goal, best: Fleet | None) -> float:
         if best is None:
             return math.inf
         if not self._gap(best):
             return self.value(best, goal)
-        return max(self._cutoff(best, goal), self._quick_bound(goal, best))
-
-    def _quick_bound(self, goal: Goal, best: Fleet | None) -> float:
-        value = self.value(best, goal) if best else None
-        return lower_bound(replace(self.problem(goal), max_objective=value))
+        return max(self._cutoff(best, goal), self.quick_bound(goal))
 
     def _learn(self, picks: list[Pick]) -> bool:
         return self._capacities.learn((curve_in(option), alive) for option, alive in picks)
@@ -207,9 +227,9 @@ class Quarter:
         deadline_s = self._effort.deadline_s if in_time else math.inf
         return Solver(self._effort.options.solver, deadline_s, gap)
 
-    def _is_large(self, problem: FleetProblem) -> bool:
-        by_gpu = tuple(NodeKind(name, gpus, gpus) for name, gpus in self._gpus.items())
-        return LARGE_FLEET_GPUS <= lower_bound(replace(problem, node_kinds=by_gpu)) < math.inf
+    def _looks_large(self, goal: Goal) -> bool:
+        by_gpu = self.problem(Goal(self._gpus, goal.most))
+        return LARGE_FLEET_GPUS <= Pricing.of(by_gpu).lower_bound() < math.inf
 
     def _gap(self, best: Fleet | None) -> float:
         if self._effort.options.gap is not None:

@@ -31,6 +31,7 @@ class Attempt:
     horizon: Horizon
     solution: Solution
     lower_bound: float
+    is_proved: bool = False  # as far as the gap and the time limit ask
 
     @property
     def is_solved(self) -> bool:
@@ -85,24 +86,36 @@ class Search:
         raise RuntimeError(f"the fleet still fails its replay after {MOST_REPAIRS} repairs")
 
     def _solve_variants(self) -> None:
-        """Each learns its capacities apart, so that the threads' timing changes nothing."""
-        variants = [variant for variant in self.variants if variant.can_be_planned]
+        """Each learns its capacities apart, so that the threads' timing changes nothing.
+
+        The likeliest is proved while the others are still finding their first fleets.
+        """
+        horizons = [
+            Horizon(self.candidates, Capacities(self.effort), self.supply, variant)
+            for variant in self.variants
+            if variant.can_be_planned
+        ]
+        by_promise = sorted(horizons, key=lambda h: (bool(h.variant.ruled_out), h.promise()))
         steps = len(self.supply.quarters) * max(len(self.candidates.scenario.futures), 1)
         threads = ThreadPoolExecutor(self.effort.threads)
         try:
-            self.effort.begin("Finding a fleet in each precision", len(variants) * steps)
-            self.attempts = list(threads.map(self._first_attempt, variants))
+            self.effort.begin("Finding a fleet in each precision", (len(horizons) + 1) * steps)
+            started = {h: threads.submit(self._attempt, h, h is by_promise[0]) for h in by_promise}
+            self.attempts = [started[horizon].result() for horizon in horizons]
             cheapest = min((a.solution.cost for a in self.eligible), default=math.inf)
-            open_ones = [attempt for attempt in self.attempts if attempt.lower_bound < cheapest]
+            open_ones = [a for a in self.attempts if a.lower_bound < cheapest and not a.is_proved]
             self.effort.begin("Looking for cheaper fleets", len(open_ones) * steps)
             list(threads.map(self._prove, open_ones))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def _first_attempt(self, variant: Variant) -> Attempt:
-        horizon = Horizon(self.candidates, Capacities(self.effort), self.supply, variant)
+    def _attempt(self, horizon: Horizon, prove: bool) -> Attempt:
+        variant = horizon.variant
         horizon, solution = self._solve(horizon, prove=False)
-        return Attempt(variant, horizon, solution, solution.lower_bound)
+        attempt = Attempt(variant, horizon, solution, solution.lower_bound)
+        if prove:
+            self._prove(attempt)
+        return attempt
 
     def _prove(self, attempt: Attempt) -> None:
         horizon = attempt.horizon
@@ -110,6 +123,7 @@ class Search:
             horizon = Horizon(self.candidates, horizon.capacities, self.supply, attempt.variant)
         horizon, solution = self._solve(horizon, prove=True)
         attempt.lower_bound = max(attempt.lower_bound, solution.lower_bound)
+        attempt.is_proved = True
         if solution.cost <= attempt.solution.cost:
             attempt.horizon, attempt.solution = horizon, solution
 

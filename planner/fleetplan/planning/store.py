@@ -12,8 +12,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import fleetplan
-import fleetplan_solvers
 from fleetplan.caches import cache_folder
 
 MOST_ENTRIES = 100_000  # some tens of megabytes; the oldest go first
@@ -86,9 +84,13 @@ def _checksum(key: str, text: str) -> int:
 
 @cache
 def _code_digest() -> str:
-    """Any change to the code, or to numpy's random streams, may change a result."""
+    """A change to this code, or to numpy's random streams, may change a result.
+
+    Step times and memory are part of each key, so the catalogue need not be.
+    """
     digest = hashlib.sha256(version("numpy").encode())
-    for package in (fleetplan, fleetplan_solvers):
-        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
+    package = Path(__file__).parents[1]
+    for folder in ("planning", "scenario", "simulation"):
+        for path in sorted((package / folder).glob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -1,0 +1,114 @@
+"""Pools priced by the GPU, as if nodes could be divided: a guide to good fleets, and a bound."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from fleetplan_solvers.bounds import fleets_through, whole_pools
+from fleetplan_solvers.boxes import Allowance, gpus_per_share
+from fleetplan_solvers.fleet import FleetProblem
+from fleetplan_solvers.sizes import Floats, Ints, Sizes
+
+LEAST_PRICE = 1e-3  # of the dearest GPU's; so that free GPUs are not wasted either
+NEAR_TIE = 0.02  # at a binding limit's price, some demand is as cheap on another kind
+
+
+@dataclass(frozen=True)
+class Pricing:
+    sizes: Sizes
+    most_nodes: Floats
+
+    @classmethod
+    def of(cls, problem: FleetProblem) -> "Pricing":
+        return cls(Sizes.of(problem), Allowance.of(problem).most)
+
+    def through(self) -> Floats:
+        """For each row, a lower bound on the objective of a fleet that has such a pool."""
+        return fleets_through(self.sizes, self._costs(self._prices))
+
+    def lower_bound(self) -> float:
+        """On the objective of the fleets within the problem's limits and cutoff."""
+        return self._less_surcharges(fleets_through(self.sizes, self._surcharged).min(initial=np.inf))
+
+    def likeliest_cost(self) -> float:
+        rows = whole_pools(self.sizes, self._surcharged)
+        return np.inf if rows is None else self._less_surcharges(self._surcharged[rows].sum())
+
+    def likeliest(self, near_ties: bool = False) -> Sizes | None:
+        """The cheapest pools that split no demand, and where a limit binds those on both its sides.
+
+        With `near_ties`, also those that would be the cheapest at slightly other prices.
+        """
+        if (rows := self._cheapest(self._prices + self._surcharges)) is None:
+            return None
+        for kind, change in product(np.flatnonzero(self._surcharges + near_ties), (-NEAR_TIE, NEAR_TIE)):
+            prices = self._prices + self._surcharges
+            prices[kind] *= 1 + change
+            rows = np.union1d(rows, self._cheapest(prices))  # type: ignore[arg-type]
+        return self.sizes.where(rows)
+
+    @cached_property
+    def _node_gpus(self) -> Floats:
+        return np.array([kind.gpus for kind in self.sizes.problem.node_kinds], float)
+
+    @cached_property
+    def _prices(self) -> Floats:
+        problem = self.sizes.problem
+        per_node = np.array([kind.price for kind in problem.node_kinds])
+        return per_node / self._node_gpus + problem.price_per_gpu_used
+
+    @cached_property
+    def _gpus(self) -> Floats:
+        return self.sizes.gpus(self.most_nodes)
+
+    @cached_property
+    def _most_gpus(self) -> Floats:
+        kinds = self.sizes.problem.node_kinds
+        return np.array([np.inf if k.max_nodes is None else k.max_nodes * k.gpus for k in kinds])
+
+    @cached_property
+    def _surcharged(self) -> Floats:
+        return self._costs(self._prices + self._surcharges)
+
+    @cached_property
+    def _surcharges(self) -> Floats:
+        """What one more GPU of each kind would save, where its max_nodes binds."""
+        sizes, kinds = self.sizes, len(self._prices)
+        if (rows := self._cheapest(self._prices)) is not None:
+            used = np.bincount(sizes.kind[rows], self._gpus[rows], kinds)
+            if (used > self._most_gpus).any():
+                return _limit_prices(gpus_per_share(sizes), self._prices, self._most_gpus)
+        return np.zeros(kinds)
+
+    def _less_surcharges(self, cost: float) -> float:
+        limited = self._surcharges > 0
+        return float(cost - self._surcharges[limited] @ self._most_gpus[limited])
+
+    def _cheapest(self, prices: Floats) -> Ints | None:
+        return whole_pools(self.sizes, self._costs(np.maximum(prices, LEAST_PRICE * prices.max())))
+
+    def _costs(self, prices: Floats) -> Floats:
+        costs = np.nan_to_num(self._gpus, posinf=0) * prices[self.sizes.kind] + self.sizes.price
+        return np.where(np.isinf(self._gpus), np.inf, costs)
+
+
+def _limit_prices(rates: Floats, prices: Floats, most_gpus: Floats) -> Floats:
+    """The duals of the limits, in the linear program that serves each demand once at these rates."""
+    from scipy.optimize import linprog
+
+    first, stop, kind = np.nonzero(np.isfinite(rates))
+    gpus, demands = rates[first, stop, kind], np.arange(len(rates) - 1)[:, None]
+    limited = np.flatnonzero(np.isfinite(most_gpus))
+    found = linprog(
+        gpus * prices[kind],
+        A_ub=(kind == limited[:, None]) * gpus,
+        b_ub=most_gpus[limited],
+        A_eq=(first <= demands) & (demands < stop),
+        b_eq=np.ones(len(demands)),
+    )
+    surcharges = np.zeros(len(prices))
+    if found.success:
+        surcharges[limited] = np.maximum(-found.ineqlin.marginals, 0)
+    return surcharges
