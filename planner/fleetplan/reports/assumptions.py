@@ -28,9 +28,9 @@ EVIDENCE_MEANINGS = {
 
 def assumptions(plan: Plan) -> dict[str, list[Row]]:
     """By topic."""
-    scenario = plan.scenario
+    scenario, quarters = plan.scenario, periods(plan.scenario)
     return {
-        "Traffic": [*((b.name, _band_words(scenario, b)) for b in scenario.bands), *_demand(plan)],
+        "Traffic": [*((b.name, _band_words(b, quarters)) for b in scenario.bands), *_demand(plan)],
         "Hardware and prices": [row for own in scenario.node_types for row in _node(scenario, own)],
         "Software": list(_software(scenario)),
         "Margins and failures": [*_evidence(plan), *_failures(scenario)],
@@ -44,8 +44,7 @@ def engine_version(scenario: Scenario) -> str:
     return engine.version or (engine.profile or shipped_profile(engine.name)).version
 
 
-def _band_words(scenario: Scenario, band: Band) -> str:
-    quarters = periods(scenario)
+def _band_words(band: Band, quarters: list[Period]) -> str:
     ends = {own.name: own.peak_rps[band.name] for own in (quarters[0], quarters[-1])}
     peaks = " and ".join(f"{figure(rps)} requests/s in {name}" for name, rps in ends.items())
     limits = [

@@ -18,6 +18,7 @@ POOL_HEADINGS = ("Pool", "Serves", "Each replica", "Limited by", ">Replicas", ">
 class Key(NamedTuple):
     """A pool's mark. Colours repeat, and letters do not."""
 
+    pool: str
     letter: str
     colour: str
 
@@ -51,7 +52,7 @@ def node_maps(plan: Plan) -> list[NodeMap]:
     shown = {own.period: own for own in (busy[0], max(busy, key=lambda own: own.gpus_used))}
     names = dict.fromkeys(pool.name for period in shown.values() for pool in period.pools)
     keys = {
-        name: Key(_letters(number), colour)
+        name: Key(name, _letters(number), colour)
         for number, (name, colour) in enumerate(zip(names, cycle(COLOURS)))
     }
     return [
