@@ -76,7 +76,7 @@ class Allowance:
             if prices[kind]:
                 left = most - boxes @ prices + boxes[:, kind] * prices[kind]
                 room = np.minimum(room, np.floor(left / prices[kind] + ROUNDING))
-        return np.maximum(room, 0)
+        return room.clip(min=0)
 
 
 @dataclass(frozen=True)

@@ -137,7 +137,9 @@ def _as_proto(model: Model, variables: list[Expression]) -> Any:
 
 def _solve_with_cbc(model: Model, seconds: float | None, solver: Solver) -> Outcome:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        cbc = pulp.PULP_CBC_CMD(msg=False, timeLimit=seconds, gapRel=solver.gap, maxNodes=solver.most_branches)
+        cbc = pulp.PULP_CBC_CMD(
+            msg=False, timeLimit=seconds, gapRel=solver.gap, maxNodes=solver.most_branches
+        )
     if not cbc.available():
         raise SolverUnavailableError("PuLP ships no CBC for this platform")
     model.solve(cbc)

@@ -30,7 +30,9 @@ class Pricing:
 
     def lower_bound(self) -> float:
         """On the objective of the fleets within the problem's limits and cutoff."""
-        return self._less_surcharges(fleets_through(self.sizes, self._surcharged).min(initial=np.inf))
+        return self._less_surcharges(
+            fleets_through(self.sizes, self._surcharged).min(initial=np.inf)
+        )
 
     def likeliest_cost(self) -> float:
         rows = whole_pools(self.sizes, self._surcharged)
@@ -43,7 +45,9 @@ class Pricing:
         """
         if (rows := self._cheapest(self._prices + self._surcharges)) is None:
             return None
-        for kind, change in product(np.flatnonzero(self._surcharges + near_ties), (-NEAR_TIE, NEAR_TIE)):
+        for kind, change in product(
+            np.flatnonzero(self._surcharges + near_ties), (-NEAR_TIE, NEAR_TIE)
+        ):
             prices = self._prices + self._surcharges
             prices[kind] *= 1 + change
             rows = np.union1d(rows, self._cheapest(prices))  # type: ignore[arg-type]
@@ -57,7 +61,8 @@ class Pricing:
     def _prices(self) -> Floats:
         problem = self.sizes.problem
         per_node = np.array([kind.price for kind in problem.node_kinds])
-        return per_node / self._node_gpus + problem.price_per_gpu_used
+        prices: Floats = per_node / self._node_gpus + problem.price_per_gpu_used
+        return prices
 
     @cached_property
     def _gpus(self) -> Floats:
@@ -95,7 +100,7 @@ class Pricing:
 
 
 def _limit_prices(rates: Floats, prices: Floats, most_gpus: Floats) -> Floats:
-    """The duals of the limits, in the linear program that serves each demand once at these rates."""
+    """The duals of the limits, in the linear program that serves each demand at these rates."""
     from scipy.optimize import linprog
 
     first, stop, kind = np.nonzero(np.isfinite(rates))

@@ -14,13 +14,13 @@ from fleetplan_solvers.boxes import Allowance
 from fleetplan_solvers.fleet import FleetProblem
 from fleetplan_solvers.pricing import Pricing
 from fleetplan_solvers.search import shortlist
-from fleetplan_solvers.sizes import ROUNDING, Floats, Sizes
+from fleetplan_solvers.sizes import ROUNDING, Floats, Pick, Sizes
 
 MOST_BRANCHES = 24  # later ones add little
 
 
-def refined_bound(problem: FleetProblem, enough: float) -> float:
-    """On the objective, and no more than the problem's cutoff. It stops on reaching `enough`."""
+def refined_bound(problem: FleetProblem, enough: float) -> tuple[float, list[Pick]]:
+    """On the objective, up to the problem's cutoff; and the pools that keep it below `enough`."""
     cutoff, allowance = problem.max_objective, Allowance.of(problem)
     assert cutoff is not None
     sizes = shortlist(Sizes.of(problem), allowance)
@@ -31,7 +31,11 @@ def refined_bound(problem: FleetProblem, enough: float) -> float:
     def add(least: Floats, most: Floats, bound: float) -> None:
         spare_money = cutoff - least @ prices
         most = np.minimum(most, least + np.floor(spare_money / np.maximum(prices, ROUNDING)))
-        bound = max(bound, least @ prices, _within(sizes, most)) if spare_money >= 0 else cutoff
+        bound = (
+            max(bound, least @ prices, _within(sizes, most).lower_bound())
+            if spare_money >= 0
+            else cutoff
+        )
         heapq.heappush(ranges, (min(bound, cutoff), next(numbers), least, most))
 
     add(np.zeros(len(prices)), allowance.most, 0)
@@ -44,11 +48,13 @@ def refined_bound(problem: FleetProblem, enough: float) -> float:
         is_kind, middle = np.arange(len(prices)) == kind, (least[kind] + most[kind]) // 2
         add(least, np.where(is_kind, middle, most), bound)
         add(np.where(is_kind, middle + 1, least), most, bound)
-    return float(ranges[0][0])
+    bound, _, _, most = ranges[0]
+    pools = _within(sizes, most).likeliest() if bound < enough else None
+    return float(bound), pools.picks() if pools else []
 
 
-def _within(sizes: Sizes, most_nodes: Floats) -> float:
+def _within(sizes: Sizes, most_nodes: Floats) -> Pricing:
     kinds = zip(sizes.problem.node_kinds, most_nodes, strict=True)
     limited = tuple(replace(kind, max_nodes=int(most)) for kind, most in kinds)
     problem = replace(sizes.problem, node_kinds=limited)
-    return Pricing(replace(sizes, problem=problem), most_nodes).lower_bound()
+    return Pricing(replace(sizes, problem=problem), most_nodes)

@@ -23,7 +23,7 @@ MOST_SKETCH_WORK = 3e8  # cells times rows over all boxes: past this the solver 
 
 @dataclass
 class FleetSearch:
-    """Remembers the boxes that it found empty, so the problems that it is given may only tighten."""
+    """Remembers the boxes that it found empty, so its problems may only tighten."""
 
     solver: Solver
     is_firm: Callable[[list[Pick]], bool]
@@ -88,9 +88,9 @@ def _work(sizes: Sizes, boxes: Floats) -> int:
 
 def shortlist(sizes: Sizes, allowance: Allowance) -> Sizes:
     """The rows that a fleet within the allowance and the cutoff can have."""
-    sizes = sizes.where(np.isfinite(sizes.gpus(allowance.most)))
-    if (cutoff := sizes.problem.max_objective) is not None:
-        sizes = sizes.where(Pricing(sizes, allowance.most).through() <= cutoff * (1 + ROUNDING))
+    cutoff = math.inf if sizes.problem.max_objective is None else sizes.problem.max_objective
+    bounds = Pricing(sizes, allowance.most).through()
+    sizes = sizes.where(np.isfinite(bounds) & (bounds <= cutoff * (1 + ROUNDING)))
     if not len(sizes):
         return sizes
     weights = Floors.of(sizes).tightest(allowance)

@@ -52,7 +52,9 @@ class Sizes:
         columns = np.array(options, np.int64).reshape(-1, 5).T.repeat(counts, axis=1)
         prices = np.array([option.price for option in problem.options], float).repeat(counts)
         least, most, share = np.concatenate([np.empty((3, 0)), *rows], axis=1)
-        return cls(problem, *columns, prices, least.astype(np.int64), most.astype(np.int64), share)  # type: ignore[call-arg, arg-type]
+        option, kind, gpus, first, stop = columns
+        least, most = least.astype(np.int64), most.astype(np.int64)
+        return cls(problem, option, kind, gpus, first, stop, prices, least, most, share)
 
     def __len__(self) -> int:
         return len(self.option)

@@ -5,8 +5,9 @@ sketch nearly always is one.
 """
 
 import math
-from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +16,7 @@ from fleetplan_solvers.sizes import ROUNDING, Floats, Ints, Mask, Sizes
 Window = tuple[slice, ...]
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(NamedTuple):
     """Taking the pool of one row leads from the cells of `source` to those of `target`."""
 
     row: int
@@ -24,7 +24,7 @@ class Move:
     first: int
     stop: int
     share: float
-    use: tuple[int, ...]
+    use: list[int]
     source: Window
     target: Window
 
@@ -75,9 +75,7 @@ class Sketches:
         """The rows that some sketch has, and perhaps a few more."""
         moves, count = self._moves(), self._demands
         served, shares = self._fill(moves)
-        mirrored = [
-            Move(**vars(m) | {"first": count - m.stop, "stop": count - m.first}) for m in moves
-        ]
+        mirrored = [m._replace(first=count - m.stop, stop=count - m.first) for m in moves]
         rest_fits = [np.flip(cells) for cells in reversed(self._fill(mirrored)[0])]
 
         def is_usable(move: Move) -> bool:
@@ -91,15 +89,11 @@ class Sketches:
     def _moves(self) -> list[Move]:
         sizes = self.sizes
         columns = (sizes.option, sizes.first, sizes.stop, sizes.share, self._uses)
+        rows = enumerate(zip(*(column.tolist() for column in columns), strict=True))
         return [
-            Move(
-                row,
-                *entry,
-                source=tuple(slice(n - u) for n, u in zip(self.shape, entry[-1], strict=True)),
-                target=tuple(slice(u, None) for u in entry[-1]),
-            )
-            for row, entry in enumerate(zip(*(column.tolist() for column in columns), strict=True))
-            if all(map(int.__lt__, entry[-1], self.shape))
+            Move(row, option, first, stop, share, use, *_windows(self.shape, tuple(use)))
+            for row, (option, first, stop, share, use) in rows
+            if all(map(int.__lt__, use, self.shape))
         ]
 
     def _fill(self, moves: list[Move]) -> tuple[list[Mask], list[list[Floats]]]:
@@ -127,7 +121,8 @@ class Sketches:
         def before(cells: Floats | Mask, move: Move) -> float:
             return float(cells[tuple(cell - move.use)]) if all(cell >= move.use) else -math.inf
 
-        rows, stop = [], self._demands
+        rows: list[int] = []
+        stop = self._demands
         while stop:
             stages, wanted = shares[stop - 1], 1 - ROUNDING
             if stages[-1][tuple(cell)] < wanted:
@@ -135,7 +130,9 @@ class Sketches:
                 move = next(move for move in shared if before(served[move.first], move) > 0)
                 rows, cell, stop = [*rows, move.row], cell - move.use, move.first
                 continue
-            for option, stage in zip(_options_of(moves, stop - 1)[::-1], stages[-2::-1], strict=True):
+            for option, stage in zip(
+                _options_of(moves, stop - 1)[::-1], stages[-2::-1], strict=True
+            ):
                 if stage[tuple(cell)] < wanted:
                     move = max(option, key=lambda move: before(stage, move) + move.share)
                     rows, cell = [*rows, move.row], cell - move.use
@@ -147,3 +144,9 @@ class Sketches:
 def _options_of(moves: list[Move], demand: int) -> list[list[Move]]:
     alone = (move for move in moves if move.first == demand == move.stop - 1)
     return [list(own) for _, own in groupby(alone, key=lambda move: move.option)]
+
+
+@lru_cache(maxsize=4096)
+def _windows(shape: tuple[int, ...], use: tuple[int, ...]) -> tuple[Window, Window]:
+    source = tuple(slice(cells - used) for cells, used in zip(shape, use, strict=True))
+    return source, tuple(slice(used, None) for used in use)

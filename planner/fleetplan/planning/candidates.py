@@ -1,11 +1,9 @@
 """Every pool that could be run, and why the others cannot."""
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import combinations, product
 
 from fleetplan.catalog import Model, Precision
-from fleetplan.planning.ceiling import Ceiling
 from fleetplan.planning.demand import Traffic
 from fleetplan.planning.fleet import PoolSpec
 from fleetplan.planning.serving import Config, PoolKind
@@ -25,7 +23,6 @@ class Candidates:
             for tp, pp in product(self._tp_sizes(node_type, model.heads), scenario.pp)
             if tp * pp <= node_type.gpus
         ]
-        self.ceiling = cache(lambda kind: Ceiling(kind.servers))
         self._kinds: dict[tuple[Config, tuple[Stream, ...], bool], PoolKind] = {}
 
     def kinds(self, load: Load) -> Iterator[PoolKind]:

@@ -11,13 +11,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import cast
 
-from fleetplan.planning.ceiling import Ceiling
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.measure import Capacity, bound_capacity, measure_capacity
 from fleetplan.planning.serving import Config, PoolKind, Setup
 from fleetplan.simulation.streams import Load, Stream
-from fleetplan_solvers.fleet import Span
+from fleetplan_solvers.fleet import ChosenPool, PoolOption, Span
 
 # Capacity is interpolated between these numbers of replicas, and in proportion beyond the last.
 SIZES = (1, 2, 3, 4, 6, 8, 16, 32, 64)
@@ -48,7 +48,7 @@ class Capacities:
     def learn(self, picks: Iterable[tuple["Curve", int]]) -> bool:
         """Simulate around these numbers of live replicas. False if nothing was left to simulate.
 
-        Rough bounds come first, from the larger size down: they may show that other pools do better.
+        Rough bounds come first, from the larger size down: other pools may then look better.
         """
         wanted = [[(curve, size) for size in curve.unmeasured(alive)] for curve, alive in picks]
         rough = [
@@ -92,8 +92,9 @@ def _identity(mix: Load) -> list[tuple[str, float]]:
 class Curve:
     """The share of one quarter's load that a candidate carries, by the number of live replicas."""
 
-    def __init__(self, kind: PoolKind, load: Load, ceiling: Ceiling, known: Capacities) -> None:
-        self.kind, self.load, self._ceiling = kind, load, ceiling
+    def __init__(self, kind: PoolKind, load: Load, known: Capacities) -> None:
+        self.kind, self.load = kind, load
+        self.node_type, self.gpus = kind.config.node_type.name, kind.config.replica.gpus
         self.mix: Mix = tuple(float(f"{amount / load[0][1]:.{MIX_DIGITS}g}") for _, amount in load)
         self.demands = tuple(stream.name for stream in kind.streams)
         self.unit_load: Load = tuple(zip(kind.streams, self.mix, strict=True))
@@ -115,7 +116,9 @@ class Curve:
         if not self._measured:
             return ()
         return tuple(
-            Span(s.most, s.most, s.share_at_most, s.share_at_most) if self.unmeasured(s.least) else s
+            Span(s.most, s.most, s.share_at_most, s.share_at_most)
+            if self.unmeasured(s.least)
+            else s
             for s in self.spans()
             if not self.unmeasured(s.most)
         )
@@ -152,7 +155,7 @@ class Curve:
 
     @cached_property
     def _most_per_replica(self) -> list[float]:
-        return [self._ceiling.multiple(self.load)] * len(SIZES)
+        return [self.kind.ceiling.multiple(self.load)] * len(SIZES)
 
     def _share_at(self, position: int) -> float:
         if (size := SIZES[position]) in self._measured:
@@ -186,6 +189,14 @@ class Curve:
             if span.share_at_least > 0 and len(self.load) == 1 and most < MOST_REPLICAS:
                 spans.append(span)
         return tuple(spans)
+
+
+def curve_in(option: PoolOption) -> Curve:
+    return cast(Curve, option.key)
+
+
+def curve_of(pool: ChosenPool) -> Curve:
+    return curve_in(pool.option)
 
 
 def _positions_around(alive: int) -> list[int]:

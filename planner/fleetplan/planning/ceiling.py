@@ -39,7 +39,10 @@ class Ceiling:
         self._tokens, self._step_s = _lower_hull(self._server.time.by_tokens_s)
 
     def multiple(self, load: Load) -> float:
-        """Of this load, for one replica."""
+        """Of this load, for one replica: an upper bound."""
+        return SLACK * self.fluid_multiple(load)
+
+    def fluid_multiple(self, load: Load) -> float:
         server, time = self._server, self._server.time
         work = Work(
             *sum(
@@ -62,7 +65,7 @@ class Ceiling:
             work.tokens * self._sequences / max(work.sequence_steps, NEXT_TO_NOTHING),
         )
         tokens_per_s = step_tokens / float(np.interp(step_tokens, self._tokens, step_s))
-        return SLACK * server.engines * tokens_per_s / work.tokens
+        return server.engines * tokens_per_s / work.tokens
 
 
 @lru_cache(maxsize=1024)

@@ -11,8 +11,10 @@ from itertools import count
 
 from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.capacities import Capacities
+from fleetplan.planning.finding import find_fleet
 from fleetplan.planning.futures import cost_of_serving_nothing, futures_of, in_future
-from fleetplan.planning.quarter import BETTER, LARGE_FLEET_GAP, Goal, Quarter
+from fleetplan.planning.goal import BETTER, Goal
+from fleetplan.planning.quarter import Quarter
 from fleetplan.planning.supply import Supply
 from fleetplan.planning.variants import Variant
 from fleetplan.scenario import Period, periods
@@ -20,7 +22,8 @@ from fleetplan_solvers.fleet import Fleet
 from fleetplan_solvers.linear import Solver
 from fleetplan_solvers.orders import Need, Nodes, OrderProblem, Schedule, solve_orders
 
-ROUNDS_FOR_A_PROOF = 6  # after these, LARGE_FLEET_GAP is near enough
+ROUNDS_FOR_A_PROOF = 6  # after these, and for large fleets, SLOW_PROOF_GAP is near enough
+SLOW_PROOF_GAP = 0.01
 MOST_ROUNDS = 60
 LARGE_ORDER_GAP = 1e-3
 BRANCHES_FOR_A_BOUND = {False: 20, True: 2000}  # in a first try, and in a proof
@@ -52,6 +55,11 @@ class Horizon:
         self._by_load: dict[Hashable, Quarter] = {}
         self.quarters = [[self.quarter(p, n) for n, p in enumerate(own)] for own in self.periods]
         self._solved: set[Hashable] = set()
+        self.slack = 0.0  # a schedule within this share of the best will do
+
+    @property
+    def is_large(self) -> bool:
+        return any(quarter.fleets and quarter.is_large for quarter in self.quarters[0])
 
     def quarter(self, period: Period, number: int) -> Quarter:
         """Quarters with the same load share what is found."""
@@ -122,8 +130,8 @@ class Horizon:
         return best
 
     def order_solver(self) -> Solver:
-        is_large = any(quarter.is_large for quarter in self.quarters[0])
-        return Solver(self.effort.options.solver, gap=LARGE_ORDER_GAP if is_large else BETTER / 10)
+        gap = LARGE_ORDER_GAP if self.is_large else BETTER / 10
+        return Solver(self.effort.options.solver, gap=gap)
 
     def fleet(self, number: int, nodes: Nodes) -> Fleet:
         """The base future's fleet on these nodes, which a schedule has vouched for."""
@@ -174,9 +182,11 @@ class Horizon:
     def _is_near_enough(self, best: Solution, rounds: int) -> bool:
         gap = self.effort.options.gap
         if gap is None:
-            is_slow = rounds >= ROUNDS_FOR_A_PROOF or any(q.is_large for q in self.quarters[0])
-            gap = LARGE_FLEET_GAP * is_slow
-        is_closed = best.lower_bound >= best.cost * (1 - gap - 2 * BETTER)
+            is_slow = rounds >= ROUNDS_FOR_A_PROOF or self.is_large
+            gap = SLOW_PROOF_GAP * is_slow
+        is_closed = best.lower_bound >= best.cost * (1 - max(gap, self.slack) - 2 * BETTER)
+        if self.supply.is_plain_rent and len(self.futures) == 1:
+            return True  # the quarters do not bear on one another, and each has had its search
         return is_closed or rounds >= MOST_ROUNDS or self.effort.is_out_of_time
 
     def _try(self, proposal: Schedule, weights: Weights) -> bool:
@@ -202,10 +212,10 @@ class Horizon:
 
     def _solve_once(self, quarter: Quarter, goal: Goal, prove: bool) -> None:
         prices = tuple(round(p / max(goal.prices.values()), 9) for p in goal.prices.values())
-        key = quarter, prices, tuple(goal.most.items())
+        key = quarter, prices, tuple(goal.most.items()), self.slack
         if not {(key, True), (key, prove)} & self._solved:
             self._solved.add((key, prove))
-            quarter.solve(goal, prove)
+            find_fleet(quarter, goal, prove, self.slack)
 
 
 def _with_missing_nodes(problem: OrderProblem, cost: float) -> OrderProblem:

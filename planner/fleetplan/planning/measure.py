@@ -12,7 +12,13 @@ from typing import NamedTuple
 from fleetplan.planning.ceiling import Ceiling
 from fleetplan.simulation import Server
 from fleetplan.simulation.streams import Load, scaled
-from fleetplan.simulation.verdict import pilot_strain, strain
+from fleetplan.simulation.verdict import (
+    Strain,
+    fails_alone,
+    first_strain,
+    long_strain,
+    pilot_strain,
+)
 
 STEP = 1.01  # between the loads tried; 1, a trace as it was recorded, is always among them
 ROUGH_STEPS = 3  # between the loads tried for a bound
@@ -34,6 +40,8 @@ def bound_capacity(servers: list[Server], replicas: int, mix: Load) -> Capacity:
     def rough_strain(server: Server, rough_step: int) -> float:
         return pilot_strain(server, replicas, scaled(mix, STEP ** (rough_step * ROUGH_STEPS)))
 
+    if any(fails_alone(servers[-1], stream) for stream, _ in mix):
+        return Capacity(0.0, 0)
     tops = [_top_step(server, replicas, mix) for server in servers]
     best_step, best = None, 0
     for tries, position in enumerate(_likeliest_first(len(servers))):
@@ -51,21 +59,36 @@ def bound_capacity(servers: list[Server], replicas: int, mix: Load) -> Capacity:
 
 def measure_capacity(servers: list[Server], replicas: int, mix: Load, bound: Capacity) -> Capacity:
     """From the server that set the bound, on to larger and smaller budgets while they do better."""
+
+    @cache
+    def first(position: int, step: int) -> Strain:
+        return first_strain(servers[position], replicas, scaled(mix, STEP**step))
+
+    def unconfirmed(position: int, step: int) -> float:
+        return first(position, step).value
+
+    def confirmed(position: int, step: int) -> float:
+        if (found := first(position, step)).is_final:
+            return found.value
+        return long_strain(servers[position], replicas, scaled(mix, STEP**step))
+
     if not bound.multiple:
         return bound
     top = round(math.log(bound.multiple, STEP))
     best_step, best = top - DEEPEST_STEPS, None
     for positions in (range(bound.setup, len(servers)), range(bound.setup - 1, -1, -1)):
         for position in positions:
-            server = servers[position]
-            tried = range(best_step + 1, min(top, _top_step(server, replicas, mix)) + 1)
+            tried = range(best_step + 1, min(top, _top_step(servers[position], replicas, mix)) + 1)
             start = tried.stop - ROUGH_STEPS if best is None else tried.start
-            strain_at = partial(_strain_at, server, replicas, mix)
-            if (found := highest_passing(strain_at, tried, start, USUAL_SLOPE)) is not None:
+            found = highest_passing(partial(unconfirmed, position), tried, start, USUAL_SLOPE)
+            if found is not None:
                 best_step, best = found, position
             elif best is not None:
                 break
-    return Capacity(0.0, 0) if best is None else Capacity(STEP**best_step, best)
+    for step in range(best_step, top - DEEPEST_STEPS, -1):
+        if best is not None and confirmed(best, step) <= 1:
+            return Capacity(STEP**step, best)
+    return Capacity(0.0, 0)
 
 
 def highest_passing(
@@ -89,10 +112,6 @@ def highest_passing(
         else:
             guess = step + 2**tries * (1 if found <= 1 else -1)
     return passing if passing in steps else None
-
-
-def _strain_at(server: Server, replicas: int, mix: Load, step: int) -> float:
-    return strain(server, replicas, scaled(mix, STEP**step))
 
 
 def _top_step(server: Server, replicas: int, mix: Load) -> int:

@@ -3,11 +3,11 @@
 from typing import Literal
 
 from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.capacities import Capacities
+from fleetplan.planning.capacities import Capacities, curve_in
 from fleetplan.planning.effort import Effort
+from fleetplan.planning.finding import find_fleet
 from fleetplan.planning.horizon import Horizon
 from fleetplan.planning.plan import Plan
-from fleetplan.planning.quarter import curve_in
 from fleetplan.planning.supply import Supply
 from fleetplan.planning.variants import variant_of
 from fleetplan_solvers.formulation import Formulation
@@ -21,7 +21,7 @@ def fleet_model(plan: Plan, number: int, form: Literal["lp", "mps"], effort: Eff
     supply = Supply(plan.scenario, len(plan.periods))
     horizon = Horizon(Candidates(plan.scenario), Capacities(effort), supply, variant_of(plan))
     quarter, goal = horizon.quarters[0][number], horizon.usual_goal(number)
-    quarter.solve(goal)
+    find_fleet(quarter, goal)
     problem = quarter.problem(goal, simulated_only=True)
     legend = [
         f"The fleet of {plan.periods[number].period}. The objective is its cost for the quarter.",

@@ -4,12 +4,12 @@ from collections import defaultdict
 
 from fleetplan.catalog import find_gpu
 from fleetplan.planning.accounts import Taken, band_costs, period_cost
+from fleetplan.planning.capacities import curve_of
 from fleetplan.planning.ceiling import Ceiling
 from fleetplan.planning.failures import restart_s, uncovered_hours_per_year
 from fleetplan.planning.fleet import Pool, StatedCapacity
 from fleetplan.planning.futures import usual_rps
 from fleetplan.planning.plan import PlannedPeriod
-from fleetplan.planning.quarter import curve_of
 from fleetplan.planning.replay import PoolReplay
 from fleetplan.planning.search import Deployment
 from fleetplan.planning.supply import Supply

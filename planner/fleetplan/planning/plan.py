@@ -56,6 +56,11 @@ class BandCost(Section):
     per_million_tokens: float
 
 
+class GpuStep(Section):
+    name: str
+    gpus: float
+
+
 class PlannedPeriod(Section):
     period: str
     fiscal_year: str
@@ -68,6 +73,8 @@ class PlannedPeriod(Section):
     """All that are paid for, idle ones included."""
     gpus_used: int
     gpus_free: int
+    gpu_steps: tuple[GpuStep, ...] = ()
+    """Where the GPUs go. The steps add up to all that are paid for."""
     utilisation: float
     """Mean demand as a share of what all the GPUs paid for could carry."""
     site_kw: float
@@ -182,7 +189,9 @@ class MarginCost(Section):
     """What the model's uncertainty costs."""
 
     total: float
-    """Beyond the same plan with `headroom.performance: 0`."""
+    """Of the GPUs that the same pools would not need with `headroom.performance: 0`."""
+    last_nodes: float
+    """Those GPUs in the last quarter, as nodes."""
     benchmark: str
     """The measurement that would shrink it most."""
 

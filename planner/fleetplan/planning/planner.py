@@ -11,12 +11,13 @@ from fleetplan.planning.cautions import cautions
 from fleetplan.planning.diagnosis import unservable_bands, why_no_fleet
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.fleet_file import running_pools
-from fleetplan.planning.outlook import margin_cost_of, runway_of
+from fleetplan.planning.goal import BETTER
+from fleetplan.planning.margins import Margins
 from fleetplan.planning.periods import planned_period
 from fleetplan.planning.plan import Alternative, CandidateList, Configuration, Cost, Plan
-from fleetplan.planning.quarter import BETTER
 from fleetplan.planning.rejections import Verdict, judge_configs, rejections_of
 from fleetplan.planning.risk import assess_risk
+from fleetplan.planning.runway import runway_of
 from fleetplan.planning.search import Answer, Search
 from fleetplan.planning.serving import TOKEN_BUDGETS
 from fleetplan.planning.supply import Supply
@@ -96,8 +97,14 @@ def _with_answer(
     }
     if side_questions:
         update["runway"] = runway_of(horizon)
-    if side_questions and not search.effort.is_out_of_time:
-        update["margin_cost"] = margin_cost_of(horizon, answer.deployments, total)
+        margins = Margins(answer.deployments, search.effort)
+        update["margin_cost"] = margins.cost(supply, horizon.periods[0])
+        update["periods"] = tuple(
+            own.model_copy(
+                update={"gpu_steps": margins.steps(n, period, own.gpus_used + own.gpus_free)}
+            )
+            for n, (own, period) in enumerate(zip(planned, horizon.periods[0], strict=True))
+        )
     return plan.model_copy(update=update)
 
 

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable
 
+from fleetplan.planning.finding import find_fleet
 from fleetplan.planning.futures import multiplied
+from fleetplan.planning.goal import Goal
 from fleetplan.planning.horizon import Horizon
-from fleetplan.planning.quarter import Goal
 from fleetplan.scenario import Period
 from fleetplan_solvers.orders import Nodes
 
@@ -34,7 +35,7 @@ def highest_multiple(is_carried: Callable[[float], bool], most: float = MOST_MUL
 def nodes_carry(horizon: Horizon, period: Period, number: int, nodes: Nodes) -> bool:
     quarter = horizon.quarter(period, number)
     goal = Goal(quarter.usual_prices, nodes)
-    return bool(quarter.best_known(goal) or quarter.solve(goal, prove=False))
+    return bool(quarter.best_known(goal) or find_fleet(quarter, goal, prove=False))
 
 
 def share_served(horizon: Horizon, period: Period, number: int, nodes: Nodes) -> float:

@@ -4,14 +4,15 @@ import math
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.capacities import Capacities
+from fleetplan.planning.capacities import Capacities, curve_of
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.fleet import Layout
-from fleetplan.planning.horizon import Horizon, Solution
+from fleetplan.planning.goal import BETTER
+from fleetplan.planning.horizon import SLOW_PROOF_GAP, Horizon, Solution
 from fleetplan.planning.naming import PoolNames, write_placement, write_pools
-from fleetplan.planning.quarter import curve_of
 from fleetplan.planning.replay import CONFIRMATION_SEED, PoolReplay, replay_pools, run_pool
 from fleetplan.planning.supply import Supply
 from fleetplan.planning.tidy import tidy
@@ -105,7 +106,7 @@ class Search:
             cheapest = min((a.solution.cost for a in self.eligible), default=math.inf)
             open_ones = [a for a in self.attempts if a.lower_bound < cheapest and not a.is_proved]
             self.effort.begin("Looking for cheaper fleets", len(open_ones) * steps)
-            list(threads.map(self._prove, open_ones))
+            list(threads.map(partial(self._prove_dearer, cheapest), open_ones))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
@@ -117,13 +118,22 @@ class Search:
             self._prove(attempt)
         return attempt
 
-    def _prove(self, attempt: Attempt) -> None:
+    def _prove_dearer(self, cheapest: float, attempt: Attempt) -> None:
+        """It is enough to show that it cannot beat the cheapest, which takes less simulation."""
+        gap = SLOW_PROOF_GAP if attempt.horizon.is_large else 2 * BETTER
+        if cheapest < attempt.solution.cost < math.inf:
+            self._prove(attempt, slack=1 - cheapest / attempt.solution.cost)
+        if attempt.lower_bound < cheapest * (1 - gap):
+            self._prove(attempt)
+
+    def _prove(self, attempt: Attempt, slack: float = 0) -> None:
         horizon = attempt.horizon
         if horizon.variant is not attempt.variant:
             horizon = Horizon(self.candidates, horizon.capacities, self.supply, attempt.variant)
+        horizon.slack = slack
         horizon, solution = self._solve(horizon, prove=True)
         attempt.lower_bound = max(attempt.lower_bound, solution.lower_bound)
-        attempt.is_proved = True
+        attempt.is_proved, horizon.slack = not slack, 0
         if solution.cost <= attempt.solution.cost:
             attempt.horizon, attempt.solution = horizon, solution
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fleetplan.catalog import Model, Precision, find_gpu
+from fleetplan.planning.ceiling import Ceiling
 from fleetplan.planning.fleet import EngineArgs
 from fleetplan.replica import Evidence, MemoryFit, Replica, evidence, fit_memory
 from fleetplan.scenario import NodeType, Scenario
@@ -130,6 +131,10 @@ class PoolKind:
     @cached_property
     def servers(self) -> list[Server]:
         return [setup.server for setup in self.setups]
+
+    @cached_property
+    def ceiling(self) -> Ceiling:
+        return Ceiling(self.servers)
 
     @cached_property
     def setups_identity(self) -> str:

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from fleetplan.planning.capacities import curve_of
+from fleetplan.planning.finding import find_fleet
+from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.horizon import Horizon
-from fleetplan.planning.quarter import BETTER, Goal, curve_of
 from fleetplan_solvers.fleet import Budget, Fleet
-from fleetplan_solvers.linear import Solver
 from fleetplan_solvers.orders import Schedule, solve_orders
 
 
@@ -27,7 +28,7 @@ def tidy(
             kept_pools=running,
             price_per_new_pool=round(most_gpus + 1) * bool(running),
         )
-        fleet = quarter.solve(goal, prove=not quarter.is_large)
+        fleet = find_fleet(quarter, goal, prove=not quarter.is_large)
         assert fleet is not None  # the schedule's own fleet meets the goal
         fleets.append(fleet)
         horizon.effort.advance()
@@ -43,7 +44,6 @@ def _orders_for(horizon: Horizon, fleets: list[Fleet]) -> Schedule:
         for need, quarter, fleet in zip(needs, horizon.quarters[0], fleets, strict=True)
     ]
     problem = replace(problem, futures=[(probability, needs), *other_futures])
-    solver = Solver(horizon.effort.options.solver, gap=BETTER / 10)
-    schedule, _ = solve_orders(problem, solver, relaxed=False)
+    schedule, _ = solve_orders(problem, horizon.order_solver(), relaxed=False)
     assert schedule is not None
     return schedule

@@ -18,14 +18,13 @@ class Variant:
     by_length: bool = False
     ruled_out: str | None = None
     """Why it may not be chosen. If it still allows something, that is planned to show its cost."""
-    only_pools: frozenset[object] | None = None
 
     @property
     def can_be_planned(self) -> bool:
         return all(self.allowed.values())
 
     def admits(self, kind: PoolKind) -> bool:
-        return (self.only_pools is None or kind.identity in self.only_pools) and all(
+        return all(
             kind.config.precision in self.allowed[stream.band.name] for stream in kind.streams
         )
 

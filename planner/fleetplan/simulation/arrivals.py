@@ -6,11 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from fleetplan.simulation.state import REQUEST, Records
+from fleetplan.simulation.state import RAW_REQUEST, REQUEST, Records
 from fleetplan.simulation.streams import Load, Stream
 
 JITTER_S = 1.0  # either way: copies of a request do not collide, and bursts stay bursts
-RAW_REQUEST = np.dtype((np.void, REQUEST.itemsize))  # numpy moves records field by field, slowly
 
 
 def steady_requests(load: Load, count: int, least_share: float, seed: int) -> Records:
@@ -98,6 +97,8 @@ def _shifts_s(streams: list[Stream]) -> dict[Stream, float]:
 def _merge(parts: list[Records]) -> Records:
     for band, part in enumerate(parts):
         part["band"] = band
+    if len(parts) == 1 and (np.diff(parts[0]["arrival_s"]) >= 0).all():
+        return parts[0]
     merged = np.concatenate([part.view(RAW_REQUEST) for part in parts])
     order = np.argsort(merged.view(REQUEST)["arrival_s"], kind="stable")
     return merged.take(order).view(REQUEST)

@@ -12,9 +12,10 @@ def blocks_held(request: Record, stored_tokens: int, server: Server) -> int:
     length = request.prompt_tokens + request.output_tokens
     if server.reserves_output:
         stored_tokens = length
-    common = request.prompt_tokens // size
-    own = (stored_tokens + size - 1) // size - common
-    full = common - request.shared_tokens // size + request.samples * own
+    full = (stored_tokens + size - 1) // size
+    if request.samples > 1 or request.shared_tokens:  # dividing is slow, and most need not
+        common = request.prompt_tokens // size
+        full = common - request.shared_tokens // size + request.samples * (full - common)
     windowed = request.samples * ((min(length, server.window_tokens) + size - 1) // size)
     return int(server.full_layers * full + server.window_layers * windowed)
 

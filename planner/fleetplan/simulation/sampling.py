@@ -25,6 +25,8 @@ LEAST_REPLAYS, MOST_REPLAYS = 4, 32  # of a trace that is scaled, and so varies 
 LEAST_REQUESTS_TO_SHOW_GROWTH = 200
 LONE_REQUESTS, LONE_GAP_S = 1000, 86_400
 USUAL_TPOT_LIMIT_MS, BUSY_SHARE_OF_TPOT_LIMIT = 60, 0.85  # only a first guess at a run's length
+SPREAD_OUT = 0.5  # of the batches: misses in so many make batch means trustworthy
+NEAR = 2 / 3  # of the way from the median to the limit
 GROWTH_IN_LATENCY = 1.05  # from the first batches to the last
 
 
@@ -71,10 +73,14 @@ class Sample:
         counts[:, -1] += self._by_batch(refused * (self.column("output_tokens") - 1))
         return counts
 
-    @cached_property
+    @property
     def tallies(self) -> list[Tally]:
+        return [tally for _, tally in self._banded_tallies]
+
+    @cached_property
+    def _banded_tallies(self) -> list[tuple[int, Tally]]:
         return [
-            Tally(stream, limit, *self._count(band, limit))
+            (band, Tally(stream, limit, *self._count(band, limit)))
             for band, (stream, _) in enumerate(self.load)
             for limit in limits_of(stream.band)
         ]
@@ -90,6 +96,22 @@ class Sample:
         served = np.isfinite(e2e_ms)
         means = self._by_batch(np.where(served, e2e_ms, 0)) / np.maximum(self._by_batch(served), 1)
         return bool(means[-4:].min() > GROWTH_IN_LATENCY * means[:3].max())
+
+    @cached_property
+    def may_hide_misses(self) -> bool:
+        """Near saturation, misses come in rare, long episodes, of which a run may meet none.
+
+        The sign is a latency near its limit, with too few batches that miss to tell the error.
+        """
+        for band, tally in self._banded_tallies if self.is_steady else ():
+            if tally.limit.metric == "itl_ms" or (tally.misses > 0).mean() >= SPREAD_OUT:
+                continue
+            values = self.values(band, tally.limit.metric)
+            if len(values := values[~np.isnan(values)]):
+                near = np.median(values) * (1 - NEAR) + tally.limit.value * NEAR
+                if np.mean(values > near) > tally.limit.allowance / 2:
+                    return True
+        return False
 
     def requests_to_settle(self) -> float:
         """How long a steady run must be for its slowest band's requests to be short beside it."""

@@ -112,7 +112,8 @@ def _repeat_step(
     while True:
         attention_s = _attention_s(computed_tokens + steps * chunk, chunk, server) if chunk else 0.0
         now_s += max(duration_s + attention_s, floor_s)
-        _count_gaps(engine, gaps, now_s - last_decode_s)
+        if len(gaps):
+            _count_gaps(engine, gaps, now_s - last_decode_s)
         used_blocks += engine.new_blocks_by_phase[phase]
         phase = next_phase(phase, server)
         steps, duration_s, last_decode_s = steps + 1, duration_s + growth_s, now_s

@@ -45,6 +45,8 @@ REQUEST = np.dtype(
     align=True,
 )
 
+RAW_REQUEST = np.dtype((np.void, REQUEST.itemsize))  # numpy moves records field by field, slowly
+
 # One scheduler with its cache. A block here is one layer's, so that windowed layers can differ.
 ENGINE = np.dtype(
     [
@@ -90,12 +92,12 @@ ROUTE = np.dtype([("load", "i8"), ("valid_until_s", "f8"), ("closed", "?")], ali
 
 def make_requests(arrival_s: Any, prompt_tokens: Any, output_tokens: Any) -> Records:
     """Requests that have not been served, in order of arrival. Lengths may be single numbers."""
-    requests = np.zeros(len(arrival_s), REQUEST)
+    blank = np.zeros(1, REQUEST)
+    blank["samples"], blank["engine"] = 1, NOBODY
+    for event in ("admitted_s", "first_token_s", "finished_s"):
+        blank[event] = np.inf
+    requests = blank.view(RAW_REQUEST).repeat(len(arrival_s)).view(REQUEST)
     requests["arrival_s"] = arrival_s
     requests["prompt_tokens"] = prompt_tokens
     requests["output_tokens"] = output_tokens
-    requests["samples"] = 1
-    requests["engine"] = NOBODY
-    for event in ("admitted_s", "first_token_s", "finished_s"):
-        requests[event] = np.inf
     return requests

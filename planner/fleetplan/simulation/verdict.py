@@ -4,55 +4,83 @@ The planner picks the pools that only just pass, so it needs a confidence bound 
 replay that used the same rule would fail half of those pools, so it judges the point estimate.
 """
 
+from typing import NamedTuple
+
 from fleetplan.simulation.sampling import (
     MOST_REQUESTS,
     Sample,
     has_trace,
     likely_requests_to_settle,
     requests_needed,
+    sample_alone,
     slice_of,
     take_sample,
     whole_run,
 )
 from fleetplan.simulation.server import Server
-from fleetplan.simulation.streams import Load
+from fleetplan.simulation.streams import Load, Stream
 
 PLANNER_SEED = 0
 CONFIDENCE = 0.95
 SURE = 0.995  # for stopping early
 PILOT_EFFORT = 1 / 8
 LONE_REPLAY_TRUST = 0.5  # one replay of a scaled trace rules a pool out at twice its allowance
-SURE_FAILURE = 5.0  # the usual strain of a pool that only just fails its pilot; it guides the search
+SURE_FAILURE = 5.0  # the usual strain of a pool that only just fails its pilot
 LONGEST_SETTLING = 2**17  # requests; a pool that needs more is simulated with fewer replicas
 SLICE_ROOM = 0.85  # so that a slice does settle in those requests
 MORE_EFFORT = 4
-MOST_REPLAY_EFFORT = 16
+MOST_TRACE_EFFORT = 16
+LONG_RUN = 2**18  # requests: enough to meet a few of the episodes that would fail a pool
 LARGEST_SIMULATED_POOL = 64  # replicas; a run's length and the router's work grow with them
 
 
-def planner_accepts(server: Server, replicas: int, load: Load) -> bool:
-    return strain(server, replicas, load) <= 1
-
-
-def strain(server: Server, replicas: int, load: Load) -> float:
+class Strain(NamedTuple):
+    value: float
     """The worst upper confidence bound on a share of misses, over its allowance."""
-    if (pilot := pilot_strain(server, replicas, load)) > 1:
-        return pilot * SURE_FAILURE
-    sample = _settled_sample(server, replicas, load, 1, PLANNER_SEED)
-    worst = max((t.over_allowance(t.share + t.error(CONFIDENCE)) for t in sample.tallies), default=0)
-    return max(worst, SURE_FAILURE) if sample.queue_grows else worst
+    is_final: bool = True
+
+
+def planner_accepts(server: Server, replicas: int, load: Load) -> bool:
+    first = first_strain(server, replicas, load)
+    return (first.value if first.is_final else long_strain(server, replicas, load)) <= 1
+
+
+def fails_alone(server: Server, stream: Stream) -> bool:
+    """Whether a limit is missed even with nothing else running."""
+    return any(tally.excess > 0 for tally in sample_alone(server, stream).tallies)
 
 
 def pilot_strain(server: Server, replicas: int, load: Load) -> float:
-    """Above 1 if even a short run shows that the pool fails. It never accepts one."""
-    return _least_strain(_settled_sample(server, replicas, load, PILOT_EFFORT, PLANNER_SEED))
+    """Above 1 if even a short run shows that the pool fails. It never accepts one.
+
+    That includes having more misses than a full run may have, however they are bunched.
+    """
+    sample = _settled_sample(server, replicas, load, PILOT_EFFORT, PLANNER_SEED)
+    as_a_full_run = (tally.over_allowance(tally.share * PILOT_EFFORT) for tally in sample.tallies)
+    return max([_least_strain(sample), *as_a_full_run])
+
+
+def first_strain(server: Server, replicas: int, load: Load) -> Strain:
+    """From a run of the usual length, which is final unless it passes and may hide misses."""
+    if (pilot := pilot_strain(server, replicas, load)) > 1:
+        return Strain(pilot * SURE_FAILURE)
+    sample = _settled_sample(server, replicas, load, 1, PLANNER_SEED)
+    value = _most_strain(sample)
+    return Strain(value, value > 1 or _requests(sample) >= LONG_RUN or not sample.may_hide_misses)
+
+
+def long_strain(server: Server, replicas: int, load: Load) -> float:
+    effort = max(LONG_RUN / requests_needed(load), 1)
+    return _most_strain(_settled_sample(server, replicas, load, effort, PLANNER_SEED))
 
 
 def replay(server: Server, replicas: int, load: Load, seed: int, effort: float = 1) -> Sample:
     """A sample to be judged by `passes`, made longer for as long as it is too close to call."""
     replicas, load = slice_of(replicas, load, LARGEST_SIMULATED_POOL)
     sample = _settled_sample(server, replicas, load, effort, seed)
-    while _is_close(sample) and effort < MOST_REPLAY_EFFORT:
+    while _is_close(sample) and (sample.is_steady or effort < MOST_TRACE_EFFORT):
+        if sample.is_steady:
+            effort = _requests(sample) / requests_needed(load)
         effort *= MORE_EFFORT
         sample = _settled_sample(server, replicas, load, effort, seed)
     return sample
@@ -62,12 +90,16 @@ def passes(sample: Sample) -> bool:
     return not sample.queue_grows and all(tally.excess <= 0 for tally in sample.tallies)
 
 
+def _requests(sample: Sample) -> int:
+    """To within the rounding of each stream's share."""
+    return sum(len(run.requests) for run in sample.runs) + len(sample.load)
+
+
 def _is_close(sample: Sample) -> bool:
-    return (
-        not _fails_surely(sample)
-        and sum(len(run.requests) for run in sample.runs) < MOST_REQUESTS
-        and any(abs(tally.excess) < tally.error(SURE) for tally in sample.tallies)
-    )
+    if _fails_surely(sample) or _requests(sample) >= MOST_REQUESTS:
+        return False
+    is_within_error = any(abs(tally.excess) < tally.error(SURE) for tally in sample.tallies)
+    return is_within_error or (_requests(sample) < LONG_RUN and sample.may_hide_misses)
 
 
 def _fails_surely(sample: Sample) -> bool:
@@ -75,21 +107,16 @@ def _fails_surely(sample: Sample) -> bool:
 
 
 def _least_strain(sample: Sample) -> float:
-    """From a lower confidence bound on each share of misses.
-
-    A pilot also fails with more misses than a full run may have, however they are bunched.
-    """
+    """From a lower confidence bound on each share of misses."""
     is_lone_replay = not sample.is_steady and len(sample.runs) == 1
     trusted = LONE_REPLAY_TRUST if is_lone_replay else 1
-    return max(
-        (
-            tally.over_allowance(
-                max(trusted * tally.share - tally.error(SURE), tally.share * PILOT_EFFORT)
-            )
-            for tally in sample.tallies
-        ),
-        default=0,
-    )
+    bounds = (t.over_allowance(trusted * t.share - t.error(SURE)) for t in sample.tallies)
+    return max([0.0, *bounds])
+
+
+def _most_strain(sample: Sample) -> float:
+    bounds = (t.over_allowance(t.share + t.error(CONFIDENCE)) for t in sample.tallies)
+    return max([SURE_FAILURE * sample.queue_grows, *bounds])
 
 
 def _settled_sample(server: Server, replicas: int, load: Load, effort: float, seed: int) -> Sample:
@@ -97,7 +124,7 @@ def _settled_sample(server: Server, replicas: int, load: Load, effort: float, se
     if has_trace(load):
         return take_sample(server, replicas, load, effort, seed)
     needed, part = requests_needed(load), min(effort, 1)
-    longest = max(whole_run(needed * effort / part), LONGEST_SETTLING)
+    longest = max(needed, LONGEST_SETTLING)
     to_settle = likely_requests_to_settle(load)
     while True:
         if to_settle > longest and replicas > 1:

@@ -1,0 +1,164 @@
+"""Finding the best fleet for one quarter, simulating only what the answer depends on.
+
+Capacities begin as optimistic bounds. Whatever pools look best are simulated, which can only lower
+their capacities, until the pools that look best rest on simulation alone.
+"""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+from fleetplan.planning.capacities import curve_in
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.goal import BETTER, Goal
+from fleetplan.planning.quarter import Quarter
+from fleetplan_solvers.fleet import Fleet, FleetProblem
+from fleetplan_solvers.linear import Solver
+from fleetplan_solvers.orders import Cut
+from fleetplan_solvers.placement import solve_fleet
+from fleetplan_solvers.pricing import Pricing
+from fleetplan_solvers.refining import refined_bound
+from fleetplan_solvers.search import FleetSearch
+from fleetplan_solvers.sizes import Pick
+
+LARGE_FLEET_GAP = 0.008
+GAP_FOR_ROUNDING = 0.005  # the part of a gap that whole nodes usually take
+PLACING_GAP, PLACING_BRANCHES = 0.001, 200  # for a few pools that are already chosen
+
+
+def find_fleet(quarter: Quarter, goal: Goal, prove: bool = True, slack: float = 0) -> Fleet | None:
+    """The best fleet; or, without `prove`, a good one. What is learnt stays in the quarter.
+
+    With `slack`, a fleet within that share of the best will do.
+    """
+    if quarter.load:
+        bound = _Finder(quarter, goal, quarter.capacities.effort, slack).run(prove)
+        if goal.budget is None:
+            quarter.cuts.append(Cut(goal.prices, goal.most, bound))
+    return quarter.best_known(goal)
+
+
+@dataclass(frozen=True)
+class _Finder:
+    quarter: Quarter
+    goal: Goal
+    effort: Effort
+    slack: float
+
+    @property
+    def best(self) -> Fleet | None:
+        return self.quarter.best_known(self.goal)
+
+    @property
+    def gap(self) -> float:
+        """How near to the lower bound is near enough."""
+        gap = self.effort.options.gap
+        if gap is None:
+            gap = LARGE_FLEET_GAP * self.quarter.is_large
+        return max(gap, self.slack) if self.best else 0.0
+
+    def run(self, prove: bool) -> float:
+        """Returns a lower bound on the goal's value."""
+        if not self.best:
+            self._find_first()
+        if not prove and self.best:
+            self._search(simulate=False)
+            return self.quarter.quick_bound(self.goal)
+        if self.best and self.quarter.is_large:
+            self._settle_likeliest(self.goal, may_share=True)
+            near = Pricing.of(self._problem(self.goal, simulated_only=True)).likeliest(
+                near_ties=True
+            )
+            self._place({option.key for option, _ in near.picks()} if near else set())
+        if not self._search(simulate=True):
+            return self._refine_bound()
+        if not (best := self.best):
+            return math.inf
+        if not self.gap:
+            return self.goal.value(best)
+        return max(self._cutoff(best), self.quarter.quick_bound(self.goal))
+
+    def _find_first(self) -> None:
+        """From the likeliest pools; or, if they make no fleet, from the likeliest on each type."""
+        quarter, most = self.quarter, self.goal.most
+        self._place(self._settle_likeliest(self.goal, may_share=not quarter.is_large))
+        if self.best or not most:
+            return
+        curves: set[Hashable] = set()
+        for name in quarter.node_gpus:
+            if most.get(name, math.inf) > quarter.cover.nodes:
+                others = {other: 0 for other in quarter.node_gpus if other != name}
+                curves |= self._settle_likeliest(Goal(quarter.usual_prices, others), False)
+        self._place(curves)
+
+    def _settle_likeliest(self, goal: Goal, may_share: bool) -> set[Hashable]:
+        """Simulate until the pools that cost least, by the GPU, rest on simulation."""
+        while not (self.effort.is_out_of_time and self.best):
+            problem = self._problem(goal)
+            if not may_share or self.effort.is_out_of_time:
+                alone = tuple(option for option in problem.options if len(option.demands) == 1)
+                problem = replace(problem, options=alone)
+            pricing = Pricing.of(problem)
+            if (near_enough := self.gap - GAP_FOR_ROUNDING) > 0:
+                simulated = Pricing.of(self._problem(goal, simulated_only=True))
+                if pricing.likeliest_cost() >= simulated.likeliest_cost() * (1 - near_enough):
+                    pricing = simulated
+            picks = pools.picks() if (pools := pricing.likeliest()) else []
+            if not self._learn(picks):
+                return {option.key for option, _ in picks}
+        return set()
+
+    def _place(self, curves: set[Hashable]) -> None:
+        """Keep the best fleet of these pools, if it is better than the best so far."""
+        problem = self.quarter.problem(self.goal, simulated_only=True)
+        options = tuple(option for option in problem.options if option.key in curves)
+        cutoff = self.goal.value(best) * (1 - BETTER) if (best := self.best) else None
+        solver = replace(self._solver(), gap=PLACING_GAP, most_branches=PLACING_BRANCHES)
+        if fleet := solve_fleet(replace(problem, options=options, max_objective=cutoff), solver)[0]:
+            self.quarter.fleets.append(fleet)
+
+    def _search(self, simulate: bool) -> bool:
+        """Look for ever better fleets. True once it is shown that there is no better one."""
+        search = FleetSearch(self._solver(), _is_simulated)
+        while not ((best := self.best) and self.effort.is_out_of_time):
+            search.solver = self._solver()
+            was_asked = self.effort.options.gap is not None
+            search.is_thorough = not (best and self.quarter.is_large) or was_asked
+            problem = self.quarter.problem(self.goal, simulated_only=not simulate)
+            cutoff = self._cutoff(best) if best else None
+            picks, fleet = search.find(replace(problem, max_objective=cutoff))
+            if not picks:
+                return not search.stopped
+            if not self._learn(picks) and fleet:
+                self.quarter.fleets.append(fleet)
+        return False
+
+    def _refine_bound(self) -> float:
+        """Where a proof would be slow: simulate whatever holds the bound down."""
+        while (best := self.best) and not self.effort.is_out_of_time:
+            bound, picks = refined_bound(self._problem(self.goal), enough=self._cutoff(best))
+            if not self._learn(picks):
+                return bound
+        return self.quarter.quick_bound(self.goal)
+
+    def _problem(self, goal: Goal, simulated_only: bool = False) -> FleetProblem:
+        """Among fleets that are no worse than the best so far."""
+        best = self.quarter.best_known(goal)
+        problem = self.quarter.problem(goal, simulated_only)
+        return replace(problem, max_objective=goal.value(best) if best else None)
+
+    def _cutoff(self, best: Fleet) -> float:
+        """The most that a fleet may be worth and still be worth finding."""
+        value = self.goal.value(best)
+        return value - max(self.gap, BETTER) * (value or 1)
+
+    def _solver(self) -> Solver:
+        deadline_s = self.effort.deadline_s if self.best else math.inf
+        return Solver(self.effort.options.solver, deadline_s, self.gap / 2)
+
+    def _learn(self, picks: list[Pick]) -> bool:
+        return self.quarter.capacities.learn((curve_in(option), alive) for option, alive in picks)
+
+
+def _is_simulated(picks: list[Pick]) -> bool:
+    return not any(curve_in(option).unmeasured(alive) for option, alive in picks)

@@ -1,0 +1,40 @@
+"""What a search for one quarter's fleet is after."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fleetplan.planning.capacities import Curve, curve_of
+from fleetplan_solvers.fleet import Budget, Fleet
+from fleetplan_solvers.orders import Nodes
+
+BETTER = 1e-5  # a fleet must be this much better to count; solvers' tolerances are ten times less
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Minimise the nodes' cost at these prices, and whatever breaks ties, within `most` nodes."""
+
+    prices: Mapping[str, float]
+    most: Nodes  # a type that is left out has no limit
+    budget: Budget | None = None
+    price_per_gpu_used: float = 0.0
+    kept_pools: frozenset[object] = frozenset()
+    price_per_new_pool: float = 0.0
+
+    def pool_price(self, curve: Curve) -> float:
+        return self.price_per_new_pool * (curve.kind.identity not in self.kept_pools)
+
+    def value(self, fleet: Fleet) -> float:
+        return (
+            _cost(fleet, self.prices)
+            + self.price_per_gpu_used * fleet.gpus_used
+            + sum(self.pool_price(curve_of(pool)) for pool in fleet.pools)
+        )
+
+    def allows(self, fleet: Fleet) -> bool:
+        is_affordable = not self.budget or _cost(fleet, self.budget.prices) <= self.budget.most
+        return is_affordable and all(fleet.nodes(name) <= most for name, most in self.most.items())
+
+
+def _cost(fleet: Fleet, prices: Mapping[str, float]) -> float:
+    return sum(price * fleet.nodes(name) for name, price in prices.items())

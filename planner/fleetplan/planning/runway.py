@@ -1,0 +1,23 @@
+"""How long the nodes in hand last."""
+
+from fleetplan.planning.accounts import quarter_name
+from fleetplan.planning.horizon import Horizon
+from fleetplan.planning.plan import Runway
+from fleetplan.planning.reach import nodes_carry
+
+
+def runway_of(horizon: Horizon) -> Runway | None:
+    scenario, supply = horizon.scenario, horizon.supply
+    if not any(lot.held for lot in supply.lots):
+        return None
+    for number, period in enumerate(horizon.periods[0]):
+        if not nodes_carry(horizon, period, number, supply.held_nodes(number)):
+            order_by = {
+                f"{node_type.name}/{offer.name}": quarter_name(
+                    scenario, number - offer.lead_quarters
+                )
+                for node_type in scenario.node_types
+                for offer in node_type.all_offers
+            }
+            return Runway(runs_out=period.name, order_by=order_by)
+    return Runway(runs_out=None, order_by={})
