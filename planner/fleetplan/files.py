@@ -1,29 +1,35 @@
 """Writing files so that a failed or interrupted run leaves the old ones whole."""
 
 import os
+import sys
 import tempfile
+import threading
 import uuid
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fleetplan.errors import InputError, Problem
+
+WRITING = threading.Lock()  # Ctrl-C waits for it, so that no set of files is left half replaced
 
 
 def write_files(contents: Mapping[Path, str | bytes]) -> None:
     """Replace the files, in order, only once every one of them is safely on the disk."""
     drafts = {path: path.parent / f".{path.name}.{uuid.uuid4().hex}.tmp" for path in contents}
-    try:
-        for path, content in contents.items():
-            _write_draft(drafts[path], content)
-        for path, draft in drafts.items():
-            draft.replace(path)
-    except OSError as error:
-        raise _unwritable(path, error) from error
-    finally:
-        for draft in drafts.values():
-            with suppress(OSError):
-                draft.unlink()
+    with WRITING:
+        try:
+            for path, content in contents.items():
+                _write_draft(drafts[path], content)
+            with _alone_in(next(iter(contents), Path()).parent):
+                for path, draft in drafts.items():
+                    draft.replace(path)
+        except OSError as error:
+            raise _unwritable(path, error) from error
+        finally:
+            for draft in drafts.values():
+                with suppress(OSError):
+                    draft.unlink()
 
 
 def require_writable(folder: Path) -> None:
@@ -33,6 +39,20 @@ def require_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise _unwritable(folder, error) from error
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """So that two runs into one folder do not leave some files from each."""
+    with ExitStack() as held:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):  # some network folders have no locks
+                descriptor = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def _unwritable(path: Path, error: OSError) -> InputError:

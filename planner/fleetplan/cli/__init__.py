@@ -1,8 +1,5 @@
 """The `fleetplan` command. Heavy libraries are imported inside the commands that need them."""
 
-import os
-import sys
-
 import typer
 
 from fleetplan.cli import (
@@ -23,8 +20,7 @@ from fleetplan.cli import (
     schema,
     verify,
 )
-from fleetplan.cli.common import EXIT_BAD_INPUT, EXIT_FAULT
-from fleetplan.errors import InputError
+from fleetplan.cli.running import run
 
 app = typer.Typer(
     help="Find the cheapest GPU fleet that meets every latency objective with a node down.",
@@ -52,14 +48,4 @@ app.command()(refit.refit)
 
 
 def main() -> None:
-    try:
-        app()
-    except InputError as error:
-        for problem in error.problems:
-            typer.echo(f"error: {problem}", err=True)
-        sys.exit(EXIT_BAD_INPUT)
-    except Exception as error:
-        if os.environ.get("FLEETPLAN_DEBUG"):
-            raise
-        typer.echo(f"fleetplan has a fault: {error!r}. FLEETPLAN_DEBUG=1 shows where.", err=True)
-        sys.exit(EXIT_FAULT)
+    run(app)

@@ -5,9 +5,12 @@ from typing import Annotated
 
 import typer
 
+from fleetplan.errors import printable
+
 EXIT_FAULT = 1
 EXIT_BAD_INPUT = 2
 EXIT_ANSWER_IS_NO = 3
+EXIT_INTERRUPTED = 130
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Overrides = Annotated[
@@ -25,4 +28,4 @@ def print_json(document: object) -> None:
 
 
 def warn(message: str) -> None:
-    typer.echo(f"warning: {message}", err=True)
+    typer.echo(f"warning: {printable(message)}", err=True)

@@ -59,6 +59,7 @@ def plan(
         result = plans.plan(loaded, options=options)
         if result.cost or not (folder / PLAN_FILE).exists():
             write_plan(result, folder)
+            (folder / NO_FLEET_FILE).unlink(missing_ok=True)
             wrote = f"Wrote {folder / PLAN_FILE} and its reports."
         else:
             write_files({folder / NO_FLEET_FILE: result.to_json()})

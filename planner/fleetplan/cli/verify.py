@@ -38,8 +38,11 @@ def verify(
     no_cache: NoCache = False,
 ) -> None:
     """Replay a plan, or a fleet file against a scenario, healthy and degraded."""
-    from fleetplan.api import plans
     from fleetplan.api.sources import as_scenario
+
+    scenario = as_scenario(source, overrides)
+
+    from fleetplan.api import plans
     from fleetplan.reports.summary import show_verification
 
     reading = log_options(
@@ -64,7 +67,7 @@ def verify(
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
-        show_verification(as_scenario(source, overrides), result)
+        show_verification(scenario, result)
     for note in result.notes:
         warn(note)
     if not result.passed:

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Literal, TypeVar
 
+from fleetplan.errors import InputError, Problem
 from fleetplan.planning.store import Store
+from fleetplan_solvers.linear import SolverUnavailableError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -27,7 +29,7 @@ class Options:
     time_limit_s: float = DEFAULT_TIME_LIMIT_S
     """Stops the search for a cheaper fleet. A first fleet is always found, and replayed."""
     gap: float | None = None
-    """Stop this near to the lower bound. Left out: 0, and 0.5% where a proof would be slow."""
+    """Stop this near to the lower bound. Left out: 0, and under 1% where a proof would be slow."""
     threads: int | None = None
     cache: bool = True
     on_progress: Callable[[str, float], None] | None = None
@@ -83,6 +85,9 @@ def make_effort(options: Options) -> Iterator[Effort]:
     effort = Effort(options, Store(options.cache), workers, time.monotonic() + options.time_limit_s)
     try:
         yield effort
+    except SolverUnavailableError as error:
+        fix = f"use --solver {'cbc' if options.solver == 'highs' else 'highs'}"
+        raise InputError(Problem(str(error), field="--solver", fix=fix)) from None
     finally:
         effort.ended.set()
         workers.shutdown(wait=False, cancel_futures=True)

@@ -54,7 +54,7 @@ def _check(sample: Sample, tally: Tally, state: State, activity: Activity) -> Ch
     if sample.queue_grows:
         notes.append(GROWING_QUEUE)
     if value is None:
-        notes.append("too many requests are refused" if tally.share else "no request has this")
+        notes.append(_refusals(sample, band) if tally.share else "no request has this")
     worst_minute = _worst_minute(sample, band, limit) if tally.stream.trace else None
     if worst_minute == math.inf:
         worst_minute = None
@@ -73,6 +73,14 @@ def _check(sample: Sample, tally: Tally, state: State, activity: Activity) -> Ch
         worst_minute=rounded(worst_minute),
         activity=activity,
     )
+
+
+def _refusals(sample: Sample, band: int) -> str:
+    context = sample.runs[0].server.max_model_len
+    lengths = sample.column("prompt_tokens") + sample.column("output_tokens")
+    if too_long := float((lengths[sample.column("band") == band] > context).mean()):
+        return f"{too_long:.1%} of requests are longer than the max_model_len of {context:,}"
+    return "too many requests are refused"
 
 
 def _worst_minute(sample: Sample, band: int, limit: Limit) -> float | None:

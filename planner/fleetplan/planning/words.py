@@ -46,5 +46,5 @@ def failure_words(resilience: Resilience) -> str | None:
             f"any {'one ' + noun if resilience.count == 1 else counted(resilience.count, noun)}"
         )
     if resilience.upgrade_nodes:
-        lost.append(f"{counted(resilience.upgrade_nodes, 'node')} for an upgrade")
+        lost.append(f"{counted(resilience.upgrade_nodes, 'node')} being upgraded")
     return " and ".join(lost) or None

@@ -1,0 +1,56 @@
+"""Running a command, and turning the way it ends into a message and an exit code."""
+
+import io
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future
+from threading import Thread
+
+import typer
+
+from fleetplan.cli.common import EXIT_BAD_INPUT, EXIT_FAULT, EXIT_INTERRUPTED
+from fleetplan.errors import InputError
+from fleetplan.files import WRITING
+
+SHOW_CURSOR = "\x1b[?25h"  # a progress bar hides it
+POLL_S = 0.2  # on Windows, only a wait that times out notices Ctrl-C
+
+
+def run(command: Callable[[], object]) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
+    try:
+        _run_interruptibly(command)
+    except InputError as error:
+        for problem in error.problems:
+            typer.echo(f"error: {problem}", err=True)
+        sys.exit(EXIT_BAD_INPUT)
+    except Exception as error:
+        if os.environ.get("FLEETPLAN_DEBUG"):
+            raise
+        typer.echo(f"fleetplan has a fault: {error!r}. FLEETPLAN_DEBUG=1 shows where.", err=True)
+        sys.exit(EXIT_FAULT)
+
+
+def _run_interruptibly(command: Callable[[], object]) -> None:
+    """Solvers and compiled code ignore Ctrl-C, so they work in a thread and this one waits."""
+    outcome: Future[object] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(command())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    worker = Thread(target=work, daemon=True)
+    try:
+        worker.start()
+        while worker.is_alive():
+            worker.join(POLL_S)
+    except KeyboardInterrupt:
+        with WRITING:
+            os.write(2, f"{SHOW_CURSOR * os.isatty(2)}\nStopped.\n".encode())
+            os._exit(EXIT_INTERRUPTED)
+    outcome.result()
