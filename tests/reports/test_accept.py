@@ -171,3 +171,5 @@ def test_the_same_files_go_into_calibrate(plan, results, tmp_path):
     assert len(points) == len(results) - 1 and "lengths varied" in found.warnings[0]
     servers = {(own.model, own.gpu, own.weights, own.kv_cache, own.tp) for own in points}
     assert servers == {("meta-llama/Llama-3.1-8B-Instruct", "h100-sxm", "fp8", "fp8", 1)}
+    loads = [own.load / own.replicas for own in points if own.input_tokens < 12_000]
+    assert len(loads) == 5 and min(loads) == 1 and max(loads) >= 8

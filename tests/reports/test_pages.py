@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import fleetplan
-from fleetplan.reports import charts, formats
+from fleetplan.reports import charts, figures, formats
 from fleetplan.reports.money import gpus_by_source
 from fleetplan.reports.pages import html_report, markdown_summary
+from fleetplan.reports.remarks import saving_on_16_bits
 from fleetplan.reports.risks import hazards
-from fleetplan.reports.story import saving_on_16_bits
 from fleetplan.reports.summary import show_plan
 
 SECTIONS = "recommendation orders demand cost precisions nodes latency memory gpus rejected"
@@ -169,3 +169,13 @@ def test_columns_are_to_scale_and_their_labels_apart(rows):
 )
 def test_numbers_in_brief(number, words):
     assert formats.brief(number) == words
+
+
+def test_the_steps_of_the_gpus_climb_to_the_fleet_and_each_is_explained(plan):
+    *steps, paid = figures.step_bars(plan.periods[-1])
+    assert paid.value == f"{4 * plan.periods[-1].nodes['hgx']} GPUs"
+    assert [step.start for step in steps] == pytest.approx(
+        [0, *(step.start + step.pieces[0].at for step in steps[:-1])]
+    )
+    assert steps[-1].start + steps[-1].pieces[0].at == pytest.approx(paid.pieces[0].at)
+    assert all(step.detail for step in steps)

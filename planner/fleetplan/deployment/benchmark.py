@@ -16,7 +16,9 @@ from fleetplan.simulation.tally import limits_of
 
 RUN_KEY, PERIOD_KEY, POINT_PREFIX = "acceptance_run", "acceptance_period", "fleetplan_"
 PREFIX_CHUNK_TOKENS = 64  # a whole number of vLLM's cache blocks
-ROUNDS = 10  # of requests for each one in flight, in a run for calibration
+LOAD_SHARES = (0, 0.25, 0.5, 0.75, 1)  # of the busiest, in the runs for calibration
+LEAST_BUSY_SEQUENCES = 8  # on a replica; lighter runs vouch for no plan
+ROUNDS = 5  # of requests for each one in flight
 CACHE_SHARE = 0.8  # that such a run may fill, so that it measures speed and not preemption
 
 
@@ -41,7 +43,7 @@ def acceptance_run(rollout: Rollout, work: Workload) -> Run:
         values |= {"dataset_name": "timed_trace", "dataset_path": file[0]}
         values["timed_trace_chunk_hash_size"] = _chunk_tokens(work)
     else:
-        values |= _fixed_lengths(work)
+        values |= _random_prompts(work.mean_input_tokens, work.mean_output_tokens)
     body = {"priority": priority_of(band, work.pool), "n": band.samples if band.samples > 1 else 0}
     if any(body.values()):
         values["extra_body"] = json.dumps({key: value for key, value in body.items() if value})
@@ -55,11 +57,15 @@ def acceptance_run(rollout: Rollout, work: Workload) -> Run:
 
 
 def calibration_runs(rollout: Rollout, work: Workload) -> Iterator[Run]:
-    """The band alone: one request on each replica, and then as many as the plan's pool holds."""
-    for each in sorted({1, _busy_sequences(rollout, work)}):
+    """The band alone, at lengths that speak for it and at loads up to the plan's."""
+    prompt, reply = map(round, work.stream.high_lengths)
+    prompt = min(prompt, work.pool.memory.max_model_len - reply)
+    fitting = CACHE_SHARE * work.pool.memory.kv_tokens / (prompt + reply)
+    busiest = min(max(_simulated_sequences(rollout, work.pool), LEAST_BUSY_SEQUENCES), fitting)
+    for each in sorted({max(round(busiest * share), 1) for share in LOAD_SHARES}):
         name, in_flight = f"{work.name}.concurrency-{each}", each * work.replicas
         values = {"num_prompts": ROUNDS * in_flight, "max_concurrency": in_flight}
-        arguments = flags({**values, **_fixed_lengths(work)})
+        arguments = flags({**values, **_random_prompts(prompt, reply)})
         yield Run(name, [*arguments, *_common(rollout, work, name, {})])
 
 
@@ -93,12 +99,9 @@ def _needs_a_file(work: Workload) -> bool:
     return work.is_timed or len(work.pool.bands) > 1 or not is_plain
 
 
-def _fixed_lengths(work: Workload) -> dict[str, object]:
-    return {
-        "dataset_name": "random",
-        "random_input_len": round(work.mean_input_tokens),
-        "random_output_len": round(work.mean_output_tokens),
-    }
+def _random_prompts(prompt: float, reply: float) -> dict[str, object]:
+    lengths = {"random_input_len": round(prompt), "random_output_len": round(reply)}
+    return {"dataset_name": "random", **lengths}
 
 
 def _percentiles(work: Workload) -> list[float]:
@@ -120,11 +123,9 @@ def _calibration_notes(work: Workload) -> dict[str, str]:
     return {"not_for_calibration": reason} if reason else {}
 
 
-def _busy_sequences(rollout: Rollout, work: Workload) -> int:
-    checks = (check for check in rollout.period.checks if check.pool == work.pool.name)
-    simulated = max((c.activity.active_sequences.p99 for c in checks if c.activity), default=1)
-    fitting = work.pool.memory.kv_tokens / (work.mean_input_tokens + work.mean_output_tokens)
-    return max(int(min(simulated, CACHE_SHARE * fitting)), 1)
+def _simulated_sequences(rollout: Rollout, pool: Pool) -> float:
+    checks = (check for check in rollout.period.checks if check.pool == pool.name)
+    return max((own.activity.active_sequences.p99 for own in checks if own.activity), default=1)
 
 
 def _chunk_tokens(work: Workload) -> int:

@@ -29,7 +29,7 @@ STEP_MEANINGS = {
     "queueing and bursts": "room kept free so that answers stay fast",
     "model margin": "in case the GPUs are slower than predicted",
     "failure cover": "to carry on through a failure",
-    "whole nodes": "paid for with their nodes, but not needed",
+    "whole replicas and nodes": "rounding up, and nodes that stand idle",
 }
 
 
@@ -111,7 +111,7 @@ def memory_bars(plan: Plan, pools: list[Pool]) -> Iterator[Bar]:
 
 def step_bars(period: PlannedPeriod) -> Iterator[Bar]:
     """A staircase that ends at the GPUs paid for."""
-    steps = getattr(period, "gpu_steps", ())
+    steps = period.gpu_steps
     tops = list(accumulate(step.gpus for step in steps))
     widest, paid = max([1, *tops]), gpus_paid(period)
     for step, top in zip(steps, tops, strict=True):

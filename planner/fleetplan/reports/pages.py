@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fleetplan.planning.plan import Plan
 from fleetplan.planning.words import counted, money, value_words
-from fleetplan.reports import figures, story, views
+from fleetplan.reports import figures, remarks, story, views
 from fleetplan.reports.assumptions import assumptions
 from fleetplan.reports.formats import unit_price, visible
 from fleetplan.reports.money import gpus_paid, order_value, orders_in, overall_unit_cost, unit_costs
@@ -45,6 +45,7 @@ def _context(plan: Plan) -> dict[str, object]:
         "plan": plan,
         "scenario": plan.scenario,
         "story": story,
+        "remarks": remarks,
         "views": views,
         "hazards": hazards(plan) if plan.cost else [],
         "key_figures": list(_key_figures(plan)) if plan.cost else [],
@@ -57,7 +58,7 @@ def _key_figures(plan: Plan) -> Iterator[KeyFigure]:
     ways = story.cost_basis(plan)
     over = f"over {counted(len(plan.periods), 'quarter')}{f', {ways}' if ways else ''}"
     yield KeyFigure(f"Cost, {currency}", money(plan.cost.total), over)
-    if any(story.cash_words(plan)):
+    if any(remarks.cash_words(plan)):
         after = plan.cost.committed_after_horizon
         note = f"by {last.period}" + f", and {money(after)} committed after it" * bool(after)
         yield KeyFigure(f"Cash out, {currency}", money(plan.cost.cash), note)

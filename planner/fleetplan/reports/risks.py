@@ -8,7 +8,8 @@ from fleetplan.planning.plan import Plan
 from fleetplan.planning.words import counted, money, value_words
 from fleetplan.reports.formats import listed, whole
 from fleetplan.reports.money import order_value
-from fleetplan.reports.story import all_pools, precision_words, priced, saving_on_16_bits
+from fleetplan.reports.remarks import saving_on_16_bits
+from fleetplan.reports.story import all_pools, precision_words, priced
 
 GRAVE_EXTRAPOLATED_SHARE = 0.25  # of the GPUs; below it, quality and the forecast matter more
 

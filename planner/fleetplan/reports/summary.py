@@ -16,7 +16,7 @@ from fleetplan.planning.words import (
     node_words,
     value_words,
 )
-from fleetplan.reports import story, views
+from fleetplan.reports import remarks, story, views
 from fleetplan.reports.formats import Table, listed
 from fleetplan.reports.money import gpus_paid, orders_in
 from fleetplan.reports.risks import hazards
@@ -38,7 +38,7 @@ def show_plan(plan: Plan) -> None:
         return
     say_wrapped(f"{plan.scenario.name}: {story.recommendation(plan)}", "bold")
     say_wrapped(f"{story.cost_words(plan)} {story.optimality(plan)}", "bold")
-    for line in (*story.cash_words(plan), story.assurance(plan)):
+    for line in (*remarks.cash_words(plan), story.assurance(plan)):
         say_wrapped(line)
     _show_quarters(plan)
     show_latencies(plan.scenario, [check for period in plan.periods for check in period.checks])
@@ -47,8 +47,8 @@ def show_plan(plan: Plan) -> None:
     if plan.risk:
         _show(views.futures_table(plan, plan.risk))
     say_wrapped(f"\nMain risk: {' '.join(hazards(plan)[0])}")
-    runway, break_even = story.runway_words(plan), story.break_even_words(plan)
-    notes = " ".join(runway), *break_even, " ".join(story.evidence_words(plan)), story.BILLING
+    runway, break_even = remarks.runway_words(plan), remarks.break_even_words(plan)
+    notes = " ".join(runway), *break_even, " ".join(remarks.evidence_words(plan)), story.BILLING
     for note in filter(None, notes):
         say_wrapped(note, "dim")
 

@@ -1,7 +1,7 @@
 """`plan.xlsx`, for procurement. Formulas name columns by letter, so keep their order."""
 
 from fleetplan.planning.plan import Plan, PlannedPeriod
-from fleetplan.reports import story
+from fleetplan.reports import remarks, story
 from fleetplan.reports.assumptions import assumptions
 from fleetplan.reports.money import PART_NAMES, fiscal_years, gpus_paid
 from fleetplan.reports.risks import hazards
@@ -62,8 +62,8 @@ def _summary(plan: Plan, flow: Sheet) -> Sheet:
         ),
         ("Service", None, f"{story.assurance(plan)} {story.BILLING}"),
         *(("Risk", None, " ".join(hazard)) for hazard in hazards(plan)),
-        *(("Timing", None, words) for words in story.runway_words(plan)),
-        *(("Own or rent", None, words) for words in story.break_even_words(plan)),
+        *(("Timing", None, words) for words in remarks.runway_words(plan)),
+        *(("Own or rent", None, words) for words in remarks.break_even_words(plan)),
     ]
     return _summary_sheet(plan, rows)
 
@@ -126,7 +126,7 @@ def _years(plan: Plan, flow: Sheet) -> Sheet:
         value = sum(number(row[x]) for row in flow.rows if row[YEAR_COLUMN] == year)
         return Formula(f"=SUMIF({flow.cells(YEAR_COLUMN)},A{{row}},{flow.cells(x)})", value)
 
-    rows = [(year, *(year_total(year, x) for x in summed)) for year in fiscal_years(plan)]
+    rows: list[list[Cell]] = [[y, *(year_total(y, x) for x in summed)] for y in fiscal_years(plan)]
     return Sheet("Fiscal years", [Column("Fiscal year"), *(flow.columns[x] for x in summed)], rows)
 
 
