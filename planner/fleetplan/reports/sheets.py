@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
+from textwrap import wrap
 from typing import Any, NamedTuple
 
 import xlsxwriter
@@ -14,7 +15,8 @@ from fleetplan.reports.formats import visible
 
 TEXT, WHOLE, DECIMAL, PRECISE, SHARE = "@", "#,##0", "#,##0.00", "#,##0.0000", "0.0%"
 FIRST_ROW = 2  # below the headings
-NARROWEST, WIDEST = 13, 100  # characters
+NARROWEST, WIDEST, PADDING = 12, 90, 3  # characters
+LINE_POINTS = 16
 FIXED_DATE = datetime(2000, 1, 1)  # so that the same plan gives the same bytes
 
 
@@ -68,21 +70,40 @@ def _fill(page: Any, sheet: Sheet, style: Any) -> None:
     has_total = sheet.rows and any(column.summed for column in sheet.columns)
     for x, column in enumerate(sheet.columns):
         cells, is_text = [row[x] for row in sheet.rows], column.number_format == TEXT
-        look = {"text_wrap": True} if is_text else {"num_format": column.number_format}
+        text_look = {"text_wrap": True, "align": "left", "indent": 1}
+        look = text_look if is_text else {"num_format": column.number_format}
         side = "left" if is_text else "right"
-        heading = style(bold=True, bottom=1, text_wrap=True, bg_color="#E8EEF4", align=side)
+        heading = style(
+            bold=True, bottom=1, text_wrap=True, bg_color="#E8EEF4", align=side, indent=int(is_text)
+        )
         _write(page, 0, x, column.heading, heading)
         for y, cell in enumerate(cells, start=1):
             _write(page, y, x, cell, style(**look))
         if has_total:
             total = sheet.total(x) if column.summed else None if x else "Total"
             _write(page, len(cells) + 1, x, total, style(bold=True, top=1, **look))
-        lengths = (len(c if isinstance(c, str) else f"{number(c):,.2f}") + 3 for c in cells)
-        page.set_column(x, x, min(max([NARROWEST, *lengths]), WIDEST))
+    _fit(page, sheet)
     page.freeze_panes(1, 1)
     page.set_landscape()
     page.fit_to_pages(1, 0)
     page.repeat_rows(0)
+
+
+def _fit(page: Any, sheet: Sheet) -> None:
+    """Not every viewer makes a row tall enough for its wrapped text."""
+    lines = [
+        [cell if isinstance(cell, str) else f"{number(cell):,.2f}" for cell in row]
+        for row in sheet.rows
+    ]
+    widths = [
+        min(max([NARROWEST, *(len(line[x]) + PADDING for line in lines)]), WIDEST)
+        for x in range(len(sheet.columns))
+    ]
+    for x, width in enumerate(widths):
+        page.set_column(x, x, width + PADDING)
+    for y, line in enumerate([[column.heading for column in sheet.columns], *lines]):
+        count = max(len(wrap(text, width)) for text, width in zip(line, widths, strict=True))
+        page.set_row(y, max(count, 1) * LINE_POINTS)
 
 
 def _write(page: Any, y: int, x: int, cell: Cell, look: Any) -> None:
