@@ -1,0 +1,44 @@
+"""One replica of Llama 70B at TP4 serves Poisson traffic, from drawing it to judging it.
+
+python benchmarks/simulator_job.py INPUT_TOKENS OUTPUT_TOKENS RPS REQUESTS
+"""
+
+import sys
+
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.fleet import EngineArgs
+from fleetplan.scenario import Scenario, periods
+from fleetplan.simulation.sampling import requests_needed, take_sample
+from fleetplan.simulation.verdict import passes
+
+REQUESTS_IN_A_RUN = 2**15  # as in a plan
+PEER_DEFAULTS = EngineArgs(max_num_batched_tokens=8192, max_num_seqs=256)
+
+
+def serve(input_tokens: float, output_tokens: float, rps: float, requests: float) -> None:
+    lengths = {"input_tokens": input_tokens, "output_tokens": output_tokens}
+    slo = {"ttft_ms": 2000, "tpot_ms": 100}
+    scenario = Scenario.model_validate(
+        {
+            "version": 1,
+            "model": "meta-llama/Llama-3.3-70B-Instruct",
+            "precisions": ["fp16"],
+            "tp": [4],
+            "node_types": [{"name": "hgx", "gpu": "h100-sxm", "gpus": 8, "price_per_gpu_hour": 3}],
+            "bands": [{"name": "all", "peak_rps": rps, "slo": slo, **lengths}],
+        }
+    )
+    candidates = Candidates(scenario)
+    load = candidates.traffic.load(periods(scenario)[0])
+    (kind,) = candidates.kinds(load)
+    server = kind.setup(kind.completed(PEER_DEFAULTS), slowdown=0).server
+    served = 0
+    while served < requests:
+        sample = take_sample(server, 1, load, REQUESTS_IN_A_RUN / requests_needed(load), served)
+        served += len(sample.runs[0].requests)
+        if not passes(sample):
+            sys.exit("the replica is overloaded, which is not the case to be timed")
+
+
+if __name__ == "__main__":
+    serve(*map(float, sys.argv[1:]))

@@ -1,0 +1,157 @@
+"""Times fleetplan beside aiconfigurator and aisimulate, and prints a Markdown table.
+
+Every figure is of a whole process. Plans start from an empty cache of results, with the simulator
+already compiled.
+"""
+
+import argparse
+import json
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import yaml
+
+import peers
+from measuring import FLEETPLAN, ROOT, Usage, measure, print_table
+
+Row = tuple[str, ...]
+
+ROWS = ("simulate", "reference", "reprice", "large", "tenfold", "startup")
+HEADER = ("Work", "CPU, s", "Wall, s", "Peak memory, MB", "Result", "Target", "Met")
+REFERENCE, LARGE = (ROOT / "scenarios" / name for name in ("reference.yaml", "large.yaml"))
+TRAFFIC = 1000, 200, 7.5  # tokens in, tokens out, requests a second
+# A rate is taken between a short run and a long one, so that neither tool's start counts.
+OUR_REQUESTS, PEER_REQUESTS = (2**15, 2**24), (1000, 50_000)
+STARTS = 5  # of which the median is given
+
+
+class Bench:
+    def __init__(self, folder: Path, with_peers: bool, threads: int | None) -> None:
+        self.folder, self.with_peers = folder, with_peers
+        self.flags = ["--threads", threads] if threads else []
+        self.bands = yaml.safe_load(REFERENCE.read_text())["bands"]
+
+    def simulate(self) -> Iterator[Row]:
+        short, long = (self._our_simulation(count) for count in OUR_REQUESTS)
+        rate = _rate(OUR_REQUESTS, short, long)
+        result, is_met = f"{rate:,.0f} requests a CPU-second", None
+        if self.with_peers:
+            peer_short, peer = (self._peer_simulation(count) for count in PEER_REQUESTS)
+            peer_rate = _rate(PEER_REQUESTS, peer_short, peer)
+            work = f"aisimulate: {PEER_REQUESTS[1]:,} requests"
+            yield _row(work, peer, f"{peer_rate:,.0f} requests a CPU-second")
+            result, is_met = f"{result}: {rate / peer_rate:.0f} times", rate >= 200 * peer_rate
+        yield _row(f"Simulate {OUR_REQUESTS[1]:,} requests", long, result, "200 times", is_met)
+
+    def reference(self) -> Iterator[Row]:
+        ours = self._cold_reference
+        result, is_met = _gap_words(ours), None
+        if self.with_peers:
+            peer = peers.recommend(self.bands)
+            yield _row("aiconfigurator: one quarter, two precisions, one node type", peer, "")
+            share = ours.cpu_s / peer.cpu_s
+            result, is_met = f"{share:.2f} of its CPU time, {result}", share <= 0.2
+            is_met &= _gap(ours) == 0
+        yield _row("Plan `reference.yaml`", ours, result, "0.2, gap 0", is_met)
+
+    def reprice(self) -> Iterator[Row]:
+        cold = self._cold_reference
+        again = self._plan(REFERENCE, "node_types.hgx.price_per_gpu_hour=3.30", is_cold=False)
+        result = f"{again.cpu_s / cold.cpu_s:.2f} of the first plan's CPU time, {_gap_words(again)}"
+        yield _row("Again, with one price 10% up", again, result, "3 s", again.wall_s < 3)
+
+    def large(self) -> Iterator[Row]:
+        ours = self._plan(LARGE)
+        last = json.loads(ours.output)["periods"][-1]
+        result = f"{last['gpus_used'] + last['gpus_free']:,} GPUs at the end, {_gap_words(ours)}"
+        is_met = ours.wall_s < 120 and ours.peak_mb <= 2000 and _gap(ours) <= 0.01
+        yield _row("Plan `large.yaml`", ours, result, "120 s, 2 GB, gap 1%", is_met)
+
+    def tenfold(self) -> Iterator[Row]:
+        usual = self._cold_reference
+        rates = (f"bands.{band['name']}.peak_rps={10 * band['peak_rps']}" for band in self.bands)
+        ours = self._plan(REFERENCE, *rates)
+        time, memory = ours.cpu_s / usual.cpu_s, ours.peak_mb / usual.peak_mb
+        result = f"{time:.2f} times the CPU time, {memory:.2f} the memory, {_gap_words(ours)}"
+        work = "The reference with ten times the demand"
+        yield _row(work, ours, result, "2 times", max(time, memory) <= 2)
+
+    def startup(self) -> Iterator[Row]:
+        bad = self.folder / "bad.yaml"
+        bad.write_text(REFERENCE.read_text().replace("peak_rps", "peek_rps"))
+        for work, words, code in (
+            ("`--help`", ["--help"], 0),
+            ("A scenario error", ["plan", bad], 2),
+        ):
+            runs = (measure(FLEETPLAN, *words, exit_code=code) for _ in range(STARTS))
+            median = sorted(runs, key=lambda usage: usage.wall_s)[STARTS // 2]
+            yield _row(work, median, "", "0.5 s", median.wall_s < 0.5)
+
+    @cached_property
+    def _cold_reference(self) -> Usage:
+        return self._plan(REFERENCE)
+
+    @cached_property
+    def _compiled(self) -> Path:
+        """A cache that holds the simulator's machine code."""
+        job = Path(__file__).with_name("simulator_job.py")
+        measure(sys.executable, job, *TRAFFIC, 1, XDG_CACHE_HOME=self.folder / "cache")
+        return self.folder / "cache"
+
+    def _plan(self, scenario: Path, *overrides: str, is_cold: bool = True) -> Usage:
+        for path in self._compiled.glob("fleetplan/results.*") if is_cold else ():
+            path.unlink()
+        settings = [word for override in overrides for word in ("--set", override)]
+        command = FLEETPLAN, "plan", scenario, "--json", "-o", self.folder / "plan"
+        return measure(*command, *settings, *self.flags, XDG_CACHE_HOME=self._compiled)
+
+    def _our_simulation(self, requests: int) -> Usage:
+        job = Path(__file__).with_name("simulator_job.py")
+        return measure(sys.executable, job, *TRAFFIC, requests, XDG_CACHE_HOME=self._compiled)
+
+    def _peer_simulation(self, requests: int) -> Usage:
+        worker = {"parallelism": {"tensor": 4}}
+        return peers.simulate(self.folder, "fp16", worker, peers.poisson(*TRAFFIC, requests))
+
+
+def _rate(requests: tuple[int, int], short: Usage, long: Usage) -> float:
+    return (requests[1] - requests[0]) / (long.cpu_s - short.cpu_s)
+
+
+def _gap(plan: Usage) -> float:
+    return float(json.loads(plan.output)["cost"]["gap"])
+
+
+def _gap_words(plan: Usage) -> str:
+    return f"gap {gap:.2%}" if (gap := _gap(plan)) else "gap 0"
+
+
+def _row(work: str, usage: Usage, result: str, target: str = "", is_met: bool | None = None) -> Row:
+    times = (f"{s:.{1 if s >= 1 else 2}f}" for s in (usage.cpu_s, usage.wall_s))
+    met = {True: "yes", False: "**no**", None: ""}[is_met]
+    return work, *times, f"{usage.peak_mb:,.0f}", result, target, met
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--no-peers", action="store_true", help="time fleetplan alone")
+    parser.add_argument("--threads", type=int, help="for fleetplan; all cores if left out")
+    arguments = parser.parse_args()
+    with_peers = not arguments.no_peers and bool({"simulate", "reference"} & set(arguments.rows))
+    machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
+    print(f"{machine}, {peers.versions() if with_peers else 'no peers'}\n")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), with_peers, arguments.threads)
+        # In this order, `reprice` finds the reference's results still in the cache.
+        chosen = (getattr(bench, name) for name in ROWS if name in arguments.rows)
+        print_table(HEADER, (row for rows in chosen for row in rows()))
+
+
+if __name__ == "__main__":
+    main()
