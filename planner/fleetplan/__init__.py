@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fleetplan.api.logs import bands
     from fleetplan.api.operations import drill, envelope
     from fleetplan.api.plans import export_model, plan, verify
+    from fleetplan.api.questions import capacity, compare, explain
     from fleetplan.api.reports import accept, diff, export, report
     from fleetplan.calibration.calibrating import Calibration
     from fleetplan.catalog import Profile
@@ -35,6 +36,9 @@ if TYPE_CHECKING:
     from fleetplan.planning.effort import Options
     from fleetplan.planning.plan import Plan
     from fleetplan.planning.plan_file import load_plan
+    from fleetplan.questions.capacity import Capacity
+    from fleetplan.questions.comparison import Comparison
+    from fleetplan.questions.explanation import Explanation
     from fleetplan.replica import MemoryFit
     from fleetplan.reports.changes import PlanDiff
     from fleetplan.reports.outputs import write_plan
@@ -54,6 +58,7 @@ _HOMES = {
     "api.logs": ("bands",),
     "api.operations": ("drill", "envelope"),
     "api.plans": ("export_model", "plan", "verify"),
+    "api.questions": ("capacity", "compare", "explain"),
     "api.reports": ("accept", "diff", "export", "report"),
     "calibration.calibrating": ("Calibration",),
     "catalog": ("Profile",),
@@ -66,6 +71,9 @@ _HOMES = {
     "planning.effort": ("Options",),
     "planning.plan": ("Plan",),
     "planning.plan_file": ("load_plan",),
+    "questions.capacity": ("Capacity",),
+    "questions.comparison": ("Comparison",),
+    "questions.explanation": ("Explanation",),
     "replica": ("MemoryFit",),
     "reports.changes": ("PlanDiff",),
     "reports.outputs": ("write_plan",),
@@ -76,8 +84,11 @@ _HOMES = {
 __all__ = [
     "Acceptance",
     "Calibration",
+    "Capacity",
+    "Comparison",
     "Drill",
     "Envelope",
+    "Explanation",
     "Export",
     "InputError",
     "LogOptions",
@@ -91,10 +102,13 @@ __all__ = [
     "accept",
     "bands",
     "calibrate",
+    "capacity",
     "catalog_table",
+    "compare",
     "diff",
     "drill",
     "envelope",
+    "explain",
     "export",
     "export_model",
     "fit",

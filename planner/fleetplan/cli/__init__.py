@@ -6,10 +6,13 @@ from fleetplan.cli import (
     accept,
     bands,
     calibrate,
+    capacity,
     catalog,
+    compare,
     diff,
     drill,
     envelope,
+    explain,
     export,
     fit,
     init,
@@ -32,6 +35,9 @@ app = typer.Typer(
 app.command()(init.init)
 app.command()(plan.plan)
 app.command()(verify.verify)
+app.command()(compare.compare)
+app.command()(explain.explain)
+app.command()(capacity.capacity)
 app.command()(report.report)
 app.command()(diff.diff)
 app.command()(export.export)

@@ -12,7 +12,7 @@ from itertools import count
 from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.capacities import Capacities
 from fleetplan.planning.finding import find_fleet
-from fleetplan.planning.futures import cost_of_serving_nothing, futures_of, in_future
+from fleetplan.planning.futures import cost_of_serving_nothing, futures_of, in_future, multiplied
 from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.quarter import Quarter
 from fleetplan.planning.supply import Supply
@@ -44,14 +44,21 @@ class Solution:
 
 class Horizon:
     def __init__(
-        self, candidates: Candidates, capacities: Capacities, supply: Supply, variant: Variant
+        self,
+        candidates: Candidates,
+        capacities: Capacities,
+        supply: Supply,
+        variant: Variant,
+        multiple: float = 1,
     ) -> None:
+        """For a `multiple` of the scenario's traffic."""
         self.candidates, self.capacities = candidates, capacities
         self.supply, self.variant = supply, variant
         self.scenario, self.effort = candidates.scenario, capacities.effort
         self.futures = futures_of(self.scenario)
         self.weights: Weights = [(n, future.probability) for n, future in enumerate(self.futures)]
-        self.periods = [in_future(future, periods(self.scenario)) for future in self.futures]
+        forecast = [multiplied(period, multiple) for period in periods(self.scenario)]
+        self.periods = [in_future(future, forecast) for future in self.futures]
         self._by_load: dict[Hashable, Quarter] = {}
         self.quarters = [[self.quarter(p, n) for n, p in enumerate(own)] for own in self.periods]
         self._solved: set[Hashable] = set()

@@ -1,0 +1,104 @@
+"""Comparing fleets, explaining one, and asking how much one carries."""
+
+from collections.abc import Sequence
+
+from fleetplan.api.plans import DEFAULT_OPTIONS, fleets_to_run
+from fleetplan.api.sources import Overrides, PathLike, as_scenario, scenario_and_plan
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.quantities import Amount
+from fleetplan.inputs.section import Section
+from fleetplan.operations.options import read_options
+from fleetplan.planning.effort import Options, make_effort
+from fleetplan.planning.plan import Plan
+from fleetplan.planning.plan_file import period_number, require_fleet
+from fleetplan.planning.planner import make_plan
+from fleetplan.questions.capacity import (
+    Capacity,
+    budget_capacity,
+    fleet_capacity,
+    holdings_capacity,
+)
+from fleetplan.questions.choices import BY_PRECISION, read_by, read_why_not
+from fleetplan.questions.comparison import Comparison, compare_choices
+from fleetplan.questions.explanation import Explanation, explain_plan
+from fleetplan.scenario import Scenario, periods
+
+
+class _Sum(Section):
+    budget: Amount | None = None
+
+
+def compare(
+    source: Scenario | Plan | PathLike,
+    overrides: Overrides = None,
+    *,
+    by: str = BY_PRECISION,
+    quick: bool = False,
+    options: Options = DEFAULT_OPTIONS,
+) -> Comparison:
+    """The cheapest fleet for each `precision`, each `node-type`, or each of `KEY=A,B,C`.
+
+    `quick` leaves out the test of the ranking against the model's error.
+    """
+    scenario = as_scenario(source, overrides)
+    key, choices = read_by(scenario, by)
+    with make_effort(options) as effort:
+        return compare_choices(scenario, key, choices, effort, quick)
+
+
+def explain(
+    source: Plan | Scenario | PathLike,
+    overrides: Overrides = None,
+    *,
+    period: str | None = None,
+    why_not: str | Sequence[str] = (),
+    quick: bool = False,
+    options: Options = DEFAULT_OPTIONS,
+) -> Explanation:
+    """Why a plan has its fleet in one quarter, by default the first.
+
+    A scenario, or a plan with overrides, is planned first. Each of `why_not` is a node type, a
+    precision or a TP to force. With those, or `quick`, growth and looser SLOs are left out.
+    """
+    scenario, plan = scenario_and_plan(source, overrides)
+    number = period_number((own.name for own in periods(scenario)), period)
+    asked = [why_not] if isinstance(why_not, str) else why_not
+    forced, notes = [read_why_not(scenario, text) for text in asked], []
+    with make_effort(options) as effort:
+        if plan and overrides:
+            notes.append("the settings have changed, so this is a new plan's fleet")
+        if not plan or overrides:
+            plan = make_plan(scenario, effort)
+        require_fleet(plan)
+        result = explain_plan(plan, number, forced, effort, quick)
+    return result.model_copy(update={"notes": tuple(notes)})
+
+
+def capacity(
+    source: Scenario | Plan | PathLike,
+    overrides: Overrides = None,
+    *,
+    fleet: PathLike | None = None,
+    budget: float | str | None = None,
+    period: str | None = None,
+    options: Options = DEFAULT_OPTIONS,
+) -> Capacity:
+    """How many times its traffic a `fleet` file carries, or a `budget` for the whole horizon.
+
+    With neither: a plan's own fleet, or a scenario's holdings.
+    """
+    amount = read_options(_Sum, "--budget", budget=budget).budget
+    if fleet and amount is not None:
+        raise InputError(Problem("cannot go with --fleet", field="--budget", fix="keep one"))
+    scenario, plan = scenario_and_plan(source, overrides)
+    number = period_number((own.name for own in periods(scenario)), period)
+    with make_effort(options) as effort:
+        if amount is None and (fleet or plan):
+            quarter, written = fleets_to_run(scenario, plan, fleet, period)[0]
+            return fleet_capacity(scenario, quarter, written, effort)
+        if amount is None:
+            result = holdings_capacity(scenario, number, effort)
+        else:
+            result = budget_capacity(scenario, number, amount, effort)
+        notes = ["the search met its time limit, so more may be carried"] * effort.is_out_of_time
+    return result.model_copy(update={"notes": (*result.notes, *notes)})

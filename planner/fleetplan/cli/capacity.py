@@ -1,0 +1,49 @@
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
+from fleetplan.cli.reading import read_early
+from fleetplan.cli.searching import (
+    FleetPath,
+    NoCache,
+    PeriodName,
+    Source,
+    Threads,
+    TimeLimit,
+    searching,
+)
+
+
+def capacity(
+    source: Source,
+    fleet: FleetPath = None,
+    budget: Annotated[
+        str | None,
+        typer.Option(metavar="AMOUNT", help="A plan's total cost over the horizon, as in 2.5M."),
+    ] = None,
+    period: PeriodName = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    time_limit: TimeLimit = None,
+    threads: Threads = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Say how much of the traffic a fleet, a plan, the nodes held or a budget can carry."""
+    given = read_early(source, overrides)
+
+    from fleetplan.api import questions
+    from fleetplan.reports.capacity import show_capacity
+
+    with searching(no_cache, time_limit_s=time_limit, threads=threads) as options:
+        result = questions.capacity(
+            *given, fleet=fleet, budget=budget, period=period, options=options
+        )
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        show_capacity(result)
+    for note in result.notes:
+        warn(note)
+    if result.reasons:
+        raise typer.Exit(EXIT_ANSWER_IS_NO)

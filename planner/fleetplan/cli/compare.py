@@ -1,0 +1,43 @@
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
+from fleetplan.cli.reading import read_early
+from fleetplan.cli.searching import Gap, NoCache, Source, Threads, TimeLimit, searching
+
+
+def compare(
+    source: Source,
+    by: Annotated[
+        str,
+        typer.Option(
+            metavar="WHAT", help="precision, node-type, or KEY=A,B,C for any key that --set takes."
+        ),
+    ] = "precision",
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Do not test the ranking against the model's error.")
+    ] = False,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    time_limit: TimeLimit = None,
+    gap: Gap = None,
+    threads: Threads = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Plan each precision, node type or setting on its own, and show the fleets side by side."""
+    given = read_early(source, overrides)
+
+    from fleetplan.api import questions
+    from fleetplan.reports.comparison import comparison_warnings, show_comparison
+
+    with searching(no_cache, time_limit_s=time_limit, gap=gap, threads=threads) as options:
+        result = questions.compare(*given, by=by, quick=quick, options=options)
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        show_comparison(result)
+    for warning in comparison_warnings(result):
+        warn(warning)
+    if result.cheapest is None:
+        raise typer.Exit(EXIT_ANSWER_IS_NO)

@@ -1,0 +1,45 @@
+from typing import Annotated
+
+import typer
+
+from fleetplan.cli.common import AsJson, Overrides, print_json, warn
+from fleetplan.cli.reading import read_early
+from fleetplan.cli.searching import Gap, NoCache, PeriodName, Source, Threads, TimeLimit, searching
+
+
+def explain(
+    source: Source,
+    why_not: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CHOICE",
+            help="Force a node type, precision or TP, as in nvl, fp16 or nvl,tp4. Repeatable.",
+        ),
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Only what the plan holds: no growth, no looser SLOs.")
+    ] = False,
+    period: PeriodName = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    time_limit: TimeLimit = None,
+    gap: Gap = None,
+    threads: Threads = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Say where a plan's GPUs go, what limits it, and what another choice would cost."""
+    given = read_early(source, overrides)
+
+    from fleetplan.api import questions
+    from fleetplan.reports.explanation import show_explanation
+
+    with searching(no_cache, time_limit_s=time_limit, gap=gap, threads=threads) as options:
+        result = questions.explain(
+            *given, period=period, why_not=why_not or (), quick=quick, options=options
+        )
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        show_explanation(result)
+    for note in result.notes:
+        warn(note)

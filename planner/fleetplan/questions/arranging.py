@@ -1,0 +1,116 @@
+"""The fleet that carries the most on given nodes, or for a given sum."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.capacities import Capacities
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.fleet_file import FleetFile
+from fleetplan.planning.futures import multiplied
+from fleetplan.planning.goal import BETTER, Goal
+from fleetplan.planning.horizon import Horizon
+from fleetplan.planning.naming import PoolNames, write_placement, write_pools
+from fleetplan.planning.reach import PRECISION, highest_multiple, nodes_carry
+from fleetplan.planning.supply import Supply
+from fleetplan.planning.variants import Variant, variants_of
+from fleetplan.scenario import Scenario, periods
+from fleetplan.scenario.limits import MOST_RPS
+from fleetplan_solvers.fleet import Fleet
+from fleetplan_solvers.orders import Nodes
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    multiple: float
+    fleet: FleetFile
+    cost: float | None = None  # over the horizon, where the nodes had to be ordered
+
+
+Trial = Callable[[Horizon, float], Arrangement | None]
+
+
+def best_on_nodes(
+    scenario: Scenario, number: int, nodes: Nodes, effort: Effort
+) -> Arrangement | None:
+    """For one quarter's traffic."""
+    every_type = {own.name: nodes.get(own.name, 0) for own in scenario.node_types}
+
+    def trial(horizon: Horizon, multiple: float) -> Arrangement | None:
+        period = multiplied(horizon.periods[0][number], multiple)
+        if not nodes_carry(horizon, period, number, every_type):
+            return None
+        quarter = horizon.quarter(period, number)
+        fleet = quarter.best_known(Goal(quarter.usual_prices, every_type))
+        assert fleet is not None
+        return Arrangement(multiple, _written(fleet, period.name, every_type))
+
+    return _highest(scenario, trial, effort)
+
+
+def best_for_budget(
+    scenario: Scenario, number: int, budget: float, effort: Effort
+) -> Arrangement | None:
+    """For the whole forecast, of which the fleet is one quarter's."""
+
+    def trial(base: Horizon, multiple: float) -> Arrangement | None:
+        horizon = Horizon(base.candidates, base.capacities, base.supply, base.variant, multiple)
+        found, most = horizon.solve(prove=False), budget * (1 + BETTER)
+        if found.lower_bound <= most < found.cost:
+            found = horizon.solve(prove=True)
+        if found.schedule is None or found.cost > most:
+            return None
+        nodes, name = found.schedule.outcomes[0].nodes[number], horizon.periods[0][number].name
+        fleet = _written(horizon.fleet(number, nodes), name, nodes)
+        return Arrangement(multiple, fleet, found.cost)
+
+    return _highest(scenario, trial, effort)
+
+
+def most_multiple(scenario: Scenario) -> float:
+    """Beyond it a scenario's rates are refused."""
+    return MOST_RPS / max(rps for period in periods(scenario) for rps in period.peak_rps.values())
+
+
+def _highest(scenario: Scenario, trial: Trial, effort: Effort) -> Arrangement | None:
+    """The likeliest precision goes first. Each other need only fail just above it."""
+    best: Arrangement | None = None
+    horizons = _horizons(scenario, variants_of(scenario), effort)
+    for horizon in sorted(horizons, key=Horizon.promise):
+        tried = cache(partial(_announced, trial, horizon))
+        if best is None or tried(best.multiple * PRECISION):
+            multiple = highest_multiple(partial(_succeeds, tried), most_multiple(scenario))
+            if multiple > (best.multiple if best else 0):
+                best = tried(multiple)
+    return best
+
+
+def _announced(trial: Trial, horizon: Horizon, multiple: float) -> Arrangement | None:
+    stage = f"Trying {multiple:.3g} times the traffic in {horizon.variant.name}"
+    horizon.effort.begin(stage, len(horizon.supply.quarters))
+    return trial(horizon, multiple)
+
+
+def _succeeds(tried: Callable[[float], Arrangement | None], multiple: float) -> bool:
+    return tried(multiple) is not None
+
+
+def _horizons(scenario: Scenario, variants: Iterable[Variant], effort: Effort) -> Sequence[Horizon]:
+    """In the base future."""
+    base = scenario.model_copy(update={"futures": ()})
+    candidates, supply = Candidates(base), Supply(base, len(periods(base)))
+    allowed = (variant for variant in variants if not variant.ruled_out)
+    return [Horizon(candidates, Capacities(effort), supply, variant) for variant in allowed]
+
+
+def _written(fleet: Fleet, period: str, nodes: Nodes) -> FleetFile:
+    names = PoolNames()
+    return FleetFile.model_validate(
+        {
+            "period": period,
+            "pools": [pool.model_dump() for pool in write_pools(fleet, names)],
+            "nodes": {name: count for name, count in nodes.items() if count},
+            "placement": write_placement(fleet, names, nodes),
+        }
+    )

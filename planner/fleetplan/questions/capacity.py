@@ -1,0 +1,184 @@
+"""The reverse question: how much of the traffic a fleet, the holdings or a budget can carry."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from fleetplan.errors import InputError, Problem
+from fleetplan.inputs.section import Section
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.diagnosis import unservable_bands
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.fleet import State
+from fleetplan.planning.fleet_file import FleetFile
+from fleetplan.planning.rejections import judge_configs
+from fleetplan.planning.supply import Supply
+from fleetplan.planning.variants import variants_of
+from fleetplan.planning.verification import RunningFleet, broken_rules, start_fleet, unserved
+from fleetplan.planning.words import failure_words, money, node_words
+from fleetplan.questions.arranging import best_for_budget, best_on_nodes, most_multiple
+from fleetplan.questions.carrying import PoolReach, pool_reaches, states_of
+from fleetplan.questions.narrowing import changed
+from fleetplan.scenario import Period, Resilience, Scenario, periods
+
+Subject = Literal["fleet", "holdings", "budget"]
+
+
+class Carried(Section):
+    multiple: float
+    """Of every band's peak at once."""
+    rps: dict[str, float]
+    most_rps: dict[str, float]
+    """What each band's own pools carry, while bands in other pools stay behind."""
+    pools: tuple[PoolReach, ...]
+
+
+class Capacity(Section):
+    format: Literal["fleetplan.capacity/1"] = "fleetplan.capacity/1"
+    name: str
+    currency: str
+    of: Subject
+    period: str
+    demand_rps: dict[str, float]
+    multiple: float = 0
+    """Inside every SLO, through the failure that the scenario covers. A budget's holds in every
+    quarter."""
+    failure: str | None
+    healthy: Carried | None = None
+    degraded: Carried | None = None
+    """Null where the scenario covers no failure."""
+    fleet: FleetFile | None = None
+    """As it was simulated. It can be saved and given to `--fleet`."""
+    budget: float | None = None
+    cost: float | None = None
+    """The part of the budget that is spent."""
+    reasons: tuple[str, ...] = ()
+    """Why it carries nothing, or may not be run."""
+    notes: tuple[str, ...] = ()
+
+
+def fleet_capacity(
+    scenario: Scenario, period: Period, fleet: FleetFile, effort: Effort, of: Subject = "fleet"
+) -> Capacity:
+    question, candidates = _question(scenario, period, of), Candidates(scenario)
+    running = start_fleet(candidates, period, fleet, effort)
+    missed = {check.band: check.note for check in unserved(candidates, running)}
+    states = {
+        state: _carried(period, pool_reaches(running, state, effort), list(missed))
+        for state in states_of(scenario)
+    }
+    reasons = [
+        *(f"{band}: {note}" for band, note in missed.items()),
+        *_idle_pools(running, states, question.failure),
+        *broken_rules(candidates, running),
+    ]
+    update = {
+        "multiple": min(carried.multiple for carried in states.values()),
+        "fleet": _as_simulated(running),
+        "reasons": tuple(dict.fromkeys(reasons)),
+        "notes": tuple(running.filled.notes),
+    }
+    return question.model_copy(update=update | dict(states.items()))
+
+
+def holdings_capacity(scenario: Scenario, number: int, effort: Effort) -> Capacity:
+    quarters = periods(scenario)
+    question = _question(scenario, quarters[number], "holdings")
+    nodes = Supply(scenario, len(quarters)).held_nodes(number)
+    if not any(nodes.values()):
+        fix = "add --fleet FILE or --budget AMOUNT, or give a node type holdings"
+        raise InputError(Problem(f"no nodes are held in {question.period}", fix=fix))
+    found = best_on_nodes(scenario, number, nodes, effort)
+    if not found and question.failure:  # they may still carry something while nothing is down
+        found = best_on_nodes(
+            changed(scenario, resilience=Resilience(lose="none")), number, nodes, effort
+        )
+    if not found:
+        otherwise = f"no fleet for these bands fits on {node_words(nodes)}"
+        return question.model_copy(update={"reasons": _why_nothing(scenario, otherwise, effort)})
+    return fleet_capacity(scenario, quarters[number], found.fleet, effort, "holdings")
+
+
+def budget_capacity(scenario: Scenario, number: int, budget: float, effort: Effort) -> Capacity:
+    period = periods(scenario)[number]
+    question = _question(scenario, period, "budget")
+    if not (found := best_for_budget(scenario, number, budget, effort)):
+        otherwise = (
+            f"no fleet for these bands, however light their traffic, is to be had in every quarter "
+            f"for {scenario.currency} {money(budget)}"
+        )
+        reasons = _why_nothing(scenario, otherwise, effort)
+        return question.model_copy(update={"budget": budget, "reasons": reasons})
+    result = fleet_capacity(scenario, period, found.fleet, effort, "budget")
+    update: dict[str, object] = {"budget": budget, "cost": found.cost}
+    if len(periods(scenario)) > 1:  # another quarter's fleet may be the one that is full
+        update["multiple"] = min(result.multiple, rounded_down(found.multiple))
+    if 2 * found.multiple > most_multiple(scenario):
+        update["notes"] = (*result.notes, "the budget buys more, but no higher rate is planned")
+    return result.model_copy(update=update)
+
+
+def rounded_down(number: float) -> float:
+    """To three digits: the search is good to 1%, and must not promise more than it found."""
+    digits = 2 - math.floor(math.log10(number or 1))
+    return float(round(math.floor(round(number * 10**digits, 6)) / 10**digits, digits))
+
+
+def _question(scenario: Scenario, period: Period, of: Subject) -> Capacity:
+    if not any(period.peak_rps.values()):
+        fix = "give a band a rate, or choose another --period"
+        raise InputError(Problem(f"{period.name} has no traffic to multiply", fix=fix))
+    return Capacity(
+        name=scenario.name,
+        currency=scenario.currency,
+        of=of,
+        period=period.name,
+        demand_rps=period.peak_rps,
+        failure=failure_words(scenario.resilience),
+    )
+
+
+def _carried(period: Period, pools: Sequence[PoolReach], missed: Sequence[str]) -> Carried:
+    pools = [own.model_copy(update={"multiple": rounded_down(own.multiple)}) for own in pools]
+    by_band = {
+        band: 0 if band in missed else min(own.multiple for own in pools if band in own.bands)
+        for band, rps in period.peak_rps.items()
+        if rps
+    }
+    multiple = min(by_band.values())
+    return Carried(
+        multiple=multiple,
+        rps={band: round(multiple * period.peak_rps[band], 9) for band in by_band},
+        most_rps={band: round(own * period.peak_rps[band], 9) for band, own in by_band.items()},
+        pools=tuple(pools),
+    )
+
+
+def _idle_pools(
+    running: RunningFleet, states: dict[State, Carried], failure: str | None
+) -> Iterator[str]:
+    for pool, *reaches in zip(running.pools, *(own.pools for own in states.values()), strict=True):
+        if not pool.setup.fit.fits:
+            yield f"{pool.spec.name} does not fit: {pool.setup.fit.reason}"
+        elif not all(reach.multiple for reach in reaches if reach.replicas):
+            yield f"{pool.spec.name} misses its SLO however light the load"
+        elif not reaches[-1].replicas:
+            yield f"{pool.spec.name} has no replica left with {failure} down"
+
+
+def _why_nothing(scenario: Scenario, otherwise: str, effort: Effort) -> tuple[str, ...]:
+    variants = variants_of(scenario)
+    if not (allowed := [variant for variant in variants if not variant.ruled_out]):
+        return tuple(f"{variant.name}: {variant.ruled_out}" for variant in variants)
+    verdicts = judge_configs(Candidates(scenario), periods(scenario), effort)
+    return tuple(unservable_bands(verdicts, allowed)) or (otherwise,)
+
+
+def _as_simulated(running: RunningFleet) -> FleetFile:
+    nodes: dict[str, int] = {}
+    for layout in running.filled.placement:
+        nodes[layout.node_type] = nodes.get(layout.node_type, 0) + layout.count
+    tuned = {pool.spec.name: pool.spec for pool in running.pools}
+    pools = [tuned.get(spec.name, spec).model_dump() for spec in running.filled.pools]
+    written = {"pools": pools, "nodes": nodes, "placement": running.filled.placement}
+    return FleetFile.model_validate({"period": running.period.name, **written})

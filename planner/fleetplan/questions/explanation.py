@@ -1,0 +1,113 @@
+"""Why a plan has this fleet: where its GPUs go, what limits it, and what would change it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from fleetplan.inputs.section import Section
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.fleet import Bottleneck, Check, Pool
+from fleetplan.planning.fleet_file import FleetFile, fleet_of
+from fleetplan.planning.plan import GpuStep, Plan, PlannedPeriod
+from fleetplan.planning.variants import variant_of
+from fleetplan.planning.verification import start_fleet
+from fleetplan.questions.arranging import best_on_nodes
+from fleetplan.questions.capacity import rounded_down
+from fleetplan.questions.carrying import pool_reaches, states_of
+from fleetplan.questions.choices import Choice
+from fleetplan.questions.contenders import (
+    Contender,
+    against,
+    contender_of,
+    plan_choice,
+    worst_checks,
+)
+from fleetplan.questions.narrowing import in_variant
+from fleetplan.questions.relaxing import Relaxation, relaxations
+from fleetplan.scenario import periods
+
+
+class PoolLimit(Section):
+    pool: str
+    node_type: str
+    precision: str
+    tp: int
+    pp: int
+    replicas: int
+    limited_by: Bottleneck | None
+    """What it runs out of as its load rises."""
+    tightest: Check | None
+    """The limit that it is nearest to at the peak."""
+
+
+class Growth(Section):
+    """Shares by which the peak may rise, inside every SLO and through the failure covered."""
+
+    as_deployed: float
+    on_the_same_nodes: float
+    """With the free GPUs in use, and the pools arranged anew."""
+    by_pool: dict[str, float]
+
+
+class Explanation(Section):
+    format: Literal["fleetplan.explanation/1"] = "fleetplan.explanation/1"
+    name: str
+    currency: str
+    period: str
+    nodes: dict[str, int]
+    gpus: int
+    planned: Contender
+    """The whole plan, as an option of a comparison."""
+    gpu_steps: tuple[GpuStep, ...]
+    pools: tuple[PoolLimit, ...]
+    growth: Growth | None = None
+    relaxations: tuple[Relaxation, ...] = ()
+    why_not: tuple[Contender, ...] = ()
+    """Each choice forced, with its saving against the plan: negative if it costs more."""
+    notes: tuple[str, ...] = ()
+
+
+def explain_plan(
+    plan: Plan, number: int, forced: Sequence[Choice], effort: Effort, quick: bool
+) -> Explanation:
+    period, is_brief = plan.periods[number], quick or bool(forced)
+    return Explanation(
+        name=plan.scenario.name,
+        currency=plan.scenario.currency,
+        period=period.period,
+        nodes=period.nodes,
+        gpus=period.gpus_used + period.gpus_free,
+        planned=contender_of("the plan", plan),
+        gpu_steps=period.gpu_steps,
+        pools=tuple(_pool_limit(pool, period) for pool in period.pools),
+        growth=None if is_brief or not period.pools else _growth(plan, number, effort),
+        relaxations=() if is_brief else tuple(relaxations(plan, effort)),
+        why_not=tuple(against(plan_choice(choice, effort), plan) for choice in forced),
+    )
+
+
+def _pool_limit(pool: Pool, period: PlannedPeriod) -> PoolLimit:
+    checks = worst_checks(own for own in period.checks if own.pool == pool.name and own.limit)
+    return PoolLimit(
+        pool=pool.name,
+        tightest=max(checks, key=lambda check: (check.value or 0) / check.limit, default=None),
+        **pool.model_dump(include=set(PoolLimit.model_fields)),
+    )
+
+
+def _growth(plan: Plan, number: int, effort: Effort) -> Growth:
+    scenario, period = plan.scenario, plan.periods[number]
+
+    def by_pool(fleet: FleetFile) -> dict[str, float]:
+        running = start_fleet(Candidates(scenario), periods(scenario)[number], fleet, effort)
+        reaches = pool_reaches(running, states_of(scenario)[-1], effort)
+        return {own.pool: round(rounded_down(own.multiple) - 1, 6) for own in reaches}
+
+    deployed = by_pool(fleet_of(period))
+    best = best_on_nodes(in_variant(scenario, variant_of(plan)), number, period.nodes, effort)
+    arranged = by_pool(best.fleet) if best else deployed
+    return Growth(
+        as_deployed=min(deployed.values()),
+        on_the_same_nodes=max(min(deployed.values()), min(arranged.values())),
+        by_pool=deployed,
+    )

@@ -1,0 +1,58 @@
+"""Whether the order of the options could be an effect of the model's error.
+
+An option keeps its lead over another if it is still cheaper when it needs the whole margin that
+its evidence calls for, while the other runs just as the model predicts and needs none.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
+
+from fleetplan.inputs.section import Section
+from fleetplan.planning.effort import Effort
+from fleetplan.questions.contenders import Contender
+from fleetplan.questions.narrowing import with_margin
+from fleetplan.questions.replanning import expected_cost, replan
+
+
+class Lead(Section):
+    cheaper: str
+    dearer: str
+    cheaper_with_margin: float | None
+    """Null where it then has no fleet."""
+    dearer_without_margin: float
+    survives: bool
+
+
+class Ranking(Section):
+    survives: bool
+    leads: tuple[Lead, ...]
+    """Each pair of options, but for those whose dearer has no fleet even without a margin."""
+
+
+def rank_under_error(contenders: Sequence[Contender], effort: Effort) -> Ranking:
+    plans = {own.name: own.plan for own in contenders if own.plan}
+
+    @cache
+    def cost(name: str, performance: float | str) -> float:
+        plan = plans[name]
+        if plan.scenario.headroom.performance != performance:
+            label = f"{name} with {'its' if performance else 'no'} margin"
+            plan = replan(with_margin(plan.scenario, performance), effort, label)
+        return expected_cost(plan)
+
+    leads = []
+    for cheaper, dearer in combinations(sorted(plans, key=lambda n: expected_cost(plans[n])), 2):
+        if plans[cheaper].cost and (least := cost(dearer, 0)) < math.inf:
+            most = cost(cheaper, "auto")
+            leads.append(
+                Lead(
+                    cheaper=cheaper,
+                    dearer=dearer,
+                    cheaper_with_margin=most if most < math.inf else None,
+                    dearer_without_margin=least,
+                    survives=round(most) < round(least),
+                )
+            )
+    return Ranking(survives=all(lead.survives for lead in leads), leads=tuple(leads))

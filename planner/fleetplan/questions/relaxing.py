@@ -1,0 +1,59 @@
+"""What each latency limit costs: the plan made again with that limit alone made looser."""
+
+from collections.abc import Iterator
+
+from fleetplan.inputs.section import Section
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.fleet import Metric
+from fleetplan.planning.plan import Plan
+from fleetplan.planning.variants import variant_of
+from fleetplan.planning.words import limit_words
+from fleetplan.questions.narrowing import changed, in_variant
+from fleetplan.questions.replanning import expected_cost, replan
+from fleetplan.scenario import Band, Scenario
+
+LOOSER = 1.5  # enough to move a fleet by whole nodes, and a change that a product might accept
+LATENCIES: tuple[Metric, ...] = ("ttft_ms", "tpot_ms", "itl_ms", "e2e_ms")
+
+
+class Relaxation(Section):
+    band: str
+    metric: Metric
+    percentile: float
+    limit: float
+    relaxed_limit: float
+    saving: float | None
+    """Over the horizon, in the plan's precisions. Null where the time limit came first."""
+
+
+def relaxations(plan: Plan, effort: Effort) -> Iterator[Relaxation]:
+    scenario = in_variant(plan.scenario, variant_of(plan))
+    limits = (
+        (band, number, metric, limit)
+        for band in scenario.bands
+        for number, slo in enumerate(band.slo)
+        for metric in LATENCIES
+        if (limit := getattr(slo, metric))
+    )
+    for band, number, metric, limit in limits:
+        percentile, saving = band.slo[number].percentile, None
+        if not effort.is_out_of_time:
+            label = f"A looser {limit_words(metric, percentile)} for {band.name}"
+            looser = replan(_loosened(scenario, band, number, metric), effort, label)
+            # The plan's own fleet meets the looser limit too.
+            saving = round(max(expected_cost(plan) - expected_cost(looser), 0), 2)
+        yield Relaxation(
+            band=band.name,
+            metric=metric,
+            percentile=percentile,
+            limit=limit,
+            relaxed_limit=limit * LOOSER,
+            saving=saving,
+        )
+
+
+def _loosened(scenario: Scenario, band: Band, number: int, metric: Metric) -> Scenario:
+    slos = list(band.slo)
+    slos[number] = slos[number].model_copy(update={metric: getattr(slos[number], metric) * LOOSER})
+    looser = band.model_copy(update={"slo": tuple(slos)})
+    return changed(scenario, bands=tuple(looser if own is band else own for own in scenario.bands))

@@ -1,0 +1,26 @@
+"""Planning again, with the capacities that the command has already simulated."""
+
+import math
+import time
+from dataclasses import replace
+
+from fleetplan.planning.effort import Effort
+from fleetplan.planning.plan import Plan
+from fleetplan.planning.planner import make_plan
+from fleetplan.scenario import Scenario
+
+
+def replan(scenario: Scenario, effort: Effort, label: str) -> Plan:
+    """With the whole time limit to itself, so that no option loses by coming last."""
+    options, show = effort.options, effort.options.on_progress
+    if show:
+        options = replace(options, on_progress=lambda stage, done: show(f"{label}: {stage}", done))
+    own = replace(effort, options=options, deadline_s=time.monotonic() + options.time_limit_s)
+    return make_plan(scenario, own, side_questions=False)
+
+
+def expected_cost(plan: Plan) -> float:
+    """What the planner minimised: the total, or its mean over the futures. Infinite if no fleet."""
+    if plan.cost is None:
+        return math.inf
+    return plan.risk.expected_cost if plan.risk else plan.cost.total

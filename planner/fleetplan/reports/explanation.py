@@ -1,0 +1,123 @@
+"""Why a plan has its fleet, in one screen."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+from fleetplan.planning.words import counted, limit_words, money, node_words, value_words
+from fleetplan.questions.contenders import Contender
+from fleetplan.questions.explanation import Explanation, Growth, PoolLimit
+from fleetplan.questions.relaxing import Relaxation
+from fleetplan.reports.comparison import cannot_words, source_words
+from fleetplan.reports.formats import listed
+from fleetplan.reports.terminal import say, say_wrapped, show_table
+
+STEP_MEANINGS = {
+    "mean load": "the work itself, if it came evenly around the clock",
+    "peak": "the peak rate, and any headroom on demand",
+    "queueing and bursts": "kept idle so that bursts stay inside the SLOs",
+    "model margin": "in case the GPUs are slower than predicted",
+    "failure cover": "replicas that a failure may take",
+    "whole replicas and nodes": "rounding up, and nodes paid for but not yet needed",
+}
+MOST_REJECTIONS_LISTED = 3
+
+
+def show_explanation(result: Explanation) -> None:
+    if result.why_not:
+        _show_why_not(result)
+        return
+    fleet = f"{node_words(result.nodes)} ({counted(result.gpus, 'GPU')})"
+    say_wrapped(f"{result.name}: why {fleet} in {result.period}.", "bold")
+    totals = accumulate(step.gpus for step in result.gpu_steps)
+    steps = [
+        [step.name, f"{step.gpus:,.1f}", f"{total:,.1f}", STEP_MEANINGS.get(step.name, "")]
+        for step, total in zip(result.gpu_steps, totals, strict=True)
+    ]
+    show_table(["Where the GPUs go", ">GPUs", ">So far", "For"], steps)
+    headings = ["Pool", "Runs", "Limited by", "Nearest limit", ">Can grow"]
+    show_table(headings, [_pool_row(pool, result.growth) for pool in result.pools])
+    if result.growth:
+        say_wrapped(_growth_words(result.growth))
+    if result.relaxations:
+        headings = ["Band", "A looser limit", ">From", ">To", f">Saves ({result.currency})", ">"]
+        show_table(headings, [_relaxation_row(own, result) for own in result.relaxations])
+    say()
+    savings = " Each saving is for that limit alone, over the whole plan; they do not add up."
+    say_wrapped("Simulated." + savings * bool(result.relaxations), "dim")
+
+
+def _pool_row(pool: PoolLimit, growth: Growth | None) -> list[str]:
+    nearest = ""
+    if (check := pool.tightest) and check.value is not None:
+        limit = limit_words(check.metric, check.percentile)
+        nearest = f"{check.band} {limit}, at {check.value / check.limit:.0%}"
+    return [
+        pool.pool,
+        f"{pool.replicas:,}xTP{pool.tp}{f'/PP{pool.pp}' * (pool.pp > 1)} on {pool.node_type}",
+        pool.limited_by or "",
+        nearest,
+        f"{growth.by_pool[pool.pool]:.0%}" if growth else "",
+    ]
+
+
+def _growth_words(growth: Growth) -> str:
+    words = f"Demand can grow by {growth.as_deployed:.0%} on these pools"
+    if growth.on_the_same_nodes > growth.as_deployed:
+        return f"{words}, and by {growth.on_the_same_nodes:.0%} if the nodes are filled anew."
+    return f"{words}; any more needs another node."
+
+
+def _relaxation_row(own: Relaxation, result: Explanation) -> list[str]:
+    saving = "out of time" if own.saving is None else money(own.saving)
+    return [
+        own.band,
+        limit_words(own.metric, own.percentile),
+        value_words(own.metric, own.limit),
+        value_words(own.metric, own.relaxed_limit),
+        "nothing" if saving == "0" else saving,
+        f"{own.saving / (result.planned.expected_cost or 1):.1%}" if own.saving else "",
+    ]
+
+
+def _show_why_not(result: Explanation) -> None:
+    plan = result.planned
+    cost = f"{result.currency} {money(plan.expected_cost or 0)}"
+    say_wrapped(f"{result.name}: the plan costs {cost}, with {_fleet_words(plan)}.")
+    for option in result.why_not:
+        say_wrapped(f"\nWhy not {option.name}? {_verdict(option, result.currency)}", "bold")
+        if not option.cost:
+            say_wrapped(cannot_words(option, result.currency))
+            continue
+        source = source_words(option, plan, result.currency)
+        say_wrapped(" ".join([f"It takes {_fleet_words(option)}.", *source]))
+        for line in _rejections(option):
+            say_wrapped(line)
+
+
+def _fleet_words(option: Contender) -> str:
+    sizes = listed([f"TP{tp}" for tp in sorted({pool.tp for pool in option.pools})])
+    precisions = listed(sorted({pool.precision for pool in option.pools}))
+    runs = f", at {sizes} in {precisions}" * bool(option.pools)
+    return f"{node_words(option.nodes)} in {option.period}{runs}"
+
+
+def _verdict(option: Contender, currency: str) -> str:
+    if not option.saving:
+        return "It cannot work."
+    amount, share = option.saving.total, abs(option.saving.share or 0)
+    words = f"{currency} {money(abs(amount))}" + f" ({share:.1%})" * bool(share)
+    if amount <= -1:
+        return f"It costs {words} more."
+    if amount < 1:
+        return "It costs the same."
+    return f"It would save {words}: allow it in the scenario, or plan with a smaller --gap."
+
+
+def _rejections(option: Contender) -> Iterator[str]:
+    """Those in the precisions that it uses."""
+    used = {pool.precision for pool in option.pools}
+    rejected = [own for own in option.rejected if own.precision in used]
+    for own in rejected[:MOST_REJECTIONS_LISTED]:
+        yield f"- Not {own.node_type} at TP{own.tp} for {', '.join(own.bands)}: {own.reason}."
+    if more := len(rejected[MOST_REJECTIONS_LISTED:]):
+        yield f"- And {counted(more, 'more rejection')}, which --json lists."
