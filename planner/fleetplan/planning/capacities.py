@@ -6,7 +6,7 @@ larger one does, and no more of a band than it would with less of the others.
 
 import math
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +14,7 @@ from itertools import pairwise
 from typing import cast
 
 from fleetplan.planning.effort import Effort
-from fleetplan.planning.measure import Capacity, bound_capacity, measure_capacity
+from fleetplan.planning.measure import Capacity, bound_capacity, confirm_capacity, measure_capacity
 from fleetplan.planning.serving import Config, PoolKind, Setup
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan_solvers.fleet import ChosenPool, PoolOption, Span
@@ -24,6 +24,7 @@ SIZES = (1, 2, 3, 4, 6, 8, 16, 32, 64)
 MIX_DIGITS = 4  # so that bands that grow alike are the same mix in every quarter
 MOST_REPLICAS = 10**7
 REPAIR_STEP = 0.99
+ROUGH, MEASURED, CONFIRMED = range(3)  # the stages of finding a capacity
 
 Mix = tuple[float, ...]  # each stream's amount, over the first's
 
@@ -39,54 +40,52 @@ class Finding:
 @dataclass
 class Capacities:
     effort: Effort
+    is_draft: bool = False
+    """Skips the last stage, so that a capacity may be a step or two too high."""
     measured: dict[tuple[PoolKind, Mix], dict[int, Capacity]] = field(
         default_factory=lambda: defaultdict(dict)
     )
     findings: dict[Config, list[Finding]] = field(default_factory=lambda: defaultdict(list))
-    _bounded: set[tuple[PoolKind, Mix, int]] = field(default_factory=set)
+    _stages_done: Counter[tuple[PoolKind, Mix, int]] = field(default_factory=Counter)
 
     def learn(self, picks: Iterable[tuple["Curve", int]]) -> bool:
         """Simulate around these numbers of live replicas. False if nothing was left to simulate.
 
-        Rough bounds come first, from the larger size down: other pools may then look better.
+        Only the cheapest stage that is due is run: other pools may look better after it.
         """
-        wanted = [[(curve, size) for size in curve.unmeasured(alive)] for curve, alive in picks]
-        rough = [
-            [(curve, size) for curve, size in own if curve.key(size) not in self._bounded][-1:]
-            for own in wanted
-        ]
-        is_rough = any(rough)
-        jobs = [job for own in (rough if is_rough else wanted) for job in own]
-        simulate = bound_of if is_rough else capacity_of
+        wanted = [(curve, size) for curve, alive in picks for size in curve.unmeasured(alive)]
+        if not wanted:
+            return False
+        stage = min(self._stages_done[curve.key(size)] for curve, size in wanted)
+        jobs = [(c, size) for c, size in wanted if self._stages_done[c.key(size)] == stage]
+        if stage == ROUGH:  # the larger size first, since it bounds the smaller
+            jobs = list(dict(jobs).items())
         results = self.effort.map(
-            lambda job: simulate(job[0].kind, job[0].unit_load, job[1], self.effort), jobs
+            lambda job: capacity_of(job[0].kind, job[0].unit_load, job[1], self.effort, stage), jobs
         )
         for (curve, size), found in zip(jobs, results, strict=True):
-            self._bounded.add(curve.key(size))
-            if not is_rough:
+            self._stages_done[curve.key(size)] += 1
+            if found.is_final or (self.is_draft and stage == MEASURED):
                 self.measured[curve.kind, curve.mix][size] = found
             amounts = {stream: found.multiple * amount / size for stream, amount in curve.unit_load}
             self.findings[curve.kind.config].append(
                 Finding(size if found.multiple else math.inf, amounts)
             )
-        return bool(jobs)
+        return True
 
 
-def bound_of(kind: PoolKind, mix: Load, size: int, effort: Effort) -> Capacity:
-    inputs = "bound", kind.setups_identity, _identity(mix), size
-    return Capacity(*effort.store.remember(inputs, lambda: bound_capacity(kind.servers, size, mix)))
-
-
-def capacity_of(kind: PoolKind, mix: Load, size: int, effort: Effort) -> Capacity:
+def capacity_of(
+    kind: PoolKind, mix: Load, size: int, effort: Effort, stage: int = CONFIRMED
+) -> Capacity:
     def simulate() -> Capacity:
-        return measure_capacity(kind.servers, size, mix, bound_of(kind, mix, size, effort))
+        if stage == ROUGH:
+            return bound_capacity(kind.servers, size, mix)
+        refine = measure_capacity if stage == MEASURED else confirm_capacity
+        return refine(kind.servers, size, mix, capacity_of(kind, mix, size, effort, stage - 1))
 
-    inputs = "capacity", kind.setups_identity, _identity(mix), size
+    traffic = [(stream.identity, amount) for stream, amount in mix]
+    inputs = "capacity", stage, kind.setups_identity, traffic, size
     return Capacity(*effort.store.remember(inputs, simulate))
-
-
-def _identity(mix: Load) -> list[tuple[str, float]]:
-    return [(stream.identity, amount) for stream, amount in mix]
 
 
 class Curve:

@@ -7,6 +7,7 @@ a fleet on those nodes or adds a cut, until the best schedule of known fleets me
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 
 from fleetplan.planning.candidates import Candidates
@@ -60,9 +61,13 @@ class Horizon:
         forecast = [multiplied(period, multiple) for period in periods(self.scenario)]
         self.periods = [in_future(future, forecast) for future in self.futures]
         self._by_load: dict[Hashable, Quarter] = {}
-        self.quarters = [[self.quarter(p, n) for n, p in enumerate(own)] for own in self.periods]
         self._solved: set[Hashable] = set()
         self.slack = 0.0  # a schedule within this share of the best will do
+
+    @cached_property
+    def quarters(self) -> list[list[Quarter]]:
+        """By future."""
+        return [[self.quarter(p, n) for n, p in enumerate(own)] for own in self.periods]
 
     @property
     def is_large(self) -> bool:
@@ -85,7 +90,7 @@ class Horizon:
     def promise(self) -> float:
         """A bound on the last quarter's cost, before anything is simulated."""
         last = self.supply.quarters[-1]
-        return self.quarters[0][last].quick_bound(self.usual_goal(last))
+        return self.quarter(self.periods[0][last], last).quick_bound(self.usual_goal(last))
 
     def solve(self, prove: bool) -> Solution:
         """Without `prove`: a good schedule and a loose bound, quickly."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
-from fleetplan.planning.capacities import SIZES, capacity_of, curve_of
+from fleetplan.planning.capacities import MEASURED, SIZES, capacity_of, curve_of
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.futures import usual_rps
 from fleetplan.planning.lots import discount
@@ -97,7 +97,7 @@ def _margin_share(pool: ChosenPool, effort: Effort) -> float:
         return 0.0
     size = next((size for size in SIZES if size >= pool.alive), SIZES[-1])
     with_margin, without = (
-        capacity_of(kind, curve.unit_load, size, effort).multiple
+        capacity_of(kind, curve.unit_load, size, effort, MEASURED).multiple
         for kind in (curve.kind, _without_margin(curve.kind))
     )
     effort.advance()

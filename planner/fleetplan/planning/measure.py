@@ -1,7 +1,9 @@
 """Finding the highest load that a pool of one size passes, by simulation.
 
 Short runs give a rough upper bound, which is enough to rule most pools out. Full runs follow only
-for the pools that still look best. Servers are given in order of their token budgets.
+for the pools that still look best, and longer ones for those that are chosen.
+
+Servers are given in order of their token budgets.
 """
 
 import math
@@ -16,8 +18,8 @@ from fleetplan.simulation.verdict import (
     Strain,
     fails_alone,
     first_strain,
-    long_strain,
     pilot_strain,
+    planner_accepts,
 )
 
 STEP = 1.01  # between the loads tried; 1, a trace as it was recorded, is always among them
@@ -32,6 +34,10 @@ GUESSES = 4  # by interpolation, before falling back on halving
 class Capacity(NamedTuple):
     multiple: float  # of the mix that was asked about
     setup: int  # the position of the server that reached it
+    is_final: bool = False  # else it is an upper bound
+
+
+NO_CAPACITY = Capacity(0.0, 0, is_final=True)
 
 
 def bound_capacity(servers: list[Server], replicas: int, mix: Load) -> Capacity:
@@ -41,7 +47,7 @@ def bound_capacity(servers: list[Server], replicas: int, mix: Load) -> Capacity:
         return pilot_strain(server, replicas, scaled(mix, STEP ** (rough_step * ROUGH_STEPS)))
 
     if any(fails_alone(servers[-1], stream) for stream, _ in mix):
-        return Capacity(0.0, 0)
+        return NO_CAPACITY
     tops = [_top_step(server, replicas, mix) for server in servers]
     best_step, best = None, 0
     for tries, position in enumerate(_likeliest_first(len(servers))):
@@ -53,7 +59,7 @@ def bound_capacity(servers: list[Server], replicas: int, mix: Load) -> Capacity:
         if found is not None:
             best_step, best = found, position
     if best_step is None:
-        return Capacity(0.0, 0)
+        return NO_CAPACITY
     return Capacity(STEP ** min((best_step + 1) * ROUGH_STEPS - 1, max(tops)), best)
 
 
@@ -61,16 +67,11 @@ def measure_capacity(servers: list[Server], replicas: int, mix: Load, bound: Cap
     """From the server that set the bound, on to larger and smaller budgets while they do better."""
 
     @cache
-    def first(position: int, step: int) -> Strain:
+    def strain(position: int, step: int) -> Strain:
         return first_strain(servers[position], replicas, scaled(mix, STEP**step))
 
-    def unconfirmed(position: int, step: int) -> float:
-        return first(position, step).value
-
-    def confirmed(position: int, step: int) -> float:
-        if (found := first(position, step)).is_final:
-            return found.value
-        return long_strain(servers[position], replicas, scaled(mix, STEP**step))
+    def value(position: int, step: int) -> float:
+        return strain(position, step).value
 
     if not bound.multiple:
         return bound
@@ -80,15 +81,25 @@ def measure_capacity(servers: list[Server], replicas: int, mix: Load, bound: Cap
         for position in positions:
             tried = range(best_step + 1, min(top, _top_step(servers[position], replicas, mix)) + 1)
             start = tried.stop - ROUGH_STEPS if best is None else tried.start
-            found = highest_passing(partial(unconfirmed, position), tried, start, USUAL_SLOPE)
+            found = highest_passing(partial(value, position), tried, start, USUAL_SLOPE)
             if found is not None:
                 best_step, best = found, position
             elif best is not None:
                 break
-    for step in range(best_step, top - DEEPEST_STEPS, -1):
-        if best is not None and confirmed(best, step) <= 1:
-            return Capacity(STEP**step, best)
-    return Capacity(0.0, 0)
+    if best is None:
+        return NO_CAPACITY
+    return Capacity(STEP**best_step, best, strain(best, best_step).is_final)
+
+
+def confirm_capacity(servers: list[Server], replicas: int, mix: Load, found: Capacity) -> Capacity:
+    """Step down until a run that is long enough to hide no misses passes."""
+    if found.is_final:
+        return found
+    top = round(math.log(found.multiple, STEP))
+    for step in range(top, top - DEEPEST_STEPS, -1):
+        if planner_accepts(servers[found.setup], replicas, scaled(mix, STEP**step)):
+            return Capacity(STEP**step, found.setup, is_final=True)
+    return NO_CAPACITY
 
 
 def highest_passing(

@@ -1,5 +1,6 @@
 """Replaying a written fleet, healthy and after the worst failure for each pool."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,16 +10,20 @@ from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.failures import cover_of, replicas_alive
 from fleetplan.planning.fleet import Bottleneck, Check, EngineArgs, Layout, PoolSpec, State
+from fleetplan.planning.measure import STEP
 from fleetplan.planning.readings import checks_of
 from fleetplan.planning.serving import PoolKind, Setup
 from fleetplan.planning.stated import stated_slowdown
 from fleetplan.scenario import Period
+from fleetplan.simulation.sampling import slice_of
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.tally import limits_of
-from fleetplan.simulation.verdict import PLANNER_SEED, replay
+from fleetplan.simulation.verdict import LARGEST_SIMULATED_POOL, PLANNER_SEED, replay
 
 CONFIRMATION_SEED = PLANNER_SEED + 1
 FIRST_FREE_SEED = CONFIRMATION_SEED + 1
+ROUNDING = 1e-9
+POOL_RATES = ("prefill_tokens_per_s", "decode_tokens_per_s", "goodput_rps")
 
 
 @dataclass(frozen=True)
@@ -107,20 +112,39 @@ def replay_state(
         streams = [stream for stream, _ in pool.load]
         return list(failed_checks(streams, pool.period, state, pool.spec.name, note)), None
 
+    size, load = _simulated_slice(replicas, pool.load)
+
     def simulate() -> dict[str, Any]:
-        sample = replay(pool.setup.server, replicas, pool.load, seed, length)
-        checks = [check.model_dump(mode="json") for check in checks_of(sample, replicas, state)]
+        sample = replay(pool.setup.server, size, load, seed, length)
+        checks = [check.model_dump(mode="json") for check in checks_of(sample, size, state)]
         return {
             "checks": checks,
             "limited_by": bottleneck_of(sample, pool.setup) if diagnose else None,
         }
 
-    traffic = [(stream.identity, amount) for stream, amount in pool.load]
-    inputs = ("replay", pool.setup.identity, traffic, state, replicas, seed, length, diagnose)
+    traffic = [(stream.identity, amount) for stream, amount in load]
+    inputs = ("replay", pool.setup.identity, traffic, state, size, seed, length, diagnose)
     found = effort.store.remember(inputs, simulate)
     place = {"period": pool.period, "pool": pool.spec.name}
     checks = [Check.model_validate(check | place) for check in found["checks"]]
-    return checks, found["limited_by"]
+    factor = pool.load[0][1] / load[0][1]
+    return [_for_whole_pool(check, replicas, factor) for check in checks], found["limited_by"]
+
+
+def _simulated_slice(replicas: int, load: Load) -> tuple[int, Load]:
+    """A slice's load is rounded up to a step, so that one run serves many quarters."""
+    size, part = slice_of(replicas, load, LARGEST_SIMULATED_POOL)
+    if size == replicas:
+        return size, part
+    first = STEP ** math.ceil(math.log(part[0][1], STEP) - ROUNDING)
+    return size, tuple((stream, first * (amount / load[0][1])) for stream, amount in load)
+
+
+def _for_whole_pool(check: Check, replicas: int, factor: float) -> Check:
+    assert check.activity
+    rates = {name: round(getattr(check.activity, name) * factor, 4) for name in POOL_RATES}
+    activity = check.activity.model_copy(update={"replicas": replicas, **rates})
+    return check.model_copy(update={"activity": activity})
 
 
 def failed_checks(

@@ -32,7 +32,10 @@ class Attempt:
     horizon: Horizon
     solution: Solution
     lower_bound: float
-    is_proved: bool = False  # as far as the gap and the time limit ask
+
+    @property
+    def is_draft(self) -> bool:
+        return self.horizon.capacities.is_draft
 
     @property
     def is_solved(self) -> bool:
@@ -69,7 +72,7 @@ class Search:
         """`running` is the pools that run today."""
         self._solve_variants()
         for repairs in range(MOST_REPAIRS):
-            best = min(self.eligible, key=lambda attempt: attempt.solution.cost, default=None)
+            best = self._cheapest()
             if best is None or best.solution.schedule is None:
                 return None
             best.horizon.keep_to(_precisions_used(best.horizon, best.solution.schedule))
@@ -86,56 +89,67 @@ class Search:
             best.horizon, best.solution = self._solve(best.horizon, prove=True)
         raise RuntimeError(f"the fleet still fails its replay after {MOST_REPAIRS} repairs")
 
+    def _cheapest(self) -> Attempt | None:
+        """Never a draft."""
+        while solved := [attempt for attempt in self.eligible if attempt.is_solved]:
+            best = min(solved, key=lambda a: a.solution.cost * (1 + BETTER * a.is_draft))
+            if not best.is_draft:
+                return best
+            self._finalise(best)
+        return None
+
     def _solve_variants(self) -> None:
         """Each learns its capacities apart, so that the threads' timing changes nothing.
 
-        The likeliest is proved while the others are still finding their first fleets.
+        The likeliest is proved, while the others get drafts that show what they would cost.
         """
-        horizons = [
-            Horizon(self.candidates, Capacities(self.effort), self.supply, variant)
-            for variant in self.variants
-            if variant.can_be_planned
-        ]
-        by_promise = sorted(horizons, key=lambda h: (bool(h.variant.ruled_out), h.promise()))
+        variants = [variant for variant in self.variants if variant.can_be_planned]
+        by_promise = sorted(variants, key=lambda v: (bool(v.ruled_out), self._horizon(v).promise()))
         steps = len(self.supply.quarters) * max(len(self.candidates.scenario.futures), 1)
         threads = ThreadPoolExecutor(self.effort.threads)
         try:
-            self.effort.begin("Finding a fleet in each precision", (len(horizons) + 1) * steps)
-            started = {h: threads.submit(self._attempt, h, h is by_promise[0]) for h in by_promise}
-            self.attempts = [started[horizon].result() for horizon in horizons]
+            self.effort.begin("Finding a fleet in each precision", (len(variants) + 1) * steps)
+            started = {v: threads.submit(self._attempt, v, v is by_promise[0]) for v in by_promise}
+            self.attempts = [started[variant].result() for variant in variants]
             cheapest = min((a.solution.cost for a in self.eligible), default=math.inf)
-            open_ones = [a for a in self.attempts if a.lower_bound < cheapest and not a.is_proved]
-            self.effort.begin("Looking for cheaper fleets", len(open_ones) * steps)
-            list(threads.map(partial(self._prove_dearer, cheapest), open_ones))
+            rivals = [a for a in self.attempts if a.is_draft and a.lower_bound < cheapest]
+            self.effort.begin("Looking for cheaper fleets", len(rivals) * steps)
+            list(threads.map(partial(self._challenge, cheapest), rivals))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def _attempt(self, horizon: Horizon, prove: bool) -> Attempt:
-        variant = horizon.variant
-        horizon, solution = self._solve(horizon, prove=False)
+    def _horizon(self, variant: Variant, is_draft: bool = False) -> Horizon:
+        return Horizon(self.candidates, Capacities(self.effort, is_draft), self.supply, variant)
+
+    def _attempt(self, variant: Variant, is_likeliest: bool) -> Attempt:
+        horizon, solution = self._solve(self._horizon(variant, not is_likeliest), prove=False)
         attempt = Attempt(variant, horizon, solution, solution.lower_bound)
-        if prove:
+        if is_likeliest:
             self._prove(attempt)
         return attempt
 
-    def _prove_dearer(self, cheapest: float, attempt: Attempt) -> None:
-        """It is enough to show that it cannot beat the cheapest, which takes less simulation."""
-        gap = SLOW_PROOF_GAP if attempt.horizon.is_large else 2 * BETTER
-        if cheapest < attempt.solution.cost < math.inf:
-            self._prove(attempt, slack=1 - cheapest / attempt.solution.cost)
-        if attempt.lower_bound < cheapest * (1 - gap):
-            self._prove(attempt)
+    def _challenge(self, cheapest: float, draft: Attempt) -> None:
+        """Show that it cannot beat the cheapest, which is quick; or else prove it."""
+        gap = SLOW_PROOF_GAP if draft.horizon.is_large else 2 * BETTER
+        if cheapest < draft.solution.cost < math.inf:
+            self._prove(draft, slack=1 - cheapest / draft.solution.cost)
+        if draft.lower_bound < cheapest * (1 - gap):
+            self._finalise(draft)
+
+    def _finalise(self, draft: Attempt) -> None:
+        draft.horizon, draft.solution = self._solve(self._horizon(draft.variant), prove=False)
+        self._prove(draft)
 
     def _prove(self, attempt: Attempt, slack: float = 0) -> None:
         horizon = attempt.horizon
         if horizon.variant is not attempt.variant:
             horizon = Horizon(self.candidates, horizon.capacities, self.supply, attempt.variant)
         horizon.slack = slack
-        horizon, solution = self._solve(horizon, prove=True)
+        proved, solution = self._solve(horizon, prove=True)
+        horizon.slack = 0
         attempt.lower_bound = max(attempt.lower_bound, solution.lower_bound)
-        attempt.is_proved, horizon.slack = not slack, 0
         if solution.cost <= attempt.solution.cost:
-            attempt.horizon, attempt.solution = horizon, solution
+            attempt.horizon, attempt.solution = proved, solution
 
     def _solve(
         self, horizon: Horizon, prove: bool, to_beat: float = math.inf

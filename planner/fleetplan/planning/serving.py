@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from fleetplan.catalog import Model, Precision, find_gpu
 from fleetplan.planning.ceiling import Ceiling
@@ -21,6 +21,10 @@ TOKEN_BUDGETS = (256, 512, 1024, 2048, 4096, 8192)
 FEWEST_SEQUENCES = 64
 SEQUENCES_PER_FULL_CACHE = 2  # so the cap hardly binds, yet the sampler takes little memory
 CONTEXT_STEP_TOKENS = 1024
+SIZING_KEYS = ("max_num_batched_tokens", "max_num_seqs", "gpu_memory_utilization")
+MOST_CACHED = 2048
+
+Sizing = tuple[tuple[str, float], ...]  # the engine arguments that memory and step time depend on
 
 
 def pool_identity(node_type: str, precision: str, tp: int, pp: int, bands: Iterable[str]) -> object:
@@ -169,13 +173,12 @@ class PoolKind:
         return defaults.model_copy(update=args.model_dump(exclude_none=True))
 
     def fit(self, args: EngineArgs) -> MemoryFit:
-        return fit_memory(self._replica(args), args.max_model_len or self.max_model_len)
+        return _fit(self.config, _sizing(args), args.max_model_len or self.max_model_len)
 
     def setup(self, args: EngineArgs, slowdown: float) -> Setup:
-        replica, fit, routing = self._replica(args), self.fit(args), self.scenario.routing
-        server = build_server(
-            replica, fit, replica.max_num_batched_tokens, replica.max_num_seqs, slowdown
-        )
+        replica, fit = _replica(self.config, _sizing(args)), self.fit(args)
+        server = _server(self.config, _sizing(args), fit.max_model_len, slowdown)
+        routing = self.scenario.routing
         prefixes = {s.band.name: s.band.shared_prefix_tokens for s in self.streams}.values()
         prefix_blocks = sum(
             t // server.block_tokens for t in prefixes if args.enable_prefix_caching
@@ -198,12 +201,6 @@ class PoolKind:
         )
         return Setup(args, replica, fit, server)
 
-    def _replica(self, args: EngineArgs) -> Replica:
-        replica, keys = self.config.replica, ("max_num_batched_tokens", "max_num_seqs")
-        given = {key: getattr(args, key) for key in (*keys, "gpu_memory_utilization")}
-        update = {key: value for key, value in given.items() if value}
-        return replace(replica, engine=replica.engine.model_copy(update=update))
-
     @cached_property
     def _useful_sequences(self) -> int:
         fit = self.leanest_fit
@@ -217,3 +214,26 @@ class PoolKind:
         wanted = max(SEQUENCES_PER_FULL_CACHE * fit.kv_tokens / held_tokens, FEWEST_SEQUENCES)
         most = min(self.config.replica.max_num_seqs, MOST_SEQUENCES)
         return int(min(2 ** math.ceil(math.log2(wanted)), most))
+
+
+def _sizing(args: EngineArgs) -> Sizing:
+    return tuple((key, value) for key in SIZING_KEYS if (value := getattr(args, key)))
+
+
+# Many kinds of pool share these, whatever their bands.
+@lru_cache(maxsize=MOST_CACHED)
+def _replica(config: Config, sizing: Sizing) -> Replica:
+    return replace(config.replica, engine=config.replica.engine.model_copy(update=dict(sizing)))
+
+
+@lru_cache(maxsize=MOST_CACHED)
+def _fit(config: Config, sizing: Sizing, max_model_len: int) -> MemoryFit:
+    return fit_memory(_replica(config, sizing), max_model_len)
+
+
+@lru_cache(maxsize=MOST_CACHED)
+def _server(config: Config, sizing: Sizing, max_model_len: int, slowdown: float) -> Server:
+    replica, fit = _replica(config, sizing), _fit(config, sizing, max_model_len)
+    return build_server(
+        replica, fit, replica.max_num_batched_tokens, replica.max_num_seqs, slowdown
+    )

@@ -41,8 +41,10 @@ class Strain(NamedTuple):
 
 
 def planner_accepts(server: Server, replicas: int, load: Load) -> bool:
-    first = first_strain(server, replicas, load)
-    return (first.value if first.is_final else long_strain(server, replicas, load)) <= 1
+    if (first := first_strain(server, replicas, load)).is_final:
+        return first.value <= 1
+    effort = max(LONG_RUN / requests_needed(load), 1)
+    return _most_strain(_settled_sample(server, replicas, load, effort, PLANNER_SEED)) <= 1
 
 
 def fails_alone(server: Server, stream: Stream) -> bool:
@@ -67,11 +69,6 @@ def first_strain(server: Server, replicas: int, load: Load) -> Strain:
     sample = _settled_sample(server, replicas, load, 1, PLANNER_SEED)
     value = _most_strain(sample)
     return Strain(value, value > 1 or _requests(sample) >= LONG_RUN or not sample.may_hide_misses)
-
-
-def long_strain(server: Server, replicas: int, load: Load) -> float:
-    effort = max(LONG_RUN / requests_needed(load), 1)
-    return _most_strain(_settled_sample(server, replicas, load, effort, PLANNER_SEED))
 
 
 def replay(server: Server, replicas: int, load: Load, seed: int, effort: float = 1) -> Sample:
