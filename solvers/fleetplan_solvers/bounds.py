@@ -17,9 +17,8 @@ def cheapest_chains(run_costs: Floats) -> Floats:
     return before
 
 
-def whole_pools(sizes: Sizes, costs: Floats) -> Ints | None:
-    """The rows of the cheapest pools that serve every demand, with none of them split."""
-    rows = np.flatnonzero(sizes.share >= 1)
+def cheapest_cover(sizes: Sizes, rows: Ints, costs: Floats) -> Ints | None:
+    """The cheapest of these rows that together serve every demand, each by one pool."""
     run_costs = _run_costs(sizes, rows, costs)
     before, stop, chosen = cheapest_chains(run_costs), len(run_costs) - 1, []
     if np.isinf(before[-1]):

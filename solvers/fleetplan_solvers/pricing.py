@@ -6,12 +6,13 @@ from itertools import product
 
 import numpy as np
 
-from fleetplan_solvers.bounds import fleets_through, whole_pools
+from fleetplan_solvers.bounds import cheapest_cover, fleets_through
 from fleetplan_solvers.boxes import Allowance, gpus_per_share
 from fleetplan_solvers.fleet import FleetProblem
-from fleetplan_solvers.sizes import Floats, Ints, Sizes
+from fleetplan_solvers.sizes import ROUNDING, Floats, Ints, Sizes
 
 LEAST_PRICE = 1e-3  # of the dearest GPU's; so that free GPUs are not wasted either
+NEAR_NODES = 2  # what spares and rounding may add
 NEAR_TIE = 0.02  # at a binding limit's price, some demand is as cheap on another kind
 
 
@@ -24,19 +25,24 @@ class Pricing:
     def of(cls, problem: FleetProblem) -> "Pricing":
         return cls(Sizes.of(problem), Allowance.of(problem).most)
 
+    @property
+    def nears_a_limit(self) -> bool:
+        """Whether the cheapest pools would come within a node or two of some max_nodes."""
+        wanted = self._gpus_wanted
+        return bool((wanted + NEAR_NODES * self._node_gpus > self._most_gpus)[wanted > 0].any())
+
     def through(self) -> Floats:
         """For each row, a lower bound on the objective of a fleet that has such a pool."""
         return fleets_through(self.sizes, self._costs(self._prices))
 
     def lower_bound(self) -> float:
         """On the objective of the fleets within the problem's limits and cutoff."""
-        return self._less_surcharges(
-            fleets_through(self.sizes, self._surcharged).min(initial=np.inf)
-        )
+        return self._as_objective(fleets_through(self.sizes, self._surcharged).min(initial=np.inf))
 
     def likeliest_cost(self) -> float:
-        rows = whole_pools(self.sizes, self._surcharged)
-        return np.inf if rows is None else self._less_surcharges(self._surcharged[rows].sum())
+        if (rows := self._cheapest(self._prices + self._surcharges)) is None:
+            return np.inf
+        return self._as_objective((self._surcharged[rows] / self._shares[rows]).sum())
 
     def likeliest(self, near_ties: bool = False) -> Sizes | None:
         """The cheapest pools that split no demand, and where a limit binds those on both its sides.
@@ -69,6 +75,17 @@ class Pricing:
         return self.sizes.gpus(self.most_nodes)
 
     @cached_property
+    def _shares(self) -> Floats:
+        return np.maximum(self.sizes.share, ROUNDING)
+
+    @cached_property
+    def _whole_rows(self) -> Ints:
+        """Those that carry all of a demand; and of pools that outgrow their nodes, the largest."""
+        fits, option = np.isfinite(self._gpus), self.sizes.option
+        is_largest = np.append(~fits[1:] & (option[1:] == option[:-1]), False)[: len(fits)]
+        return np.flatnonzero(fits & ((self.sizes.share >= 1) | is_largest))
+
+    @cached_property
     def _most_gpus(self) -> Floats:
         kinds = self.sizes.problem.node_kinds
         return np.array([np.inf if k.max_nodes is None else k.max_nodes * k.gpus for k in kinds])
@@ -78,21 +95,32 @@ class Pricing:
         return self._costs(self._prices + self._surcharges)
 
     @cached_property
+    def _gpus_wanted(self) -> Floats:
+        """Of each kind, by the cheapest pools."""
+        sizes, wanted = self.sizes, np.zeros(len(self._prices))
+        if (rows := self._cheapest(self._prices)) is not None:
+            np.add.at(wanted, sizes.kind[rows], self._gpus[rows] / self._shares[rows])
+        return wanted
+
+    @cached_property
     def _surcharges(self) -> Floats:
         """What one more GPU of each kind would save, where its max_nodes binds."""
-        sizes, kinds = self.sizes, len(self._prices)
-        if (rows := self._cheapest(self._prices)) is not None:
-            used = np.bincount(sizes.kind[rows], self._gpus[rows], kinds)
-            if (used > self._most_gpus).any():
-                return _limit_prices(gpus_per_share(sizes), self._prices, self._most_gpus)
-        return np.zeros(kinds)
+        if (self._gpus_wanted <= self._most_gpus).all():
+            return np.zeros(len(self._prices))
+        lost = self.sizes.problem.cover.nodes + self.sizes.problem.cover.idle_nodes
+        live_gpus = (self._most_gpus - lost * self._node_gpus).clip(min=0)
+        return _limit_prices(gpus_per_share(self.sizes), self._prices, live_gpus)
 
-    def _less_surcharges(self, cost: float) -> float:
+    def _as_objective(self, cost: float) -> float:
+        """With cold spares, and without the surcharges on all that the limits allow."""
         limited = self._surcharges > 0
-        return float(cost - self._surcharges[limited] @ self._most_gpus[limited])
+        problem = self.sizes.problem
+        idle = problem.cover.idle_nodes * min(kind.price for kind in problem.node_kinds)
+        return float(cost + idle - self._surcharges[limited] @ self._most_gpus[limited])
 
     def _cheapest(self, prices: Floats) -> Ints | None:
-        return whole_pools(self.sizes, self._costs(np.maximum(prices, LEAST_PRICE * prices.max())))
+        costs = self._costs(np.maximum(prices, LEAST_PRICE * prices.max()))
+        return cheapest_cover(self.sizes, self._whole_rows, costs / self._shares)
 
     def _costs(self, prices: Floats) -> Floats:
         costs = np.nan_to_num(self._gpus, posinf=0) * prices[self.sizes.kind] + self.sizes.price

@@ -10,6 +10,7 @@ from fleetplan.planning.words import counted, limit_words, value_words
 from fleetplan.scenario import Scenario
 from fleetplan.simulation.tally import limits_of
 
+CLIFF_GIB = 5  # engine versions' overheads differ by about 3 GiB
 BAD_MINUTE = 2  # times the limit
 OUTGROWN_HOURS_PER_YEAR = 8.76  # all that an availability of 99.9% allows
 
@@ -19,6 +20,7 @@ def cautions(
 ) -> Iterator[str]:
     yield from _unmeasured(periods)
     yield from bad_minutes([check for period in periods for check in period.checks])
+    yield from _memory_cliffs(periods)
     yield from _too_long(verdicts)
     yield from _failures(scenario, periods)
     yield from _idle_error_rates(scenario)
@@ -50,6 +52,17 @@ def bad_minutes(checks: Sequence[Check]) -> Iterator[str]:
             f"{value_words(check.metric, check.worst_minute)} ({check.state}); the limit of "
             f"{value_words(check.metric, check.limit)} is judged over the whole trace"
         )
+
+
+def _memory_cliffs(periods: Sequence[PlannedPeriod]) -> Iterator[str]:
+    pools = {pool.name: pool for period in periods for pool in period.pools}
+    for name, pool in pools.items():
+        if pool.memory.kv_gib < CLIFF_GIB:
+            yield (
+                f"{name}: only {pool.memory.kv_gib:.1f} GiB of each GPU is left for the cache, so "
+                "another engine version or flag may shrink it sharply or stop the start-up; try "
+                f"one replica first, or leave {pool.tp} out of the scenario's tp"
+            )
 
 
 def _too_long(verdicts: Sequence[Verdict]) -> Iterator[str]:

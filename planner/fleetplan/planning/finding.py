@@ -110,12 +110,18 @@ class _Finder:
 
     def _place(self, curves: set[Hashable]) -> None:
         """Keep the best fleet of these pools, if it is better than the best so far."""
-        problem = self.quarter.problem(self.goal, simulated_only=True)
-        options = tuple(option for option in problem.options if option.key in curves)
         cutoff = self.goal.value(best) * (1 - BETTER) if (best := self.best) else None
         solver = replace(self._solver(), gap=PLACING_GAP, most_branches=PLACING_BRANCHES)
-        if fleet := solve_fleet(replace(problem, options=options, max_objective=cutoff), solver)[0]:
-            self.quarter.fleets.append(fleet)
+        while True:
+            # Where a limit binds, a band may have to be split into pools of any size.
+            problem = self.quarter.problem(self.goal)
+            if not Pricing.of(problem).nears_a_limit:
+                problem = self.quarter.problem(self.goal, simulated_only=True)
+            options = tuple(option for option in problem.options if option.key in curves)
+            fleet, _ = solve_fleet(replace(problem, options=options, max_objective=cutoff), solver)
+            if not (fleet and self._learn([(pool.option, pool.alive) for pool in fleet.pools])):
+                break
+        self.quarter.fleets += [fleet] if fleet else []
 
     def _search(self, simulate: bool) -> bool:
         """Look for ever better fleets. True once it is shown that there is no better one."""

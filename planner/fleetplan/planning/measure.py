@@ -115,9 +115,9 @@ def highest_passing(
         found, tries = strain_at(step), tries + 1
         passing, failing = (step, failing) if found <= 1 else (passing, step)
         if 0 < found < math.inf and tries <= GUESSES:
-            if last and (rise := math.log(found / last[1]) / (step - last[0])) > 0:
+            if last and (rise := (math.log(found) - last[1]) / (step - last[0])) > 0:
                 slope = max(rise, slope / MOST_FLATTENING)
-            guess, last = step - math.log(found) / slope, (step, found)
+            guess, last = step - math.log(found) / slope, (step, math.log(found))
         elif passing in steps and failing in steps:
             guess = (passing + failing) / 2
         else:

@@ -21,12 +21,13 @@ from fleetplan_solvers.fleet import ChosenPool, Fleet
 from fleetplan_solvers.orders import Schedule
 
 MOST_REPAIRS = 40
-REPAIR_GROWTH = 0.01  # each further repair cuts this much deeper, so that the repairs end
+GENTLE_REPAIRS = 4  # these lower a capacity by no more than the replay showed
+REPAIR_GROWTH = 0.01  # each further one cuts this much deeper, so that the repairs end
 
 
 @dataclass
 class Attempt:
-    """One variant's best so far. The bound is on the planner's seeds, from before any repair."""
+    """One variant's best so far."""
 
     variant: Variant
     horizon: Horizon
@@ -82,11 +83,14 @@ class Search:
             failed = [pair for own in deployments for pair in own.pools if not pair[1].passed]
             if not failed:
                 return Answer(best, schedule, deployments, repairs)
+            depth = REPAIR_GROWTH * max(repairs + 1 - GENTLE_REPAIRS, 0)
             for pool, replayed in failed:
                 share = next(iter(replayed.pool.spec.bands.values()))
-                curve_of(pool).refute(pool.alive, share * (1 - REPAIR_GROWTH * repairs))
+                curve_of(pool).refute(pool.alive, share * (1 - depth))
             best.horizon.forget_refuted()
             best.horizon, best.solution = self._solve(best.horizon, prove=True)
+            if not depth and best.horizon.variant.allowed == best.variant.allowed:
+                best.lower_bound = max(best.lower_bound, best.solution.lower_bound)
         raise RuntimeError(f"the fleet still fails its replay after {MOST_REPAIRS} repairs")
 
     def _cheapest(self) -> Attempt | None:

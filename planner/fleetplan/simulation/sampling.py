@@ -27,6 +27,7 @@ LONE_REQUESTS, LONE_GAP_S = 1000, 86_400
 USUAL_TPOT_LIMIT_MS, BUSY_SHARE_OF_TPOT_LIMIT = 60, 0.85  # only a first guess at a run's length
 SPREAD_OUT = 0.5  # of the batches: misses in so many make batch means trustworthy
 NEAR = 2 / 3  # of the way from the median to the limit
+STEADY_RISE = 0.9  # a correlation with time that ten batches reach by chance once in 5,000 runs
 GROWTH_IN_LATENCY = 1.05  # from the first batches to the last
 
 
@@ -95,7 +96,9 @@ class Sample:
         e2e_ms = self.column("e2e_ms")
         served = np.isfinite(e2e_ms)
         means = self._by_batch(np.where(served, e2e_ms, 0)) / np.maximum(self._by_batch(served), 1)
-        return bool(means[-4:].min() > GROWTH_IN_LATENCY * means[:3].max())
+        if means[-3:].mean() <= GROWTH_IN_LATENCY * means[:3].mean():
+            return False
+        return bool(np.corrcoef(np.arange(BATCHES), means)[0, 1] > STEADY_RISE)
 
     @cached_property
     def may_hide_misses(self) -> bool:

@@ -96,7 +96,8 @@ def _is_close(sample: Sample) -> bool:
     if _fails_surely(sample) or _requests(sample) >= MOST_REQUESTS:
         return False
     is_within_error = any(abs(tally.excess) < tally.error(SURE) for tally in sample.tallies)
-    return is_within_error or (_requests(sample) < LONG_RUN and sample.may_hide_misses)
+    may_mislead = sample.may_hide_misses or (sample.is_steady and sample.queue_grows)
+    return is_within_error or (_requests(sample) < LONG_RUN and may_mislead)
 
 
 def _fails_surely(sample: Sample) -> bool:

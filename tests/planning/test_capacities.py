@@ -1,0 +1,109 @@
+"""The rule for passing under noise, and the search for a capacity."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fleetplan
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.capacities import MEASURED, ROUGH, capacity_of
+from fleetplan.planning.effort import make_effort
+from fleetplan.planning.measure import highest_passing
+from fleetplan.scenario import periods
+from fleetplan.simulation.sampling import take_sample
+from fleetplan.simulation.streams import scaled
+from fleetplan.simulation.tally import percentile_of
+from small_fleets import small_scenario
+
+REFERENCE = Path(__file__).parents[2] / "scenarios" / "reference.yaml"
+
+
+def first_kind(scenario):
+    candidates = Candidates(scenario)
+    kind = next(candidates.kinds(candidates.traffic.load(periods(scenario)[0])))
+    return kind, ((kind.streams[0], 1.0),)
+
+
+def capacity(kind, mix, size, *stage):
+    with make_effort(fleetplan.Options()) as effort:
+        return capacity_of(kind, mix, size, effort, *stage)
+
+
+@given(
+    edge=st.integers(-60, 60),
+    start=st.integers(-80, 80),
+    steepness=st.floats(0.01, 30),
+    floor=st.sampled_from([0, 0.5]),
+)
+def test_the_search_finds_the_last_passing_step_of_any_rising_strain(edge, start, steepness, floor):
+    def strain(step):
+        value = math.exp(min(steepness * (step - edge - 0.5), 700))
+        return value if value > floor else 0
+
+    expected = min(edge, 49) if edge >= -50 else None
+    assert highest_passing(strain, range(-50, 50), start, 0.2) == expected
+
+
+def test_each_stage_and_the_ceiling_bound_the_capacity_and_pooling_raises_it():
+    kind, mix = first_kind(small_scenario(engine="vllm"))
+    per_replica = []
+    for size in (1, 4, 16):
+        rough, measured = (capacity(kind, mix, size, s).multiple for s in (ROUGH, MEASURED))
+        final = capacity(kind, mix, size).multiple
+        assert 0 < final <= measured <= rough <= kind.ceiling.multiple(mix) * size * 1.01
+        per_replica.append(final / size)
+    assert per_replica == sorted(per_replica)
+
+
+def test_the_confidence_bound_covers_the_long_run_share_nine_times_in_ten():
+    kind, mix = first_kind(small_scenario({"slo": {"percentile": 90, "ttft_ms": 100}}))
+    load = scaled(mix, capacity(kind, mix, 2).multiple)
+    tallies = [take_sample(kind.servers[0], 2, load, 1, seed).tallies[0] for seed in range(60)]
+    long_run = np.mean([tally.share for tally in tallies])
+    assert 0.05 < long_run < 0.1
+    assert np.mean([tally.share + tally.error(0.95) >= long_run for tally in tallies]) >= 0.9
+
+
+def test_a_pool_whose_misses_come_in_rare_episodes_is_not_overrated():
+    """A saturated step of this pool just misses the TPOT limit, and short runs often meet none."""
+    overrides = ["precisions=[fp8-kv8]", "tp=[2]", "engine.max_num_batched_tokens=512"]
+    kind, mix = first_kind(fleetplan.load_scenario(REFERENCE, overrides))
+    load = scaled(mix, capacity(kind, mix, 6).multiple)
+    samples = [take_sample(kind.servers[0], 6, load, 32, seed) for seed in (11, 12)]
+    assert max(np.mean([s.tallies[n].share for s in samples]) for n in (0, 1)) <= 0.01
+
+
+def test_a_queue_that_grows_fails_however_loose_the_limit():
+    kind, mix = first_kind(small_scenario({"slo": {"ttft_ms": 3_000_000}}))
+    most = kind.ceiling.fluid_multiple(mix)
+    overloaded, steady = (
+        take_sample(kind.servers[0], 1, scaled(mix, most * f), 1, 0) for f in (1.05, 0.9)
+    )
+    assert not overloaded.tallies[0].share
+    assert overloaded.queue_grows
+    assert not steady.queue_grows
+
+
+def test_a_busy_but_steady_queue_is_not_taken_for_a_growing_one():
+    kind, mix = first_kind(small_scenario({"slo": {"percentile": 50, "ttft_ms": 3000}}))
+    load = scaled(mix, 0.92 * kind.ceiling.fluid_multiple(mix))
+    assert not any(take_sample(kind.servers[0], 1, load, 1, n).queue_grows for n in range(200))
+
+
+@given(st.lists(st.floats(0, 100), min_size=1), st.sampled_from([50, 90, 99]), st.floats(0, 100))
+def test_a_percentile_is_within_a_limit_exactly_when_few_enough_miss(values, percentile, limit):
+    misses = sum(value > limit for value in values)
+    is_within = percentile_of(np.array(values), percentile) <= limit
+    assert is_within == (100 * misses <= (100 - percentile) * len(values))
+
+
+def test_bursty_arrivals_have_the_cv_asked_for():
+    kind, mix = first_kind(small_scenario({"arrival_cv": 3}))
+    arrival_s = take_sample(kind.servers[0], 1, scaled(mix, 2), 8, 0).runs[0].requests["arrival_s"]
+    gaps_s = np.diff(arrival_s)
+    assert gaps_s.mean() == pytest.approx(1 / 2, rel=0.001)
+    assert gaps_s.std() / gaps_s.mean() == pytest.approx(3, rel=0.03)

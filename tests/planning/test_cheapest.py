@@ -1,0 +1,160 @@
+"""Plans against exhaustive search, and the ways in which cost must move."""
+
+import itertools
+import json
+import math
+from functools import cache
+
+import numpy as np
+import pytest
+
+import fleetplan
+from fleetplan.planning.candidates import Candidates
+from fleetplan.scenario import periods
+from fleetplan.simulation.streams import scaled
+from fleetplan.simulation.verdict import planner_accepts
+from small_fleets import CHAT, small_scenario
+
+HOURS = 2190
+PAIR = {"name": "pair", "gpu": "h100-sxm", "gpus": 2, "price_per_gpu_hour": 3}
+SINGLE = {"name": "single", "gpu": "h100-nvl", "gpus": 1, "price_per_gpu_hour": 2.3}
+LONG = {"name": "long", "input_tokens": 8192, "slo": {"percentile": 90, "ttft_ms": 1200}}
+
+
+def random_scenario(seed, **values):
+    random = np.random.default_rng(seed)
+    rates = random.uniform([3, 0.5], [22, 4]).round(1)
+    bands = {"peak_rps": rates[0]}, LONG | {"peak_rps": rates[1]}
+    lose = "node" if seed % 3 else "none"
+    settings = {"node_types": [PAIR, SINGLE], "tp": [1, 2], "resilience": {"lose": lose}}
+    return small_scenario(*bands, **settings | values)
+
+
+def cheapest_by_trying_every_fleet(scenario, most_cost):
+    """Every filling of every set of nodes, with each size of pool simulated for itself."""
+    candidates = Candidates(scenario)
+    load = candidates.traffic.load(periods(scenario)[0])
+    kinds = list(candidates.kinds(load))
+    lost = scenario.resilience.lose == "node"
+
+    @cache
+    def share(kind, alive):
+        own = tuple((stream, amount) for stream, amount in load if stream in kind.streams)
+        steps = np.arange(600, -424, -1)
+        multiples = 1.01**steps / own[0][1]
+        low, high = 0, len(steps)  # the first multiple that passes, by halving
+        while alive and low < high:
+            middle = (low + high) // 2
+            passed = planner_accepts(kind.servers[0], alive, scaled(own, multiples[middle]))
+            low, high = (low, middle) if passed else (middle + 1, high)
+        return multiples[low] if alive and low < len(steps) else 0
+
+    def fillings(node_type):
+        own = [kind for kind in kinds if kind.config.node_type is node_type]
+        return [
+            chosen
+            for count in range(1, node_type.gpus + 1)
+            for chosen in itertools.combinations_with_replacement(own, count)
+            if sum(kind.config.replica.gpus for kind in chosen) == node_type.gpus
+        ]
+
+    def carries(nodes):
+        counts = {kind: [node.count(kind) for node in nodes] for node in nodes for kind in node}
+        shares = {kind: share(kind, sum(own) - lost * max(own)) for kind, own in counts.items()}
+        return any(s >= 1 for kind, s in shares.items() if len(kind.streams) == 2) or all(
+            sum(s for kind, s in shares.items() if kind.streams == (stream,)) >= 1
+            for stream, _ in load
+        )
+
+    prices = [t.gpus * t.all_offers[0].price_per_gpu_hour * HOURS for t in scenario.node_types]
+    counts = itertools.product(*(range(int(most_cost / price + 1e-9) + 1) for price in prices))
+    for numbers in sorted(counts, key=lambda numbers: np.dot(numbers, prices)):
+        by_type = (
+            itertools.combinations_with_replacement(fillings(node_type), number)
+            for node_type, number in zip(scenario.node_types, numbers, strict=True)
+        )
+        if any(carries(sum(nodes, ())) for nodes in itertools.product(*by_type)):
+            return np.dot(numbers, prices)
+    return math.inf
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_both_solvers_plan_what_exhaustive_search_finds(seed):
+    scenario = random_scenario(seed)
+    plans = [fleetplan.plan(scenario, options=fleetplan.Options(name)) for name in ("highs", "cbc")]
+    expected = cheapest_by_trying_every_fleet(scenario, plans[0].cost.total)
+    for plan in plans:
+        assert plan.status == "optimal"
+        assert plan.cost.total == plan.cost.lower_bound == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_every_band_passes_with_each_node_removed_in_turn(seed, tmp_path):
+    scenario = random_scenario(seed)
+    period = fleetplan.plan(scenario).periods[0]
+    for layout in period.placement:
+        pools = [
+            pool.model_dump(mode="json", include={"name", "node_type", "precision", "tp", "bands"})
+            | {"replicas": pool.replicas - layout.replicas.get(pool.name, 0)}
+            for pool in period.pools
+        ]
+        (tmp_path / "fleet.json").write_text(json.dumps({"pools": pools}))
+        left = fleetplan.verify(scenario, ["resilience.lose=none"], fleet=tmp_path / "fleet.json")
+        assert left.passed
+        assert {check.band for check in left.checks} == {"chat", "long"}
+
+
+def test_more_demand_never_costs_less():
+    scenario = random_scenario(1, forecast={"quarters": 8, "growth_per_quarter": 0.3})
+    plan = fleetplan.plan(scenario)
+    costs = [period.cost.total for period in plan.periods]
+    assert plan.cost.gap == 0
+    assert costs == sorted(costs)
+    assert costs[-1] > 2 * costs[0]
+
+
+def test_a_tighter_slo_never_costs_less():
+    costs = [
+        fleetplan.plan(small_scenario({"peak_rps": 90, "slo": CHAT["slo"] | {"ttft_ms": ms}})).cost
+        for ms in (2000, 300, 120, 90, 75)
+    ]
+    assert all(a.lower_bound <= b.total for a, b in itertools.pairwise(costs))
+    assert costs[-1].total > costs[0].total
+
+
+def test_a_band_is_split_between_node_types_when_the_cheaper_runs_out():
+    scenario = small_scenario({"peak_rps": 120}, node_types=[PAIR | {"max_nodes": 3}, SINGLE])
+    period = fleetplan.plan(scenario, ["node_types.single.price_per_gpu_hour=4"]).periods[0]
+    assert period.nodes["pair"] == 3
+    assert sum(pool.bands["chat"] for pool in period.pools) == pytest.approx(1)
+    assert {pool.node_type for pool in period.pools} == {"pair", "single"}
+
+
+def test_light_bands_share_a_pool():
+    plan = fleetplan.plan(small_scenario({"peak_rps": 1}, LONG | {"peak_rps": 0.02}))
+    assert [pool.bands for pool in plan.periods[0].pools] == [{"chat": 1, "long": 1}]
+
+
+def test_a_large_fleet_is_within_one_percent_of_its_bound_and_passes():
+    bands = {"peak_rps": 9000}, LONG | {"peak_rps": 1200}
+    hgx = PAIR | {"gpus": 8, "max_nodes": 70}
+    nvl = SINGLE | {"gpus": 4, "price_per_gpu_hour": 3}
+    plan = fleetplan.plan(small_scenario(*bands, node_types=[hgx, nvl]))
+    assert plan.periods[0].nodes["pair"] >= 69
+    assert plan.periods[0].nodes["single"] > 10
+    assert plan.cost.lower_bound <= plan.cost.total <= plan.cost.lower_bound * 1.01
+    assert fleetplan.verify(plan).passed
+
+
+def test_the_steps_of_where_the_gpus_go_add_up_and_the_margin_has_its_price():
+    band = {"peak_rps": 900, "mean_rps": 300}
+    plan = fleetplan.plan(small_scenario(band, headroom={"performance": 0.25}))
+    bare = fleetplan.plan(small_scenario(band))
+    period = plan.periods[0]
+    steps = {step.name: step.gpus for step in period.gpu_steps}
+    assert sum(steps.values()) == pytest.approx(2 * period.nodes["pair"])
+    assert min(steps.values()) >= 0
+    assert steps["peak"] == pytest.approx(2 * steps["mean load"], rel=0.02)
+    assert steps["failure cover"] == 2
+    node_cost = 2 * 3 * HOURS
+    assert plan.margin_cost.total == pytest.approx(plan.cost.total - bare.cost.total, abs=node_cost)
