@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fleetplan_solvers.fleet import FleetProblem
 from fleetplan_solvers.sizes import ROUNDING, Floats, Ints, Sizes
 
 LEAST_PRICE = 1e-3  # of the dearest GPU's; so that free GPUs are not wasted either
+REBATES = (0.5, 1.0)  # of a surcharge, which takes no account of a small pool's spares
 NEAR_NODES = 2  # what spares and rounding may add
 NEAR_TIE = 0.02  # at a binding limit's price, some demand is as cheap on another kind
 
@@ -49,15 +49,14 @@ class Pricing:
 
         With `near_ties`, also those that would be the cheapest at slightly other prices.
         """
-        if (rows := self._cheapest(self._prices + self._surcharges)) is None:
-            return None
-        for kind, change in product(
-            np.flatnonzero(self._surcharges + near_ties), (-NEAR_TIE, NEAR_TIE)
-        ):
-            prices = self._prices + self._surcharges
-            prices[kind] *= 1 + change
-            rows = np.union1d(rows, self._cheapest(prices))  # type: ignore[arg-type]
-        return self.sizes.where(rows)
+        prices, kinds = self._prices + self._surcharges, np.eye(len(self._prices))
+        tried = [prices]
+        for kind in kinds[(self._surcharges > 0) | near_ties]:
+            tried += [prices * (1 + change * kind) for change in (-NEAR_TIE, NEAR_TIE)]
+        for kind in kinds[self._surcharges > 0]:
+            tried += [prices - rebate * kind * self._surcharges for rebate in REBATES]
+        found = [rows for each in tried if (rows := self._cheapest(each)) is not None]
+        return self.sizes.where(np.unique(np.concatenate(found))) if found else None
 
     @cached_property
     def _node_gpus(self) -> Floats:

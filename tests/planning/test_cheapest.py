@@ -135,13 +135,14 @@ def test_light_bands_share_a_pool():
     assert [pool.bands for pool in plan.periods[0].pools] == [{"chat": 1, "long": 1}]
 
 
-def test_a_large_fleet_is_within_one_percent_of_its_bound_and_passes():
+@pytest.mark.parametrize("max_nodes", [70, 20])  # just too few for both bands, and for either
+def test_a_large_fleet_is_within_one_percent_of_its_bound_and_passes(max_nodes):
     bands = {"peak_rps": 9000}, LONG | {"peak_rps": 1200}
-    hgx = PAIR | {"gpus": 8, "max_nodes": 70}
+    hgx = PAIR | {"gpus": 8, "max_nodes": max_nodes}
     nvl = SINGLE | {"gpus": 4, "price_per_gpu_hour": 3}
     plan = fleetplan.plan(small_scenario(*bands, node_types=[hgx, nvl]))
-    assert plan.periods[0].nodes["pair"] >= 69
-    assert plan.periods[0].nodes["single"] > 10
+    assert plan.periods[0].nodes["pair"] == max_nodes
+    assert plan.periods[0].nodes["single"] > 0
     assert plan.cost.lower_bound <= plan.cost.total <= plan.cost.lower_bound * 1.01
     assert fleetplan.verify(plan).passed
 
