@@ -1,0 +1,166 @@
+"""Three common ways to size a fleet, on fleetplan's performance model and with its margins.
+
+Each takes its cheapest answer among the scenario's configurations and the planner's token budgets.
+The first two are placed as tightly as the failure allows, so that only their sizing is compared.
+"""
+
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+from trial_fleets import Sized, TrialFleet, lost, node_cost, on_fewest_nodes, written
+from trial_pools import LEAST_STEP, TrialPool
+
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.serving import Setup
+from fleetplan.scenario import Period, Scenario
+from fleetplan.simulation.gaps import BIN_TOPS_S
+from fleetplan.simulation.sampling import Sample, likely_requests_to_settle, requests_needed, take_sample
+from fleetplan.simulation.streams import Load, scaled
+from fleetplan.simulation.tally import limits_of
+
+MEAN_HEADROOM = 1.2
+MEAN_REQUESTS = 4096  # a mean settles much sooner than a tail
+MOST_GPUS = 1024  # in a pool
+PLACED = 8  # of the choices that use least, by the price of their GPUs
+
+
+class Baselines:
+    """For one quarter."""
+
+    def __init__(self, candidates: Candidates, period: Period) -> None:
+        self.scenario, self._candidates = candidates.scenario, candidates
+        self.load = candidates.traffic.load(period)
+        # By precision, then by band, then by configuration.
+        self._pools = [
+            [
+                [
+                    TrialPool(candidates.kind_of(config, (part[0],), self.load), (part,))
+                    for config in candidates.configs
+                    if config.precision == precision.name
+                ]
+                for part in self.load
+            ]
+            for precision in self.scenario.precisions
+        ]
+
+    def means(self) -> TrialFleet | None:
+        """A pool for each band, whose mean latencies keep the limits at 20% more traffic."""
+        choices = (
+            list(pools)
+            for bands in self._pools
+            for pools in product(*(list(filter(None, map(_sized_on_means, b))) for b in bands))
+        )
+        return self._cheapest_placed(choices)
+
+    def additive(self) -> TrialFleet | None:
+        """As in Melange: a band loads a replica by its rate over what one replica carries of it
+        alone, and the loads of the bands on a configuration add up."""
+        choices = (pools for bands in self._pools for pools in self._additive_choices(bands))
+        return self._cheapest_placed(choices)
+
+    def spare_nodes(self) -> TrialFleet | None:
+        """One configuration. Each band has its own nodes, sized by the planner's rule, and one
+        spare for each failure."""
+        best = None
+        for pools in (pools for bands in self._pools for pools in zip(*bands, strict=True)):
+            best = _with_spares(self.scenario, pools, best.cost if best else math.inf) or best
+        return best
+
+    def _additive_choices(self, bands: list[list[TrialPool]]) -> Iterator[list[Sized]]:
+        """Every way to give each band a configuration, with a budget that is best for some band."""
+        steps, options = range(LEAST_STEP * 2, -LEAST_STEP, 2), [[] for _ in bands]
+        for pools in zip(*bands, strict=True):
+            best = (pool.multiple(pool.setups, steps)[1] for pool in pools if pool.setups)
+            for budget in sorted({_budget(setup) for setup in best if setup}):
+                for pool, own in zip(pools, options, strict=True):
+                    setups = [setup for setup in pool.setups if _budget(setup) == budget]
+                    if setups and (multiple := pool.multiple(setups, steps)[0]):
+                        own.append((pool, budget, 1 / multiple))
+        for choice in product(*options):
+            shared = defaultdict(list)
+            for pool, budget, replicas in choice:
+                shared[pool.kind.config, budget].append((pool.kind.streams[0], replicas))
+            pools = []
+            for (config, budget), parts in shared.items():
+                streams, replicas = zip(*parts, strict=True)
+                kind = self._candidates.kind_of(config, streams, self.load)
+                setups = (setup for setup in kind.setups if _budget(setup) == budget)
+                pools += [Sized(kind, setup, math.ceil(sum(replicas))) for setup in setups]
+            if len(pools) == len(shared):
+                yield pools
+
+    def _cheapest_placed(self, choices: Iterator[list[Sized]]) -> TrialFleet | None:
+        likeliest = sorted(choices, key=partial(_least_cost, self.scenario))[:PLACED]
+        fleets = (on_fewest_nodes(self.scenario, pools) for pools in likeliest)
+        return min(fleets, key=lambda fleet: fleet.cost, default=None)
+
+
+def _least_cost(scenario: Scenario, pools: list[Sized]) -> tuple[float, int]:
+    """In whole nodes, however they are packed; and then the GPUs."""
+    gpus: dict[str, int] = defaultdict(int)
+    for pool in pools:
+        replicas = pool.alive + lost(scenario, "gpu")
+        gpus[pool.kind.config.node_type.name] += replicas * pool.kind.config.replica.gpus
+    used = (node_type for node_type in scenario.node_types if node_type.name in gpus)
+    spares = lost(scenario, "node")
+    cost = sum(node_cost(t) * (math.ceil(gpus[t.name] / t.gpus) + spares) for t in used)
+    return cost, sum(gpus.values())
+
+
+def _sized_on_means(pool: TrialPool) -> Sized | None:
+    best, load = None, scaled(pool.load, MEAN_HEADROOM)
+    for setup in pool.setups:
+        holds = partial(_means_hold, setup, load)
+        most = best.alive - 1 if best else MOST_GPUS // pool.width
+        if most and holds(most):
+            best = Sized(pool.kind, setup, _first_true(holds, most))
+    return best
+
+
+def _means_hold(setup: Setup, load: Load, replicas: int) -> bool:
+    count = max(MEAN_REQUESTS, likely_requests_to_settle(load) / 2)
+    sample = take_sample(setup.server, replicas, load, count / requests_needed(load), seed=0)
+    limits = limits_of(load[0][0].band)
+    return not sample.queue_grows and all(_mean(sample, m.metric) <= m.value for m in limits)
+
+
+def _mean(sample: Sample, metric: str) -> float:
+    if metric == "itl_ms":
+        return 1000 * float(np.average(BIN_TOPS_S[:-1], weights=sample.gap_counts(0).sum(0)[:-1]))
+    return float(np.nanmean(sample.values(0, metric)))
+
+
+def _with_spares(scenario: Scenario, pools: tuple[TrialPool, ...], below: float) -> TrialFleet | None:
+    node_type = pools[0].kind.config.node_type
+    per_node = node_type.gpus // pools[0].width
+    spares = lost(scenario, "node") + lost(scenario, "gpu")
+    sized, layouts = [], []
+    for number, pool in enumerate(pools):
+        affordable = min(below / node_cost(node_type) - 1e-6, MOST_GPUS * len(pools) / node_type.gpus)
+        most = int(affordable) - len(layouts) - spares - (len(pools) - number - 1) * (1 + spares)
+        if most < 1 or not pool.may_carry(most * per_node):
+            return None
+        fewest = _first_true(lambda nodes, pool=pool: pool.may_carry(nodes * per_node), most)
+        tried = range(fewest, min(most, 2 * fewest + 2) + 1)
+        if not (nodes := next((n for n in tried if pool.carrier(n * per_node)), None)):
+            return None
+        sized.append(Sized(pool.kind, pool.carrier(nodes * per_node), nodes * per_node))
+        layouts += [(node_type, {number: per_node})] * (nodes + spares)
+    return written(sized, layouts)
+
+
+def _first_true(holds: Callable[[int], bool], most: int) -> int:
+    """From 1 up to `most`, where it holds. Doubles first, since large pools are slow to simulate."""
+    high = 1
+    while high < most and not holds(high):
+        high *= 2
+    return bisect_left(range(min(high, most)), True, lo=high // 2 + 1, key=holds)
+
+
+def _budget(setup: Setup) -> int:
+    return setup.server.max_num_batched_tokens

@@ -1,0 +1,128 @@
+"""What a pool carries by the planner's pass rule, at every size, with none of its search.
+
+Two things are assumed: a pool that fails a load fails any higher one, and one that fails it with
+some replicas fails it with fewer. A failed pilot is a failure under the rule, so pilots alone
+give upper bounds.
+"""
+
+import math
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from itertools import product
+
+from fleetplan.planning.fleet import EngineArgs
+from fleetplan.planning.serving import PoolKind, Setup
+from fleetplan.simulation.streams import Load, scaled
+from fleetplan.simulation.verdict import pilot_strain, planner_accepts
+
+STEP = 1.01  # between the shares tried
+LEAST_STEP = -400  # 2% of a band
+PILOT_STRIDE = 4  # steps between the shares tried for a bound
+FINER_BUDGETS = (128, 192, 384, 768, 1536, 3072, 16384)
+# A low cap on sequences trades TTFT for TPOT. A threshold lets short prompts pass long ones.
+CAPPED_BUDGETS, SEQUENCE_CAPS, THRESHOLDS = (512, 2048), (32, 128), (256, 1024)
+
+
+class OutOfTimeError(Exception):
+    pass
+
+
+class TrialPool:
+    """One group of bands on one configuration, with the best of several engine settings."""
+
+    def __init__(
+        self, kind: PoolKind, load: Load, finer: bool = False, until_cpu_s: float = math.inf
+    ) -> None:
+        self.kind, self.load, self._finer, self._until_cpu_s = kind, load, finer, until_cpu_s
+        self.node_type, self.width = kind.config.node_type.name, kind.config.replica.gpus
+        self._pilot_steps: dict[int, int] = {}
+        self._passes = cache(self._simulate)
+        self.share = cache(self._share)
+        self.carrier = cache(self._carrier)
+        self.may_carry = cache(self._may_carry)
+
+    @cached_property
+    def setups(self) -> list[Setup]:
+        kind = self.kind
+        more = map(kind.completed, self._finer_args() if self._finer else ())
+        found = [*kind.setups, *(kind.setup(a, kind.margin) for a in more if kind.fit(a).fits)]
+        return sorted(found, key=lambda s: abs(math.log(s.server.max_num_batched_tokens / 700)))
+
+    def fewest_possible(self, most: int) -> int:
+        """Fewer live replicas than this do not carry it all. Above `most` if those do not."""
+        if most < 1 or not self.may_carry(most):
+            return most + 1
+        return bisect_left(range(most), True, lo=1, key=self.may_carry)
+
+    def most_share(self, alive: int) -> float:
+        """An upper bound on `share`."""
+        if alive not in self._pilot_steps:
+            near = min(self._pilot_steps, key=lambda size: abs(size - alive), default=None)
+            guess = near and self._pilot_steps[near] + math.log(alive / near, STEP)
+            steps = range(LEAST_STEP, 1, PILOT_STRIDE)
+            self._pilot_steps[alive] = self._best(alive, steps, guess or 0, True)[0]
+        return STEP ** (self._pilot_steps[alive] + PILOT_STRIDE - 1)
+
+    def multiple(self, setups: list[Setup], steps: range) -> tuple[float, Setup | None]:
+        """Of the load, for one replica."""
+        step, setup = self._best(1, steps, 0, False, setups)
+        return (STEP**step if setup else 0.0), setup
+
+    def _may_carry(self, alive: int) -> bool:
+        return any(self._passes(setup, alive, 0, True) for setup in self.setups)
+
+    def _carrier(self, alive: int) -> Setup | None:
+        """A setting with which this many live replicas carry it all."""
+        return next((s for s in self.setups if self._passes(s, alive, 0, False)), None)
+
+    def _share(self, alive: int) -> tuple[float, Setup | None]:
+        """The most of the load that this many live replicas carry, and with which setting."""
+        top = min(round(math.log(self.most_share(alive), STEP)), 0)
+        step, setup = self._best(alive, range(LEAST_STEP, top + 1), top - PILOT_STRIDE, False)
+        return (STEP**step if setup else 0.0), setup
+
+    def _best(
+        self, alive: int, steps: range, guess: float, pilot: bool, setups: list[Setup] | None = None
+    ) -> tuple[int, Setup | None]:
+        """The highest step that any setting passes; one below the first if none does."""
+        position, best = -1, None
+        for setup in setups or self.setups:
+            start = position + 1 if best else round((guess - steps.start) / steps.step)
+            found = _last_true(
+                lambda n, setup=setup: self._passes(setup, alive, steps[n], pilot),
+                range(position + 1, len(steps)),
+                start,
+            )
+            position, best = (found, setup) if found > position else (position, best)
+        return steps.start + position * steps.step, best
+
+    def _simulate(self, setup: Setup, alive: int, step: int, is_pilot: bool) -> bool:
+        if time.process_time() > self._until_cpu_s:
+            raise OutOfTimeError
+        case = setup.server, alive, scaled(self.load, STEP**step)
+        if is_pilot:
+            return pilot_strain(*case) <= 1
+        return self._passes(setup, alive, step, True) and planner_accepts(*case)
+
+    def _finer_args(self) -> Iterator[EngineArgs]:
+        yield from (EngineArgs(max_num_batched_tokens=budget) for budget in FINER_BUDGETS)
+        for budget, cap in product(CAPPED_BUDGETS, SEQUENCE_CAPS):
+            yield EngineArgs(max_num_batched_tokens=budget, max_num_seqs=cap)
+        for threshold in THRESHOLDS:
+            yield EngineArgs(
+                max_num_batched_tokens=2 * threshold, long_prefill_token_threshold=threshold
+            )
+
+
+def _last_true(holds: Callable[[int], bool], places: range, start: int) -> int:
+    """Gallops from `start`, then halves. One below the first place if it holds at none."""
+    low, high, stride = places.start - 1, places.stop, 1
+    while high - low > 1:
+        place = min(max(start, low + 1), high - 1)
+        low, high = (place, high) if (is_true := holds(place)) else (low, place)
+        is_bracketed = low in places and high in places
+        start = (low + high) // 2 if is_bracketed else place + (stride if is_true else -stride)
+        stride *= 3
+    return low
