@@ -5,23 +5,28 @@ The first two are placed as tightly as the failure allows, so that only their si
 """
 
 import math
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
 import numpy as np
-from trial_fleets import Sized, TrialFleet, lost, node_cost, on_fewest_nodes, written
-from trial_pools import LEAST_STEP, TrialPool
 
 from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.serving import Setup
 from fleetplan.scenario import Period, Scenario
 from fleetplan.simulation.gaps import BIN_TOPS_S
-from fleetplan.simulation.sampling import Sample, likely_requests_to_settle, requests_needed, take_sample
+from fleetplan.simulation.sampling import (
+    Sample,
+    likely_requests_to_settle,
+    requests_needed,
+    sample_alone,
+    take_sample,
+)
 from fleetplan.simulation.streams import Load, scaled
 from fleetplan.simulation.tally import limits_of
+from trial_fleets import Sized, TrialFleet, lost, node_cost, on_fewest_nodes, written
+from trial_pools import TrialPool, fewest
 
 MEAN_HEADROOM = 1.2
 MEAN_REQUESTS = 4096  # a mean settles much sooner than a tail
@@ -73,13 +78,15 @@ class Baselines:
 
     def _additive_choices(self, bands: list[list[TrialPool]]) -> Iterator[list[Sized]]:
         """Every way to give each band a configuration, with a budget that is best for some band."""
-        steps, options = range(LEAST_STEP * 2, -LEAST_STEP, 2), [[] for _ in bands]
+        options = [[] for _ in bands]
         for pools in zip(*bands, strict=True):
-            best = (pool.multiple(pool.setups, steps)[1] for pool in pools if pool.setups)
+            best = (
+                pool.likeliest_alone() for pool in pools if pool.setups and not pool.fails_alone
+            )
             for budget in sorted({_budget(setup) for setup in best if setup}):
                 for pool, own in zip(pools, options, strict=True):
                     setups = [setup for setup in pool.setups if _budget(setup) == budget]
-                    if setups and (multiple := pool.multiple(setups, steps)[0]):
+                    if setups and (multiple := pool.multiple_alone(setups[0])):
                         own.append((pool, budget, 1 / multiple))
         for choice in product(*options):
             shared = defaultdict(list)
@@ -115,18 +122,24 @@ def _least_cost(scenario: Scenario, pools: list[Sized]) -> tuple[float, int]:
 def _sized_on_means(pool: TrialPool) -> Sized | None:
     best, load = None, scaled(pool.load, MEAN_HEADROOM)
     for setup in pool.setups:
-        holds = partial(_means_hold, setup, load)
+        if not _means_hold(sample_alone(setup.server, load[0][0])):
+            continue
         most = best.alive - 1 if best else MOST_GPUS // pool.width
-        if most and holds(most):
-            best = Sized(pool.kind, setup, _first_true(holds, most))
+        guess = most if best else round(1 / pool.kind.ceiling.multiple(load))
+        if alive := fewest(partial(_serves_on_means, setup, load), most, guess):
+            best = Sized(pool.kind, setup, alive)
     return best
 
 
-def _means_hold(setup: Setup, load: Load, replicas: int) -> bool:
+def _serves_on_means(setup: Setup, load: Load, replicas: int) -> bool:
     count = max(MEAN_REQUESTS, likely_requests_to_settle(load) / 2)
     sample = take_sample(setup.server, replicas, load, count / requests_needed(load), seed=0)
-    limits = limits_of(load[0][0].band)
-    return not sample.queue_grows and all(_mean(sample, m.metric) <= m.value for m in limits)
+    return not sample.queue_grows and _means_hold(sample)
+
+
+def _means_hold(sample: Sample) -> bool:
+    limits = limits_of(sample.load[0][0].band)
+    return all(_mean(sample, limit.metric) <= limit.value for limit in limits)
 
 
 def _mean(sample: Sample, metric: str) -> float:
@@ -135,31 +148,24 @@ def _mean(sample: Sample, metric: str) -> float:
     return float(np.nanmean(sample.values(0, metric)))
 
 
-def _with_spares(scenario: Scenario, pools: tuple[TrialPool, ...], below: float) -> TrialFleet | None:
+def _with_spares(
+    scenario: Scenario, pools: tuple[TrialPool, ...], below_cost: float
+) -> TrialFleet | None:
     node_type = pools[0].kind.config.node_type
     per_node = node_type.gpus // pools[0].width
     spares = lost(scenario, "node") + lost(scenario, "gpu")
+    affordable = int(min(below_cost / node_cost(node_type) - 1e-6, MOST_GPUS / node_type.gpus))
     sized, layouts = [], []
     for number, pool in enumerate(pools):
-        affordable = min(below / node_cost(node_type) - 1e-6, MOST_GPUS * len(pools) / node_type.gpus)
-        most = int(affordable) - len(layouts) - spares - (len(pools) - number - 1) * (1 + spares)
-        if most < 1 or not pool.may_carry(most * per_node):
+        if not pool.setups or pool.fails_alone:
             return None
-        fewest = _first_true(lambda nodes, pool=pool: pool.may_carry(nodes * per_node), most)
-        tried = range(fewest, min(most, 2 * fewest + 2) + 1)
-        if not (nodes := next((n for n in tried if pool.carrier(n * per_node)), None)):
+        most = affordable - len(layouts) - spares - (len(pools) - number - 1) * (1 + spares)
+        guess = math.ceil(1 / pool.kind.ceiling.multiple(pool.load) / per_node)
+        if not (nodes := fewest(lambda n, pool=pool: pool.carrier(n * per_node), most, guess)):
             return None
         sized.append(Sized(pool.kind, pool.carrier(nodes * per_node), nodes * per_node))
         layouts += [(node_type, {number: per_node})] * (nodes + spares)
     return written(sized, layouts)
-
-
-def _first_true(holds: Callable[[int], bool], most: int) -> int:
-    """From 1 up to `most`, where it holds. Doubles first, since large pools are slow to simulate."""
-    high = 1
-    while high < most and not holds(high):
-        high *= 2
-    return bisect_left(range(min(high, most)), True, lo=high // 2 + 1, key=holds)
 
 
 def _budget(setup: Setup) -> int:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, product
 
-from trial_fleets import Sized, TrialFleet, fewest_replicas, node_cost, on_nodes
-from trial_pools import TrialPool
-
 from fleetplan.planning.candidates import Candidates
 from fleetplan.scenario import Period
 from fleetplan.simulation.streams import Load
+from trial_fleets import Sized, TrialFleet, fewest_replicas, node_cost, on_nodes
+from trial_pools import TrialPool
 
 Counts = tuple[int, ...]  # of nodes or of GPUs, by node type
 Way = tuple[tuple[TrialPool, int], ...]  # pools that serve one group, with their live replicas
@@ -85,7 +84,9 @@ class Exhaustive:
         if not load:
             yield ()
         for size in range(len(load)):
-            for others in combinations(load[1:], size) if self.reach.finer else [load[1 : size + 1]]:
+            for others in (
+                combinations(load[1:], size) if self.reach.finer else [load[1 : size + 1]]
+            ):
                 rest = tuple(part for part in load[1:] if part not in others)
                 yield from (((load[0], *others), *more) for more in self._groupings(rest))
 
@@ -127,7 +128,7 @@ class Exhaustive:
         streams = tuple(stream for stream, _ in group)
         kinds = (self._candidates.kind_of(config, streams, self.load) for config in self._configs)
         pools = (TrialPool(kind, group, self.reach.finer, self.reach.until_cpu_s) for kind in kinds)
-        return [pool for pool in pools if pool.setups]
+        return [pool for pool in pools if pool.setups and not pool.fails_alone]
 
 
 def _confirmed(way: Way) -> list[Sized] | None:

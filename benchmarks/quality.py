@@ -14,18 +14,18 @@ from functools import cached_property, partial
 from typing import Any
 
 import yaml
+
+import fleetplan
 from baselines import Baselines
 from exhaustive import Exhaustive, Reach
+from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.verification import Verification
+from fleetplan.scenario import periods
 from measuring import ROOT
 from quality_tables import print_tables
 from random_scenarios import random_scenario, size_of
 from trial_fleets import TrialFleet
 from trial_pools import OutOfTimeError
-
-import fleetplan
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.verification import Verification
-from fleetplan.scenario import periods
 
 Result = dict[str, Any]
 
@@ -87,7 +87,9 @@ class Trial:
             result["passed"] = all([replay["passed"] for replay in replays])  # noqa: C419
         return result
 
-    def _cheapest(self, precision: str, reach: Reach, costs: list[float]) -> list[TrialFleet] | None:
+    def _cheapest(
+        self, precision: str, reach: Reach, costs: list[float]
+    ) -> list[TrialFleet] | None:
         """A fleet for each quarter. One may cost more than the plan's if another costs less."""
         candidates = Candidates(self.scenario)
         searches = [Exhaustive(candidates, period, precision, reach) for period in self.periods]

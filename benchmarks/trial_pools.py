@@ -15,7 +15,7 @@ from itertools import product
 from fleetplan.planning.fleet import EngineArgs
 from fleetplan.planning.serving import PoolKind, Setup
 from fleetplan.simulation.streams import Load, scaled
-from fleetplan.simulation.verdict import pilot_strain, planner_accepts
+from fleetplan.simulation.verdict import fails_alone, pilot_strain, planner_accepts
 
 STEP = 1.01  # between the shares tried
 LEAST_STEP = -400  # 2% of a band
@@ -65,10 +65,28 @@ class TrialPool:
             self._pilot_steps[alive] = self._best(alive, steps, guess or 0, True)[0]
         return STEP ** (self._pilot_steps[alive] + PILOT_STRIDE - 1)
 
-    def multiple(self, setups: list[Setup], steps: range) -> tuple[float, Setup | None]:
-        """Of the load, for one replica."""
-        step, setup = self._best(1, steps, 0, False, setups)
-        return (STEP**step if setup else 0.0), setup
+    @cached_property
+    def fails_alone(self) -> bool:
+        """Whether a request misses a limit even on an idle replica."""
+        streams = self.kind.streams
+        return all(any(fails_alone(s.server, stream) for stream in streams) for s in self.setups)
+
+    def likeliest_alone(self) -> Setup | None:
+        """The setting with which one replica passes the highest load, by pilots."""
+        return self._best(1, self._steps_alone(), math.inf, True)[1]
+
+    def multiple_alone(self, setup: Setup) -> float:
+        """Of the load, that one replica carries."""
+        steps = self._steps_alone()
+        bound, _ = self._best(1, steps, math.inf, True, [setup])
+        step, found = self._best(
+            1, range(steps.start, bound + steps.step, 2), bound, False, [setup]
+        )
+        return STEP**step if found else 0.0
+
+    def _steps_alone(self) -> range:
+        top = math.ceil(math.log(self.kind.ceiling.multiple(self.load), STEP))
+        return range(top + LEAST_STEP, top + 1, PILOT_STRIDE)
 
     def _may_carry(self, alive: int) -> bool:
         return any(self._passes(setup, alive, 0, True) for setup in self.setups)
@@ -89,7 +107,9 @@ class TrialPool:
         """The highest step that any setting passes; one below the first if none does."""
         position, best = -1, None
         for setup in setups or self.setups:
-            start = position + 1 if best else round((guess - steps.start) / steps.step)
+            start = (
+                position + 1 if best else round((min(guess, steps.stop) - steps.start) / steps.step)
+            )
             found = _last_true(
                 lambda n, setup=setup: self._passes(setup, alive, steps[n], pilot),
                 range(position + 1, len(steps)),
@@ -114,6 +134,12 @@ class TrialPool:
             yield EngineArgs(
                 max_num_batched_tokens=2 * threshold, long_prefill_token_threshold=threshold
             )
+
+
+def fewest(is_enough: Callable[[int], object], most: int, guess: int) -> int | None:
+    """The least count from 1 to `most` that is enough."""
+    count = _last_true(lambda count: not is_enough(count), range(1, most + 1), guess) + 1
+    return count if count <= most else None
 
 
 def _last_true(holds: Callable[[int], bool], places: range, start: int) -> int:
