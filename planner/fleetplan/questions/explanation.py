@@ -70,7 +70,7 @@ class Explanation(Section):
 def explain_plan(
     plan: Plan, number: int, forced: Sequence[Choice], effort: Effort, quick: bool
 ) -> Explanation:
-    period, is_brief = plan.periods[number], quick or bool(forced)
+    period, is_brief = plan.periods[number], quick or forced or not plan.periods[number].pools
     return Explanation(
         name=plan.scenario.name,
         currency=plan.scenario.currency,
@@ -80,7 +80,7 @@ def explain_plan(
         planned=contender_of("the plan", plan),
         gpu_steps=period.gpu_steps,
         pools=tuple(_pool_limit(pool, period) for pool in period.pools),
-        growth=None if is_brief or not period.pools else _growth(plan, number, effort),
+        growth=None if is_brief else _growth(plan, number, effort),
         relaxations=() if is_brief else tuple(relaxations(plan, effort)),
         why_not=tuple(against(plan_choice(choice, effort), plan) for choice in forced),
     )

@@ -58,6 +58,8 @@ def _details(result: Capacity) -> Iterator[str]:
     else:
         yield f"Nodes: {nodes}{', arranged to carry the most' * (result.of == 'holdings')}."
     sized_for = result.degraded or result.healthy
+    if result.multiple < sized_for.multiple:
+        yield "That fleet has more room than the tightest quarter's, as the tables show."
     full = [own.pool for own in sized_for.pools if own.multiple == sized_for.multiple]
     if sized_for.multiple and len(full) < len(sized_for.pools):
         yield f"{listed(full)} {'is' if len(full) == 1 else 'are'} full first."

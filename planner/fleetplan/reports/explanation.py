@@ -7,7 +7,7 @@ from fleetplan.planning.words import counted, limit_words, money, node_words, va
 from fleetplan.questions.contenders import Contender
 from fleetplan.questions.explanation import Explanation, Growth, PoolLimit
 from fleetplan.questions.relaxing import Relaxation
-from fleetplan.reports.comparison import cannot_words, source_words
+from fleetplan.reports.differences import cannot_words, source_words
 from fleetplan.reports.formats import listed
 from fleetplan.reports.terminal import say, say_wrapped, show_table
 
