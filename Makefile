@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/fleetplan plan scenarios/example.yaml
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,5 +1,7 @@
 """The `fleetplan` command. Heavy libraries are imported inside the commands that need them."""
 
+from typing import Annotated
+
 import typer
 
 from fleetplan.cli import (
@@ -51,6 +53,17 @@ app.command()(catalog.catalog)
 app.command()(predict.predict)
 app.command()(calibrate.calibrate)
 app.command()(refit.refit)
+
+
+@app.callback(invoke_without_command=True)
+def options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        typer.echo(f"fleetplan {metadata.version('fleetplan')}")
+        raise typer.Exit
 
 
 def main() -> None:

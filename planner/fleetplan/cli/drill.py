@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
+from fleetplan.cli.reading import read_early
 from fleetplan.cli.searching import FleetPath, NoCache, PeriodName, Seed, Source, Threads, searching
 
 
@@ -39,13 +40,14 @@ def drill(
     no_cache: NoCache = False,
 ) -> None:
     """Take a fleet at its peak through a failure, a spike or a rolling upgrade."""
+    given = read_early(source, overrides)
+
     from fleetplan.api import operations
     from fleetplan.reports.drill import show_drill
 
     with searching(no_cache, threads=threads) as options:
         result = operations.drill(
-            source,
-            overrides,
+            *given,
             event=event.value,
             factor=factor,
             duration_s=duration_s,

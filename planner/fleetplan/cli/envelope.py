@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json
+from fleetplan.cli.reading import read_early
 from fleetplan.cli.searching import NoCache, Threads, searching
 from fleetplan.errors import InputError, Problem
 
@@ -55,13 +56,14 @@ def envelope(
     no_cache: NoCache = False,
 ) -> None:
     """Show one replica's latency and throughput by prompt length and load."""
+    given = read_early(source, overrides) if source else (None, overrides)
+
     from fleetplan.api import operations
     from fleetplan.reports.envelope import show_envelope
 
     with searching(no_cache, threads=threads) as options:
         result = operations.envelope(
-            source,
-            overrides,
+            *given,
             model=model,
             gpu=gpu,
             engine=engine,

@@ -12,6 +12,7 @@ from fleetplan.cli.log_options import (
     TimeUnit,
     log_options,
 )
+from fleetplan.cli.reading import read_early
 from fleetplan.cli.searching import FleetPath, NoCache, PeriodName, Seed, Source, Threads, searching
 
 
@@ -38,11 +39,10 @@ def verify(
     no_cache: NoCache = False,
 ) -> None:
     """Replay a plan, or a fleet file against a scenario, healthy and degraded."""
-    from fleetplan.api.sources import as_scenario
-
-    scenario = as_scenario(source, overrides)
+    given = read_early(source, overrides)
 
     from fleetplan.api import plans
+    from fleetplan.api.sources import as_scenario
     from fleetplan.reports.summary import show_verification
 
     reading = log_options(
@@ -54,8 +54,7 @@ def verify(
     )
     with searching(no_cache, threads=threads) as options:
         result = plans.verify(
-            source,
-            overrides,
+            *given,
             fleet=fleet,
             period=period,
             seed=seed,
@@ -67,7 +66,7 @@ def verify(
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
-        show_verification(scenario, result)
+        show_verification(as_scenario(*given), result)
     for note in result.notes:
         warn(note)
     if not result.passed:

@@ -13,6 +13,7 @@ from fleetplan.planning.capacities import capacity_of
 from fleetplan.planning.ceiling import Ceiling
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.fleet import Activity, Bottleneck, EngineArgs
+from fleetplan.planning.measure import NO_CAPACITY
 from fleetplan.planning.readings import activity_of, rounded, value_of
 from fleetplan.planning.rejections import judge
 from fleetplan.planning.serving import PoolKind
@@ -125,7 +126,7 @@ def _curve(
         return curve.model_copy(update={"reason": reason})
     if not kind.setups:
         return curve
-    highest_rps, best = (0.0, 0) if reason else capacity_of(kind, ((stream, 1.0),), 1, effort)
+    highest_rps, best, _ = NO_CAPACITY if reason else capacity_of(kind, ((stream, 1.0),), 1, effort)
     setup = kind.setups[best]
     if highest_rps:
         loads_rps = [highest_rps * share for share in SHARES_OF_HIGHEST]

@@ -1,7 +1,8 @@
 """What is known so far of each candidate's capacity, and optimistic bounds on the rest.
 
-Two assumptions let one measurement bound others: a pool carries no more for each replica than a
-larger one does, and no more of a band than it would with less of the others.
+Three assumptions let one measurement bound others. A pool carries no more for each replica than a
+larger one does, and no more of a band than it would with less of the others. And more of a band
+that it already serves takes at least the replicas that its work would fill if it came evenly.
 """
 
 import math
@@ -35,6 +36,7 @@ class Finding:
 
     size: float
     amounts: dict[Stream, float]
+    slack: float  # the share of the replica that its ceiling would still leave free
 
 
 @dataclass
@@ -68,8 +70,9 @@ class Capacities:
             if found.is_final or (self.is_draft and stage == MEASURED):
                 self.measured[curve.kind, curve.mix][size] = found
             amounts = {stream: found.multiple * amount / size for stream, amount in curve.unit_load}
+            slack = 1 - found.multiple / size / curve.kind.ceiling.multiple(curve.unit_load)
             self.findings[curve.kind.config].append(
-                Finding(size if found.multiple else math.inf, amounts)
+                Finding(size if found.multiple else math.inf, amounts, max(slack, 0))
             )
         return True
 
@@ -153,8 +156,12 @@ class Curve:
         self._spans = None
 
     @cached_property
+    def _ceiling(self) -> float:
+        return self.kind.ceiling.multiple(self.load)
+
+    @cached_property
     def _most_per_replica(self) -> list[float]:
-        return [self.kind.ceiling.multiple(self.load)] * len(SIZES)
+        return [self._ceiling] * len(SIZES)
 
     def _share_at(self, position: int) -> float:
         if (size := SIZES[position]) in self._measured:
@@ -166,6 +173,8 @@ class Curve:
         for finding in self._findings[self._findings_read :]:
             if finding.amounts.keys() <= amounts.keys():
                 share = max(own / amounts[stream] for stream, own in finding.amounts.items())
+                if share and len(finding.amounts) == len(amounts):
+                    share = min(share, 1 / (1 / self._ceiling + finding.slack / share))
                 most[:] = [
                     min(old, share) if size <= finding.size else old
                     for old, size in zip(most, SIZES, strict=True)

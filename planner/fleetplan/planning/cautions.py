@@ -11,6 +11,7 @@ from fleetplan.scenario import Scenario
 from fleetplan.simulation.tally import limits_of
 
 CLIFF_GIB = 5  # engine versions' overheads differ by about 3 GiB
+LARGE_BATCH, LARGE_BATCH_MARGIN = 64, 0.2  # ML.ENERGY's token gaps; see docs/accuracy.md
 BAD_MINUTE = 2  # times the limit
 OUTGROWN_HOURS_PER_YEAR = 8.76  # all that an availability of 99.9% allows
 
@@ -20,6 +21,7 @@ def cautions(
 ) -> Iterator[str]:
     yield from _unmeasured(periods)
     yield from bad_minutes([check for period in periods for check in period.checks])
+    yield from _large_batches(scenario, periods)
     yield from _memory_cliffs(periods)
     yield from _too_long(verdicts)
     yield from _failures(scenario, periods)
@@ -51,6 +53,29 @@ def bad_minutes(checks: Sequence[Check]) -> Iterator[str]:
             f"{limit_words(check.metric, check.percentile)} is "
             f"{value_words(check.metric, check.worst_minute)} ({check.state}); the limit of "
             f"{value_words(check.metric, check.limit)} is judged over the whole trace"
+        )
+
+
+def _large_batches(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
+    exposed = {
+        pool.name
+        for period in periods
+        for pool in period.pools
+        if pool.evidence == "validated" and pool.margin < LARGE_BATCH_MARGIN
+    }
+    names = {
+        check.pool: None
+        for period in periods
+        for check in period.checks
+        if check.pool in exposed
+        and check.activity
+        and check.activity.active_sequences.p50 > LARGE_BATCH
+    }
+    if names and scenario.engine.name == "vllm":
+        yield (
+            f"{', '.join(map(str, names))}: a replica decodes over {LARGE_BATCH} sequences at once, "
+            "where one data set shows vLLM 9 to 30% slower than predicted; benchmark it, or raise "
+            "headroom.performance"
         )
 
 

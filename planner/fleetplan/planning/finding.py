@@ -22,6 +22,7 @@ from fleetplan_solvers.search import FleetSearch
 from fleetplan_solvers.sizes import Pick
 
 LARGE_FLEET_GAP = 0.008
+LARGE_DRAFT_GAP = 0.03  # for a fleet that is only to be a good one
 GAP_FOR_ROUNDING = 0.005  # the part of a gap that whole nodes usually take
 PLACING_GAP, PLACING_BRANCHES = 0.001, 200  # for a few pools that are already chosen
 
@@ -32,6 +33,7 @@ def find_fleet(quarter: Quarter, goal: Goal, prove: bool = True, slack: float = 
     With `slack`, a fleet within that share of the best will do.
     """
     if quarter.load:
+        slack = slack if prove or not quarter.is_large else max(slack, LARGE_DRAFT_GAP)
         bound = _Finder(quarter, goal, quarter.capacities.effort, slack).run(prove)
         if goal.budget is None:
             quarter.cuts.append(Cut(goal.prices, goal.most, bound))
@@ -55,7 +57,7 @@ class _Finder:
         gap = self.effort.options.gap
         if gap is None:
             gap = LARGE_FLEET_GAP * self.quarter.is_large
-        return max(gap, self.slack) if self.best else 0.0
+        return max(gap, self.slack)
 
     def run(self, prove: bool) -> float:
         """Returns a lower bound on the goal's value."""
@@ -93,13 +95,14 @@ class _Finder:
 
     def _settle_likeliest(self, goal: Goal, may_share: bool) -> set[Hashable]:
         """Simulate until the pools that cost least, by the GPU, rest on simulation."""
+        near_enough = self.gap - GAP_FOR_ROUNDING
         while not (self.effort.is_out_of_time and self.best):
             problem = self._problem(goal)
             if not may_share or self.effort.is_out_of_time:
                 alone = tuple(option for option in problem.options if len(option.demands) == 1)
                 problem = replace(problem, options=alone)
             pricing = Pricing.of(problem)
-            if (near_enough := self.gap - GAP_FOR_ROUNDING) > 0:
+            if near_enough > 0:
                 simulated = Pricing.of(self._problem(goal, simulated_only=True))
                 if pricing.likeliest_cost() >= simulated.likeliest_cost() * (1 - near_enough):
                     pricing = simulated

@@ -26,6 +26,7 @@ STEP = 1.01  # between the loads tried; 1, a trace as it was recorded, is always
 ROUGH_STEPS = 3  # between the loads tried for a bound
 DEEPEST_STEPS = 1024  # a pool that fails at 1/27,000 of its ceiling cannot meet the SLO at all
 USUAL_STEPS_BELOW_CEILING = 12
+LIKELIEST_BUDGET = 512  # tokens: the best more often than any other
 USUAL_SLOPE = 0.2  # of the logarithm of the strain, for each step: it doubles in about 3.5%
 MOST_FLATTENING = 3  # of the slope from one guess to the next, since two points are noisy
 GUESSES = 4  # by interpolation, before falling back on halving
@@ -50,7 +51,7 @@ def bound_capacity(servers: list[Server], replicas: int, mix: Load) -> Capacity:
         return NO_CAPACITY
     tops = [_top_step(server, replicas, mix) for server in servers]
     best_step, best = None, 0
-    for tries, position in enumerate(_likeliest_first(len(servers))):
+    for tries, position in enumerate(_likeliest_first(servers)):
         strain_at, top = cache(partial(rough_strain, servers[position])), tops[position]
         tried = range((top - DEEPEST_STEPS) // ROUGH_STEPS, top // ROUGH_STEPS + 1)
         tried = tried if best_step is None else range(best_step + 1, tried.stop)
@@ -129,6 +130,6 @@ def _top_step(server: Server, replicas: int, mix: Load) -> int:
     return math.ceil(math.log(Ceiling([server]).multiple(mix) * replicas, STEP))
 
 
-def _likeliest_first(count: int) -> list[int]:
-    """The second smallest budget is the best more often than any other."""
-    return sorted(range(count), key=lambda position: abs(position - 1))
+def _likeliest_first(servers: list[Server]) -> list[int]:
+    budgets = [server.max_num_batched_tokens for server in servers]
+    return sorted(range(len(budgets)), key=lambda n: abs(math.log(budgets[n] / LIKELIEST_BUDGET)))

@@ -17,7 +17,7 @@ from fleetplan.simulation.state import MOST_SEQUENCES
 from fleetplan.simulation.streams import Stream
 
 # A small budget keeps decoding smooth, and a large one starts prompts sooner.
-TOKEN_BUDGETS = (256, 512, 1024, 2048, 4096, 8192)
+TOKEN_BUDGETS = (128, 256, 512, 1024, 2048, 4096, 8192)
 FEWEST_SEQUENCES = 64
 SEQUENCES_PER_FULL_CACHE = 2  # so the cap hardly binds, yet the sampler takes little memory
 CONTEXT_STEP_TOKENS = 1024
