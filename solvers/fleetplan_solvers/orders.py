@@ -4,7 +4,6 @@ Which numbers of nodes can carry a period is known only in part: some that can, 
 others out. Scheduling among the first gives a plan; scheduling within the second, a lower bound.
 """
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -45,14 +44,23 @@ class Cut:
     most: Nodes
     bound: float
 
+    def rules_out(self, nodes: Nodes) -> bool:
+        cost = sum(price * nodes[kind] for kind, price in self.prices.items())
+        is_covered = all(nodes[kind] <= most for kind, most in self.most.items())
+        return is_covered and cost < self.bound * (1 - ROUNDING)
+
 
 @dataclass(frozen=True)
 class Need:
-    """What is known of the nodes that carry one period of one future."""
+    """What is known of the nodes that give one level of service in one period of one future."""
 
     enough: Sequence[Nodes]
     cuts: Sequence[Cut]
-    missing_node_costs: Mapping[str, float] = field(default_factory=dict)  # where it may fall short
+    cost: float = 0  # of what it leaves unserved
+    least_cost: float = 0  # of any service that falls short of the level above
+
+
+Levels = Sequence[Need]  # from full service down
 
 
 @dataclass(frozen=True)
@@ -60,8 +68,10 @@ class OrderProblem:
     node_kinds: Sequence[str]
     sources: Sequence[Source]
     limits: Mapping[Hashable, float]
-    futures: Sequence[tuple[float, Sequence[Need]]]  # probability, and a need for each period
+    futures: Sequence[tuple[float, Sequence[Levels]]]  # probability, and levels for each period
     excess_costs: Mapping[Hashable, float] = field(default_factory=dict)  # of limits that may give
+    # Of a node that comes from nowhere, by period and kind.
+    missing_costs: Mapping[tuple[int, str], float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,7 @@ class Outcome:
 
     counts: list[int]  # by source
     nodes: list[dict[str, int]]  # by period
+    levels: list[int]
     missing: list[dict[str, int]]
     excess: dict[Hashable, float]
 
@@ -98,26 +109,29 @@ class OrderFormulation:
             self.counts.append([self._count(future, n) for n in range(len(problem.sources))])
         self.missing = [self._missing(future) for future in futures]
         self.excess = [self._excess(future) for future in futures]
-        self.minimise_expected_cost()
-        for future, (_, needs) in enumerate(problem.futures):
+        self.levels = [self._levels(future) for future in futures]
+        self.minimise_expected_cost(relaxed)
+        carry = self.respect_cuts if relaxed else self.hold_a_known_fleet
+        for future, (_, periods) in enumerate(problem.futures):
             self.keep_limits(future)
-            for period, need in enumerate(needs):
+            for period, needs in enumerate(periods):
                 nodes = {
                     kind: self._nodes(future, period, kind)
-                    + self.missing[future][period].get(kind, 0)
+                    + self.missing[future].get((period, kind), 0)
                     for kind in problem.node_kinds
                 }
-                carry = self.respect_cuts if relaxed else self.hold_a_known_fleet
-                carry(f"f{future}_q{period}", need, nodes)
+                carry(f"f{future}_q{period}", needs, self.levels[future][period], nodes)
 
-    def minimise_expected_cost(self) -> None:
-        """Over futures: probability x (sources, missing nodes and excess, at their costs)."""
+    def minimise_expected_cost(self, relaxed: bool) -> None:
+        """Over futures: probability x (sources, shortfall, missing nodes and excess, at cost)."""
         problem, terms = self.problem, []
-        for future, (probability, needs) in enumerate(problem.futures):
+        for future, (probability, periods) in enumerate(problem.futures):
             costs = [source.cost for source in problem.sources]
             pairs = list(zip(costs, self.counts[future], strict=True))
-            for need, missing in zip(needs, self.missing[future], strict=True):
-                pairs += [(need.missing_node_costs[kind], n) for kind, n in missing.items()]
+            for needs, levels in zip(periods, self.levels[future], strict=True):
+                costs = [need.least_cost if relaxed else need.cost for need in needs]
+                pairs += zip(costs, levels, strict=True)
+            pairs += [(problem.missing_costs[key], n) for key, n in self.missing[future].items()]
             pairs += [(problem.excess_costs[key], n) for key, n in self.excess[future].items()]
             terms += [probability * cost * amount for cost, amount in pairs]
         self.model.setObjective(total(terms))
@@ -132,47 +146,51 @@ class OrderFormulation:
             if used[key]:
                 self.model += total(used[key]) <= most + self.excess[future].get(key, 0)
 
-    def hold_a_known_fleet(self, name: str, need: Need, nodes: Mapping[str, Expression]) -> None:
-        """Nodes of each kind >= those of one fleet that is known to be enough."""
-        chosen = [
-            count_variable(self.model, f"{name}_fleet{n}", 1) for n in range(len(need.enough))
-        ]
-        self.model += total(chosen) == 1
+    def hold_a_known_fleet(
+        self, name: str, needs: Levels, levels: list[Expression], nodes: Mapping[str, Expression]
+    ) -> None:
+        """Nodes of each kind >= those of one fleet that is enough for the level chosen."""
+        fleets: list[tuple[Nodes, Expression]] = []
+        for level, need in enumerate(needs):
+            names = (f"{name}_level{level}_fleet{n}" for n in range(len(need.enough)))
+            chosen = [count_variable(self.model, own, 1) for own in names]
+            self.model += total(chosen) == levels[level]
+            fleets += zip(need.enough, chosen, strict=True)
         for kind, count in nodes.items():
-            fleets = zip(need.enough, chosen, strict=True)
             self.model += count >= total(fleet[kind] * is_chosen for fleet, is_chosen in fleets)
 
-    def respect_cuts(self, name: str, need: Need, nodes: Mapping[str, Expression]) -> None:
-        """prices x nodes >= a cut's bound, unless some kind has more nodes than the cut covers."""
-        for number, cut in enumerate(need.cuts):
-            escapes = []
+    def respect_cuts(
+        self, name: str, needs: Levels, levels: list[Expression], nodes: Mapping[str, Expression]
+    ) -> None:
+        """prices x nodes >= a cut's bound, unless a lower level is chosen, or some kind has more
+        nodes than the cut covers."""
+        cuts = [
+            (level, cut) for level, need in enumerate(needs) for cut in need.cuts if cut.bound > 0
+        ]
+        for number, (level, cut) in enumerate(cuts):
+            escapes = levels[level + 1 :]
             for position, (kind, most) in enumerate(cut.most.items()):
                 escapes.append(count_variable(self.model, f"{name}_cut{number}_t{position}", 1))
                 self.model += nodes[kind] >= (most + 1) * escapes[-1]
-            if math.isinf(cut.bound):
-                self.model += total(escapes) >= 1
-            elif cut.bound > 0:
-                cost = total(price / cut.bound * nodes[kind] for kind, price in cut.prices.items())
-                self.model += cost + total(escapes) >= 1 - ROUNDING
+            cost = total(price / cut.bound * nodes[kind] for kind, price in cut.prices.items())
+            self.model += cost + total(escapes) >= 1 - ROUNDING
 
     def read(self) -> Schedule:
-        outcomes = [
-            Outcome(
-                counts=[count_of(count) for count in self.counts[future]],
-                nodes=[
-                    {k: count_of(self._nodes(future, period, k)) for k in self.problem.node_kinds}
-                    for period in range(len(needs))
-                ],
-                missing=[{k: count_of(n) for k, n in own.items()} for own in self.missing[future]],
-                excess={
-                    key: excess.varValue
-                    for key, excess in self.excess[future].items()
-                    if (excess.varValue or 0) > ROUNDING
-                },
-            )
-            for future, (_, needs) in enumerate(self.problem.futures)
-        ]
+        outcomes = [self._outcome(future) for future in range(len(self.problem.futures))]
         return Schedule(float(self.model.objective.valueOrDefault()), outcomes)
+
+    def _outcome(self, future: int) -> Outcome:
+        kinds, periods = self.problem.node_kinds, range(len(self.levels[future]))
+        missing, excess = self.missing[future], self.excess[future]
+        # A source that is free and bears on nothing is not in the model, and has no value.
+        counts = zip(self.problem.sources, self.counts[future], strict=True)
+        return Outcome(
+            counts=[max(count_of(count), source.held) for source, count in counts],
+            nodes=[{k: count_of(self._nodes(future, n, k)) for k in kinds} for n in periods],
+            levels=[[count_of(level) for level in own].index(1) for own in self.levels[future]],
+            missing=[{k: count_of(missing.get((n, k), 0)) for k in kinds} for n in periods],
+            excess={k: v.varValue for k, v in excess.items() if (v.varValue or 0) > ROUNDING},
+        )
 
     def _nodes(self, future: int, period: int, kind: str) -> Expression:
         return total(
@@ -193,14 +211,20 @@ class OrderFormulation:
             self.model += count <= source.most * placed
         return count
 
-    def _missing(self, future: int) -> list[dict[str, Expression]]:
-        return [
-            {
-                kind: count_variable(self.model, f"f{future}_q{period}_missing_t{position}")
-                for position, kind in enumerate(need.missing_node_costs)
-            }
-            for period, need in enumerate(self.problem.futures[future][1])
-        ]
+    def _levels(self, future: int) -> list[list[Expression]]:
+        """Each period is served at exactly one level."""
+        levels = []
+        for period, needs in enumerate(self.problem.futures[future][1]):
+            names = (f"f{future}_q{period}_level{level}" for level in range(len(needs)))
+            levels.append([count_variable(self.model, name, 1) for name in names])
+            self.model += total(levels[-1]) == 1
+        return levels
+
+    def _missing(self, future: int) -> dict[tuple[int, str], Expression]:
+        return {
+            key: count_variable(self.model, f"f{future}_missing{number}")
+            for number, key in enumerate(self.problem.missing_costs)
+        }
 
     def _excess(self, future: int) -> dict[Hashable, Expression]:
         return {

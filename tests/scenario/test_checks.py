@@ -12,6 +12,7 @@ ONLY_BOUGHT = [f"{HGX}.price_per_gpu_hour=null", f"{HGX}.offers=[{BUY}]"]
 FUTURES = "futures=[{name: Base, probability: 70%}, {name: high, probability: 30%}]"
 HIGH = [FUTURES, "futures.high.demand_factor=1.5"]
 OVERTAKING = [FUTURES, "futures.high.demand_factor=0.5", "futures.high.extra_growth_per_quarter=1"]
+DATED = "forecast.start=2027Q1"
 PRICE = "finance.shortfall_price"
 
 
@@ -19,6 +20,21 @@ PRICE = "finance.shortfall_price"
     ("overrides", "field", "cause"),
     [
         ([FUTURES, "futures.high.probability=0.2"], "futures", "sum to 0.9"),
+        (
+            [FUTURES, "futures.base.probability=0", "futures.high.probability=1"],
+            "futures.Base.probability",
+            "is 0",
+        ),
+        (
+            [f"{HGX}.holdings=[{{count: 1, first_period: 2028Q1, last_period: 2027Q4}}]", DATED],
+            f"{HGX}.holdings.0.first_period",
+            "after the last_period",
+        ),
+        (
+            ["finance.budgets=[{period: 2027Q1, cash: 1}, {period: 2027Q1, cash: 2}]", DATED],
+            "finance.budgets.1",
+            "two budgets",
+        ),
         ([FUTURES, "futures.base.name=middle"], "futures", "none is named base"),
         ([FUTURES, "futures.base.demand_factor=0.9"], "futures.Base", "as written"),
         ([FUTURES, "futures.high.demand_factor=1e6"], "futures.high", "over the limit"),

@@ -3,15 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from fleetplan.planning.horizon import Horizon
 from fleetplan.planning.rejections import Verdict
 from fleetplan.planning.search import Search
-from fleetplan.planning.supply import Limit
+from fleetplan.planning.supply import Limit, Supply
 from fleetplan.planning.variants import Variant
 from fleetplan.planning.words import counted, limit_words, money, node_words, value_words
-from fleetplan_solvers.orders import Outcome
+from fleetplan_solvers.orders import OrderProblem, Outcome
 
 EXCESS_COST = 1000  # times the dearest node: limits give only where they must
 
@@ -84,18 +86,33 @@ def _shortage(horizon: Horizon) -> tuple[float, list[str]] | None:
     """What the limits lack, with a measure of how much. None if no limit is the cause."""
     if not horizon.find_fleets(prove=True, limited=False):
         return None
-    supply = horizon.supply
-    per_node: dict[Hashable, float] = defaultdict(float)
-    for source in supply.sources(0):
-        for limit, used in source.uses.items():
-            per_node[limit] = max(per_node[limit], abs(used))
-    node_cost = EXCESS_COST * max([*supply.costs, 1.0])
-    excess_costs = {limit: node_cost / used for limit, used in per_node.items()}
-    solution = horizon.schedule([(0, 1.0)], excess_costs=excess_costs, missing_cost=10 * node_cost)
+    solution = horizon.schedule([(0, 1.0)], loosen=partial(_loosened, horizon.supply))
     if solution.schedule is None:
         return None
     reasons = list(_shortage_words(horizon, solution.schedule.outcomes[0]))
     return (solution.cost, reasons) if reasons else None
+
+
+def _loosened(supply: Supply, problem: OrderProblem) -> OrderProblem:
+    """Each limit may give, at one price for a node's worth of it.
+
+    Where no order could be ready, nodes may come from nowhere, as the very last resort.
+    """
+    per_node: dict[Hashable, float] = defaultdict(float)
+    for source in problem.sources:
+        for limit, used in source.uses.items():
+            per_node[limit] = max(per_node[limit], abs(used))
+    node_cost = EXCESS_COST * max([*supply.costs, 1.0])
+    return replace(
+        problem,
+        excess_costs={limit: node_cost / used for limit, used in per_node.items()},
+        missing_costs={
+            (number, node_type.name): node_cost * (len(per_node) + 1)
+            for number in supply.quarters
+            for node_type in supply.scenario.node_types
+            if not supply.can_order(node_type, number)
+        },
+    )
 
 
 def _shortage_words(horizon: Horizon, outcome: Outcome) -> Iterator[str]:

@@ -4,20 +4,19 @@ from dataclasses import replace
 
 from fleetplan.planning.lots import HOURS_PER_QUARTER, discount
 from fleetplan.scenario import Future, Period, Scenario
+from fleetplan.scenario.futures import BASE
 
-BASE = "base"
 SECONDS_PER_QUARTER = HOURS_PER_QUARTER * 3600
 
 
 def futures_of(scenario: Scenario) -> list[Future]:
     """The base first."""
-    futures = sorted(scenario.futures, key=lambda future: future.name.casefold() != BASE)
+    futures = sorted(scenario.futures, key=lambda future: not future.is_base)
     return futures or [Future(name=BASE, probability=1)]
 
 
 def in_future(future: Future, periods: list[Period]) -> list[Period]:
-    growth = 1 + future.extra_growth_per_quarter
-    return [multiplied(p, future.demand_factor * growth**n) for n, p in enumerate(periods)]
+    return [multiplied(period, future.factor(n)) for n, period in enumerate(periods)]
 
 
 def multiplied(period: Period, factor: float) -> Period:

@@ -5,7 +5,7 @@ a fleet on those nodes or adds a cut, until the best schedule of known fleets me
 """
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -16,17 +16,21 @@ from fleetplan.planning.finding import find_fleet
 from fleetplan.planning.futures import cost_of_serving_nothing, futures_of, in_future, multiplied
 from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.quarter import Quarter
+from fleetplan.planning.shortfall import Shortfall
 from fleetplan.planning.supply import Supply
 from fleetplan.planning.variants import Variant
 from fleetplan.scenario import Period, periods
 from fleetplan_solvers.fleet import Fleet
 from fleetplan_solvers.linear import Solver
-from fleetplan_solvers.orders import Need, Nodes, OrderProblem, Schedule, solve_orders
+from fleetplan_solvers.orders import Nodes, OrderProblem, Schedule, solve_orders
+from fleetplan_solvers.separation import separating_prices
 
 ROUNDS_FOR_A_PROOF = 6  # after these, and for large fleets, SLOW_PROOF_GAP is near enough
 SLOW_PROOF_GAP = 0.01
 MOST_ROUNDS = 60
+MOST_PRICINGS = 3  # for one proposal
 LARGE_ORDER_GAP = 1e-3
+LATE_ORDER_GAP = 0.05  # for a first schedule, once the time is up
 BRANCHES_FOR_A_BOUND = {False: 20, True: 2000}  # in a first try, and in a proof
 MOST_GPUS_PER_NEEDED_GPU = 32  # no order of weaker or scattered GPUs would be larger
 
@@ -57,7 +61,8 @@ class Horizon:
         self.supply, self.variant = supply, variant
         self.scenario, self.effort = candidates.scenario, capacities.effort
         self.futures = futures_of(self.scenario)
-        self.weights: Weights = [(n, future.probability) for n, future in enumerate(self.futures)]
+        whole = sum(future.probability for future in self.futures)  # thirds may be written 33.3%
+        self.weights: Weights = [(n, f.probability / whole) for n, f in enumerate(self.futures)]
         forecast = [multiplied(period, multiple) for period in periods(self.scenario)]
         self.periods = [in_future(future, forecast) for future in self.futures]
         self._by_load: dict[Hashable, Quarter] = {}
@@ -68,6 +73,10 @@ class Horizon:
     def quarters(self) -> list[list[Quarter]]:
         """By future."""
         return [[self.quarter(p, n) for n, p in enumerate(own)] for own in self.periods]
+
+    @cached_property
+    def shortfalls(self) -> list[list[Shortfall]]:
+        return [[self._shortfall(f, n) for n in self.supply.quarters] for f, _ in self.weights]
 
     @property
     def is_large(self) -> bool:
@@ -118,32 +127,46 @@ class Horizon:
         weights: Weights,
         prove: bool = True,
         fixed: Mapping[int, int] | None = None,
-        excess_costs: Mapping[Hashable, float] | None = None,
-        missing_cost: float | None = None,
+        loosen: Callable[[OrderProblem], OrderProblem] | None = None,
     ) -> Solution:
         """For these futures. `fixed` gives the counts of lots that are already decided.
 
-        With costs for excess and for missing nodes, it shows what the limits lack.
+        `loosen` lets limits give, to show what they lack.
         """
-        solver = self.order_solver()
-        bounder = replace(solver, most_branches=BRANCHES_FOR_A_BOUND[prove])
+        best = Solution(None, 0.0)
+        # Then the quarters do not bear on one another, and each has had its search.
+        is_apart = self.supply.is_plain_rent and len(self.futures) == 1 and not loosen
         for rounds in count():
-            problem = self.order_problem(weights, fixed or {}, excess_costs or {})
-            if missing_cost:
-                problem = _with_missing_nodes(problem, missing_cost)
-            proposal, bound = solve_orders(problem, bounder, relaxed=True)
-            if bound == math.inf:
+            problem = self.order_problem(weights, fixed or {})
+            problem = loosen(problem) if loosen else problem
+            is_needed = best.schedule is None
+            proposal, bound = self.solve_orders(problem, is_needed, BRANCHES_FOR_A_BOUND[prove])
+            if is_needed and bound == math.inf:
                 return Solution(None, bound)
-            best = Solution(solve_orders(problem, solver, relaxed=False)[0], bound)
-            if best.schedule and (not prove or self._is_near_enough(best, rounds)):
+            found = Solution(self.solve_orders(problem, is_needed)[0], 0.0)
+            best = replace(
+                min(found, best, key=lambda solution: solution.cost),
+                lower_bound=max(best.lower_bound, min(bound, best.cost)),
+            )
+            if best.schedule and (not prove or is_apart or self._is_near_enough(best, rounds)):
                 break
-            if not proposal or not self._try(proposal, weights):
+            if not proposal or not self._try(proposal, weights, is_needed=not best.schedule):
                 break
         return best
 
-    def order_solver(self) -> Solver:
+    def solve_orders(
+        self, problem: OrderProblem, is_needed: bool, branches_for_a_bound: int | None = None
+    ) -> tuple[Schedule | None, float]:
+        """Among known fleets, or within the cuts. Only what `is_needed` outlasts the time limit."""
         gap = LARGE_ORDER_GAP if self.is_large else BETTER / 10
-        return Solver(self.effort.options.solver, gap=gap)
+        solver = Solver(
+            self.effort.options.solver, self.effort.deadline_s, gap, branches_for_a_bound
+        )
+        relaxed = branches_for_a_bound is not None
+        schedule, bound = solve_orders(problem, solver, relaxed)
+        if is_needed and not schedule and bound < math.inf:
+            return solve_orders(problem, Solver(solver.name, gap=LATE_ORDER_GAP), relaxed)
+        return schedule, bound
 
     def fleet(self, number: int, nodes: Nodes) -> Fleet:
         """The base future's fleet on these nodes, which a schedule has vouched for."""
@@ -163,9 +186,7 @@ class Horizon:
         for quarter in self._by_load.values():
             quarter.drop_refuted_fleets()
 
-    def order_problem(
-        self, weights: Weights, fixed: Mapping[int, int], excess_costs: Mapping[Hashable, float]
-    ) -> OrderProblem:
+    def order_problem(self, weights: Weights, fixed: Mapping[int, int]) -> OrderProblem:
         most_gpus = max(f.gpus_used for own in self.quarters for q in own for f in q.fleets)
         sources = self.supply.sources(most_gpus * MOST_GPUS_PER_NEEDED_GPU)
         for number, ordered in fixed.items():
@@ -174,47 +195,45 @@ class Horizon:
             [node_type.name for node_type in self.scenario.node_types],
             sources,
             self.supply.limits,
-            [(p, [self._need(future, n) for n in self.supply.quarters]) for future, p in weights],
-            excess_costs,
+            [(p, [own.needs() for own in self.shortfalls[future]]) for future, p in weights],
         )
 
-    def _need(self, future: int, number: int) -> Need:
-        quarter = self.quarters[future][number]
-        enough = list({tuple(n.values()): n for n in map(quarter.nodes, quarter.fleets)}.values())
-        if not future or not quarter.load or not self.scenario.finance.shortfall_price:
-            return Need(enough, quarter.cuts)
-        # A missing node is taken to lose its share, by price, of the fleet that survives a failure.
-        prices = self.supply.usual_prices(number)
-        cheapest = min(sum(prices[name] * n for name, n in nodes.items()) for nodes in enough)
-        everything = cost_of_serving_nothing(self.scenario, self.periods[future][number], number)
-        spare = quarter.cover.nodes + quarter.cover.idle_nodes
-        costs = {n: everything * p / max(cheapest - spare * p, p) for n, p in prices.items()}
-        return Need(enough, quarter.cuts, costs)
+    def _shortfall(self, future: int, number: int) -> Shortfall:
+        period = self.periods[future][number]
+        return Shortfall(
+            lambda share: self.quarter(multiplied(period, share), number),
+            self.quarters[0][number],
+            self.futures[future].factor(number),
+            cost_of_serving_nothing(self.scenario, period, number),
+        )
 
     def _is_near_enough(self, best: Solution, rounds: int) -> bool:
         gap = self.effort.options.gap
         if gap is None:
-            is_slow = rounds >= ROUNDS_FOR_A_PROOF or self.is_large
-            gap = SLOW_PROOF_GAP * is_slow
+            gap = SLOW_PROOF_GAP * (rounds >= ROUNDS_FOR_A_PROOF or self.is_large)
         is_closed = best.lower_bound >= best.cost * (1 - max(gap, self.slack) - 2 * BETTER)
-        if self.supply.is_plain_rent and len(self.futures) == 1:
-            return True  # the quarters do not bear on one another, and each has had its search
         return is_closed or rounds >= MOST_ROUNDS or self.effort.is_out_of_time
 
-    def _try(self, proposal: Schedule, weights: Weights) -> bool:
+    def _try(self, proposal: Schedule, weights: Weights, is_needed: bool) -> bool:
         """Put each quarter's proposed nodes to the test. False if nothing new was asked."""
-        asked = len(self._solved)
+        asked, is_split = len(self._solved), False
         for (future, _), outcome in zip(weights, proposal.outcomes, strict=True):
             for number in reversed(self.supply.quarters):
+                if self.effort.is_out_of_time and not is_needed:
+                    return True
+                shortfall, level = self.shortfalls[future][number], outcome.levels[number]
                 missing = outcome.missing[number]
-                nodes = {
-                    name: n + missing.get(name, 0) for name, n in outcome.nodes[number].items()
-                }
-                self._test(self.quarters[future][number], number, nodes)
-        return len(self._solved) > asked
+                nodes = {name: n + missing[name] for name, n in outcome.nodes[number].items()}
+                self._test(shortfall.quarter(level), number, nodes)
+                for quarter in shortfall.split(level):
+                    self._solve_once(quarter, self.usual_goal(number, limited=False), prove=False)
+                    is_split = True
+        return is_split or len(self._solved) > asked
 
     def _test(self, quarter: Quarter, number: int, nodes: Nodes) -> None:
         """Find the fewest nodes of each type that do, given the proposed nodes of the others."""
+        if quarter.is_large and self._cut_by_price(quarter, number, nodes):
+            return
         for name in sorted(nodes, key=lambda name: -nodes[name]):
             if quarter.best_known(Goal(quarter.usual_prices, nodes)):
                 return
@@ -222,18 +241,24 @@ class Horizon:
             others = {other: most for other, most in nodes.items() if other != name}
             self._solve_once(quarter, Goal(prices, others), prove=True)
 
+    def _cut_by_price(self, quarter: Quarter, number: int, nodes: Nodes) -> bool:
+        """Mixes of types are too many to rule out one by one. True if these nodes are ruled out."""
+        usual, solver = self.usual_goal(number), Solver(self.effort.options.solver)
+        for _ in range(MOST_PRICINGS):
+            fleets = [quarter.nodes(fleet) for fleet in quarter.fleets if usual.allows(fleet)]
+            prices, below = (
+                separating_prices(nodes, fleets, usual.prices, solver) if fleets else ({}, 0)
+            )
+            if below <= SLOW_PROOF_GAP:
+                return False
+            self._solve_once(quarter, Goal(prices, usual.most), prove=True)
+            if any(cut.rules_out(nodes) for cut in quarter.cuts):
+                return True
+        return False
+
     def _solve_once(self, quarter: Quarter, goal: Goal, prove: bool) -> None:
         prices = tuple(round(p / max(goal.prices.values()), 9) for p in goal.prices.values())
         key = quarter, prices, tuple(goal.most.items()), self.slack
         if not {(key, True), (key, prove)} & self._solved:
             self._solved.add((key, prove))
             find_fleet(quarter, goal, prove, self.slack)
-
-
-def _with_missing_nodes(problem: OrderProblem, cost: float) -> OrderProblem:
-    costs = dict.fromkeys(problem.node_kinds, cost)
-    futures = [
-        (probability, [replace(need, missing_node_costs=costs) for need in needs])
-        for probability, needs in problem.futures
-    ]
-    return replace(problem, futures=futures)

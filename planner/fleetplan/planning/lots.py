@@ -32,6 +32,12 @@ class Lot:
         return self.offer is None or self.offer.kind == "buy"
 
     @property
+    def precedes_the_future(self) -> bool:
+        """Whether it is ordered before demand is known. Rent for the same quarter never is."""
+        is_on_demand = self.offer and self.offer.kind == "rent" and not self.offer.lead_quarters
+        return self.ordered == 0 and not is_on_demand
+
+    @property
     def site_kw(self) -> float:
         return self.is_on_site * (self.node_type.power_kw or 0) * self.scenario.site.pue
 
@@ -105,9 +111,10 @@ def ordered_lot(scenario: Scenario, node_type: NodeType, offer: Offer, ordered: 
 def _held_lot(scenario: Scenario, node_type: NodeType, holding: Holding, quarters: int) -> Lot:
     """What was paid before the plan begins is sunk."""
     offer = next((offer for offer in node_type.offers if offer.name == holding.offer), None)
+    start = max(period_index(scenario, holding.first_period), 0) if holding.first_period else 0
     stop = period_index(scenario, holding.last_period) + 1 if holding.last_period else quarters
     rate = _quarterly_rate(offer, node_type) if offer else 0.0
-    return Lot(scenario, node_type, offer, 0, range(stop), held=holding.count, rate=rate)
+    return Lot(scenario, node_type, offer, 0, range(start, stop), held=holding.count, rate=rate)
 
 
 def _quarterly_rate(terms: Price, node_type: NodeType) -> float:

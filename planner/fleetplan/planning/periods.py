@@ -90,7 +90,9 @@ def _work_shares(replayed: PoolReplay) -> dict[str, float]:
     """Each band's part of a pool, by the time that its requests would take there."""
     pool = replayed.pool
     ceiling = Ceiling([pool.setup.server])
-    work = {stream.band.name: 1 / ceiling.multiple(((stream, n),)) for stream, n in pool.load}
+    work: dict[str, float] = defaultdict(float)
+    for stream, amount in pool.load:
+        work[stream.band.name] += 1 / ceiling.multiple(((stream, amount),))
     return {band: own / sum(work.values()) for band, own in work.items()}
 
 

@@ -14,7 +14,7 @@ class Cost(Section):
     total: float
     """What is minimised: amortised and discounted over the horizon."""
     lower_bound: float
-    """No fleet among the candidates costs less."""
+    """No fleet among the candidates costs less, unless it does worse in other futures."""
     gap: float
     cash: float
     """What leaves the bank inside the horizon."""
@@ -181,6 +181,9 @@ class FutureRisk(Section):
 
 class Risk(Section):
     expected_cost: float
+    """What is minimised where there are futures. The plan's `cost` is the base future's."""
+    lower_bound: float = 0
+    """On the expected cost."""
     base_only_expected_cost: float
     futures: tuple[FutureRisk, ...]
 

@@ -16,7 +16,7 @@ from fleetplan.planning.margins import Margins
 from fleetplan.planning.periods import planned_period
 from fleetplan.planning.plan import Alternative, CandidateList, Configuration, Cost, Plan
 from fleetplan.planning.rejections import Verdict, judge_configs, rejections_of
-from fleetplan.planning.risk import assess_risk
+from fleetplan.planning.risk import assess_risk, base_lower_bound
 from fleetplan.planning.runway import runway_of
 from fleetplan.planning.search import Answer, Search
 from fleetplan.planning.serving import TOKEN_BUDGETS
@@ -72,9 +72,8 @@ def _with_answer(
     total, risk = sum(period.cost.total for period in planned), None
     lower_bound = min(attempt.lower_bound for attempt in search.eligible)
     if len(horizon.futures) > 1:
-        base_only = {id(a): a.horizon.schedule([(0, 1.0)]) for a in search.eligible if a.is_solved}
-        lower_bound = min(solution.lower_bound for solution in base_only.values())
-        risk = assess_risk(horizon, answer.schedule, base_only[id(answer.attempt)])
+        risk = assess_risk(horizon, answer.schedule, lower_bound)
+        lower_bound = base_lower_bound(risk)
     is_proved = lower_bound >= total * (1 - 2 * BETTER)
     lower_bound = total if is_proved else max(lower_bound, 0.0)
     warnings = [*plan.warnings, *cautions(plan.scenario, planned, verdicts)]

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 
 from fleetplan.planning.finding import find_fleet
-from fleetplan.planning.futures import multiplied
 from fleetplan.planning.goal import Goal
 from fleetplan.planning.horizon import Horizon
+from fleetplan.planning.quarter import Quarter
 from fleetplan.scenario import Period
 from fleetplan_solvers.orders import Nodes
 
@@ -33,13 +33,9 @@ def highest_multiple(is_carried: Callable[[float], bool], most: float = MOST_MUL
 
 
 def nodes_carry(horizon: Horizon, period: Period, number: int, nodes: Nodes) -> bool:
-    quarter = horizon.quarter(period, number)
+    return is_carried_by(nodes, horizon.quarter(period, number))
+
+
+def is_carried_by(nodes: Nodes, quarter: Quarter) -> bool:
     goal = Goal(quarter.usual_prices, nodes)
     return bool(quarter.best_known(goal) or find_fleet(quarter, goal, prove=False))
-
-
-def share_served(horizon: Horizon, period: Period, number: int, nodes: Nodes) -> float:
-    def is_carried(share: float) -> bool:
-        return nodes_carry(horizon, multiplied(period, share), number, nodes)
-
-    return highest_multiple(is_carried, most=1)

@@ -15,7 +15,7 @@ from fleetplan.planning.horizon import SLOW_PROOF_GAP, Horizon, Solution
 from fleetplan.planning.naming import PoolNames, write_placement, write_pools
 from fleetplan.planning.replay import CONFIRMATION_SEED, PoolReplay, replay_pools, run_pool
 from fleetplan.planning.supply import Supply
-from fleetplan.planning.tidy import tidy
+from fleetplan.planning.tidy import disruption, tidy
 from fleetplan.planning.variants import Variant, variants_of
 from fleetplan_solvers.fleet import ChosenPool, Fleet
 from fleetplan_solvers.orders import Schedule
@@ -72,13 +72,11 @@ class Search:
     def run(self, running: frozenset[object]) -> Answer | None:
         """`running` is the pools that run today."""
         self._solve_variants()
+        self._finalise_todays(running)
         for repairs in range(MOST_REPAIRS):
-            best = self._cheapest()
-            if best is None or best.solution.schedule is None:
+            if not (cheapest := self._cheapest()):
                 return None
-            best.horizon.keep_to(_precisions_used(best.horizon, best.solution.schedule))
-            self.effort.begin("Choosing among equally cheap fleets", len(self.supply.quarters))
-            schedule, fleets = tidy(best.horizon, best.solution.schedule, running)
+            best, schedule, fleets = self._tidiest(cheapest.solution.cost, running)
             deployments = self._replay(best.horizon, schedule, fleets)
             failed = [pair for own in deployments for pair in own.pools if not pair[1].passed]
             if not failed:
@@ -101,6 +99,26 @@ class Search:
                 return best
             self._finalise(best)
         return None
+
+    def _finalise_todays(self, running: frozenset[object]) -> None:
+        """Today's precision wins a tie, so for it a tie is worth finding."""
+        cheapest = min((attempt.solution.cost for attempt in self.eligible), default=math.inf)
+        for attempt in self.eligible:
+            runs = any(c.kind.identity in running for c in attempt.horizon.quarters[0][0].curves)
+            if runs and attempt.is_draft and attempt.lower_bound <= cheapest * (1 + BETTER):
+                self._finalise(attempt)
+
+    def _tidiest(
+        self, cost: float, running: frozenset[object]
+    ) -> tuple[Attempt, Schedule, list[Fleet]]:
+        most, tidied = cost * (1 + BETTER), []
+        for attempt in (a for a in self.eligible if not a.is_draft and a.solution.cost <= most):
+            schedule = attempt.solution.schedule
+            assert schedule
+            self.effort.begin("Choosing among equally cheap fleets", len(self.supply.quarters))
+            attempt.horizon.keep_to(_precisions_used(attempt.horizon, schedule))
+            tidied.append((attempt, *tidy(attempt.horizon, schedule, running)))
+        return min(tidied, key=lambda own: disruption(own[2], running))
 
     def _solve_variants(self) -> None:
         """Each learns its capacities apart, so that the threads' timing changes nothing.

@@ -39,6 +39,7 @@ class Supply:
         return (
             finance.budget_per_quarter is None
             and not finance.budgets
+            and all(lot.rate for lot in self.lots)
             and all(
                 not node_type.holdings
                 and len(node_type.all_offers) == 1
@@ -58,7 +59,7 @@ class Supply:
                 most=lot.held or most_gpus // lot.node_type.gpus + _least_order(lot),
                 least_if_any=_least_order(lot),
                 held=lot.held or 0,
-                shared=lot.ordered == 0 and lot.serves != range(1),
+                shared=lot.precedes_the_future,
                 uses=uses,
             )
             for lot, cost, uses in zip(self.lots, self.costs, self._uses, strict=True)
@@ -80,6 +81,9 @@ class Supply:
             node_type.name: sum(lot.held or 0 for lot in self._serving(node_type, quarter))
             for node_type in self.scenario.node_types
         }
+
+    def can_order(self, node_type: NodeType, quarter: int) -> bool:
+        return any(not lot.held for lot in self._serving(node_type, quarter))
 
     def usual_prices(self, quarter: int) -> dict[str, float]:
         """What one more node costs in this quarter, by the cheapest offer.

@@ -112,6 +112,7 @@ def _demand(plan: Plan) -> Iterator[Row]:
 def _node(scenario: Scenario, node: NodeType) -> Iterator[Row]:
     held = [
         f"{own.count:,} {f'on {own.offer}' if own.offer else 'owned'}"
+        + f" from {own.first_period}" * bool(own.first_period)
         + f" until {own.last_period}" * bool(own.last_period)
         for own in node.holdings
     ]

@@ -27,7 +27,7 @@ def scenario_findings(scenario: Scenario) -> list[Finding]:
             supply_checks.futures_are_whole,
         ),
         (_horizon_is_forecast,),
-        (_demand_is_in_range, supply_checks.nodes_arrive_in_time),
+        (_demand_is_in_range, supply_checks.nodes_arrive_in_time, supply_checks.dates_are_in_order),
         (_futures_are_in_range,),
         (supply_checks.shortfall_has_a_price,),
     )
@@ -118,7 +118,7 @@ def _dates_have_a_start(scenario: Scenario) -> Iterator[Finding]:
     if scenario.finance.budgets:
         yield ("finance", "budgets"), message, fix
     for index, node_type in enumerate(scenario.node_types):
-        if any(holding.last_period for holding in node_type.holdings):
+        if any(own.first_period or own.last_period for own in node_type.holdings):
             yield ("node_types", index, "holdings"), message, fix
         if any(offer.changes for offer in node_type.offers):
             yield ("node_types", index, "offers"), message, fix

@@ -97,10 +97,13 @@ class Offer(Price):
 
 class Holding(Section):
     count: Count
-    """Nodes in hand."""
+    """Nodes in hand, or on order."""
     offer: Name | None = None
     """The offer they came on: a running reservation pays its rate, and a purchase its upkeep.
     Left out, the nodes are owned and cost only their electricity."""
+    first_period: Quarter | None = None
+    """The first quarter they serve, if they are ordered and not yet delivered. Their price
+    counts as spent."""
     last_period: Quarter | None = None
     """The last quarter they serve. A reservation needs one."""
 
@@ -153,7 +156,7 @@ class NodeType(Section):
             raise ValueError("it has no price: add price_per_gpu_hour, offers or holdings")
         for holding in self.holdings:
             _check_holding(holding, offers)
-        held = sum(holding.count for holding in self.holdings)
+        held = sum(holding.count for holding in self.holdings if not holding.first_period)
         if self.max_nodes is not None and held > self.max_nodes:
             raise ValueError(f"max_nodes includes holdings, and {held} nodes are held")
         return self

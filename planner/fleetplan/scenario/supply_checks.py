@@ -5,7 +5,7 @@ from math import fsum
 
 from fleetplan.inputs.refusal import Finding
 from fleetplan.scenario.futures import BASE, Future
-from fleetplan.scenario.horizon import period_names
+from fleetplan.scenario.horizon import period_index, period_names
 from fleetplan.scenario.nodes import NodeType
 from fleetplan.scenario.schema import Scenario
 
@@ -36,6 +36,19 @@ def nodes_arrive_in_time(scenario: Scenario) -> Iterator[Finding]:
             )
 
 
+def dates_are_in_order(scenario: Scenario) -> Iterator[Finding]:
+    for index, node_type in enumerate(scenario.node_types):
+        for number, holding in enumerate(node_type.holdings):
+            first, last = holding.first_period, holding.last_period
+            if first and last and period_index(scenario, first) > period_index(scenario, last):
+                keys = "node_types", index, "holdings", number, "first_period"
+                yield keys, f"{first} is after the last_period, {last}", "swap the two"
+    budgeted = [period_index(scenario, budget.period) for budget in scenario.finance.budgets]
+    for number, budget in enumerate(scenario.finance.budgets):
+        if budgeted[number] in budgeted[:number]:
+            yield ("finance", "budgets", number), f"{budget.period} has two budgets", "keep one"
+
+
 def futures_are_whole(scenario: Scenario) -> Iterator[Finding]:
     if not scenario.futures:
         return
@@ -48,6 +61,9 @@ def futures_are_whole(scenario: Scenario) -> Iterator[Finding]:
         if future.is_base and (future.demand_factor != 1 or future.extra_growth_per_quarter):
             message = "is the forecast as written, so it has no factor or extra growth"
             yield ("futures", index), message, "change the forecast instead"
+        if future.is_base and not future.probability:
+            message = "is 0, and the plan's own orders are those of the base"
+            yield ("futures", index, "probability"), message, "make the forecast a likely one"
 
 
 def shortfall_has_a_price(scenario: Scenario) -> Iterator[Finding]:

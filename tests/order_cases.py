@@ -1,0 +1,52 @@
+"""Scenarios whose orders can be worked by hand: a node is one GPU, and carries a stated rate."""
+
+from fleetplan import Options, plan
+from small_fleets import CHAT, small_scenario
+
+RPS_OF_GPU = {"h100-sxm": 10, "h100-nvl": 6}
+QUARTERS = [f"{year}Q{quarter}" for year in (2027, 2028) for quarter in (1, 2, 3, 4)]
+RENT = {"name": "rent", "kind": "rent", "price_per_node_month": 1000}  # 3,000 a quarter
+
+
+def buy(price, life_quarters=4, **terms):
+    terms |= {"purchase_price_per_node": price, "life_quarters": life_quarters}
+    return {"name": "buy", "kind": "buy", **terms}
+
+
+def reserve(monthly, term_quarters=4, **terms):
+    terms |= {"price_per_node_month": monthly, "term_quarters": term_quarters}
+    return {"name": "reserve", "kind": "reserve", **terms}
+
+
+def node(*offers, name="sxm", **values):
+    return {"name": name, "gpu": f"h100-{name}", "gpus": 1, "offers": offers, **values}
+
+
+def order_scenario(peaks, *nodes, band=None, **values):
+    """`peaks` has a rate for each quarter from 2027Q1. Nothing fails, unless `resilience` says."""
+    measured = [
+        {
+            "node_type": n["name"],
+            "precision": "fp8",
+            "tp": 1,
+            "rps_per_replica": RPS_OF_GPU[n["gpu"]],
+        }
+        for n in nodes
+    ]
+    table = [
+        {"period": quarter, "band": CHAT["name"], "peak_rps": peak}
+        for quarter, peak in zip(QUARTERS, peaks, strict=False)
+    ]
+    defaults = {"resilience": {"lose": "none"}, "forecast": {"table": table}}
+    return small_scenario(
+        {"measured": measured} | (band or {}), node_types=nodes, **defaults | values
+    )
+
+
+def planned(peaks, *nodes, options=None, **values):
+    return plan(order_scenario(peaks, *nodes, **values), options=options or Options())
+
+
+def orders(made):
+    """As (quarter counted from 0, offer, count)."""
+    return sorted((QUARTERS.index(own.period), own.offer, own.count) for own in made.orders)
