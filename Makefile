@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint bench lock
 
 demo: $(INSTALLED)
 	$(BIN)/fleetplan plan scenarios/example.yaml
@@ -15,6 +15,13 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# About an hour and a half; see docs/performance.md. Each script also runs alone.
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/large_log.py
+	$(BIN)/python benchmarks/peer_replay.py
+	$(BIN)/python benchmarks/quality.py --again
 
 # Needs uv. Run it after a change of dependencies.
 lock:

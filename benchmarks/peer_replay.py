@@ -1,0 +1,92 @@
+"""Replays the reference's pools in aisimulate, at their size with a node down.
+
+aisimulate has its own step times and scheduler, routes round robin, and adds no margin. So each
+pool is also replayed here on those terms.
+"""
+
+import argparse
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import peers
+from measuring import ROOT, print_table
+
+import fleetplan
+from fleetplan.planning.fleet import Pool
+from fleetplan.planning.plan import PlannedPeriod
+
+HEADER = (
+    *("Quarter", "Band", "Pool, with a node down", "Requests a second", "Limits"),
+    *("Plan", "fleetplan, on the peer's terms", "aisimulate", "Met"),
+)
+PEERS_TERMS = "routing.policy=round-robin", "headroom.performance=0"
+METRICS = {"ttft_ms": "ttft_ms", "tpot_ms": "itl_ms"}  # its name for a request's mean gap
+REQUESTS = 10_000
+WARM_UP, TAIL = 0.15, 0.08  # shares of the requests, left out
+
+
+def rows(plan: fleetplan.Plan, quarters: list[int] | None) -> Iterator[tuple[object, ...]]:
+    gpus = {node_type.name: node_type.gpu for node_type in plan.scenario.node_types}
+    for period in (p for n, p in enumerate(plan.periods, 1) if not quarters or n in quarters):
+        alike = fleetplan.verify(plan, PEERS_TERMS, period=period.period).checks
+        for pool in period.pools:
+            own = [
+                {c.metric: c for c in checks if c.pool == pool.name and c.state == "degraded"}
+                for checks in (period.checks, alike)
+            ]
+            size = f"{pool.replicas_alive} x TP{pool.tp} on {pool.node_type}"
+            rps = sum(period.demand_rps[band] * share for band, share in pool.bands.items())
+            limits = [own[0][metric].limit for metric in METRICS]
+            ours = (_pair([checks[metric].value for metric in METRICS]) for checks in own)
+            start = period.period, ", ".join(pool.bands), size, f"{rps:.3g}", _pair(limits), *ours
+            is_known = gpus[pool.node_type] == "h100-sxm" and pool.precision in peers.MODELS
+            if not is_known or len(pool.bands) > 1:
+                yield *start, "cannot run it", ""
+                continue
+            p99s = peer_p99s(plan, period, pool)
+            yield *start, _pair(p99s), "yes" if np.less_equal(p99s, limits).all() else "**no**"
+
+
+def peer_p99s(plan: fleetplan.Plan, period: PlannedPeriod, pool: Pool) -> list[float]:
+    (band,) = (band for band in plan.scenario.bands if band.name in pool.bands)
+    lengths = (int(own.at(np.array([0.5]))[0]) for own in (band.input_tokens, band.output_tokens))
+    rps, args = period.demand_rps[band.name] * pool.bands[band.name], pool.engine_args
+    worker = {
+        "context_length": args.max_model_len,
+        "parallelism": {"tensor": pool.tp, "replicas": pool.replicas_alive},
+        "scheduler": {
+            "max_batched_tokens": args.max_num_batched_tokens,
+            "max_sequences": args.max_num_seqs,
+        },
+    }
+    with tempfile.TemporaryDirectory() as name:
+        traffic = peers.poisson(*lengths, rps, REQUESTS)
+        peers.simulate(Path(name), pool.precision, worker, traffic, "--capture-per-request")
+        with Path(name, "prediction", "requests.jsonl").open() as file:
+            served = sorted(map(json.loads, file), key=lambda request: request["arrival_time_ms"])
+    if len(served) < REQUESTS:
+        raise RuntimeError(f"aisimulate served only {len(served)} requests of {pool.name}")
+    judged = served[round(WARM_UP * REQUESTS) : -round(TAIL * REQUESTS)]
+    return [np.percentile([request[key] for request in judged], 99) for key in METRICS.values()]
+
+
+def _pair(values: list[float]) -> str:
+    return f"{values[0]:,.0f} / {values[1]:.1f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--plan", type=Path, help="the reference's plan.json, if already made")
+    parser.add_argument("--quarters", type=int, nargs="+", help="from 1; all if left out")
+    arguments = parser.parse_args()
+    reference = ROOT / "scenarios" / "reference.yaml"
+    plan = fleetplan.load_plan(arguments.plan) if arguments.plan else fleetplan.plan(reference)
+    print("p99 TTFT / TPOT, in ms. All are simulated.\n")
+    print_table(HEADER, rows(plan, arguments.quarters))
+
+
+if __name__ == "__main__":
+    main()
