@@ -14,13 +14,16 @@ from fleetplan_solvers.boxes import Allowance
 from fleetplan_solvers.fleet import FleetProblem
 from fleetplan_solvers.pricing import Pricing
 from fleetplan_solvers.search import shortlist
-from fleetplan_solvers.sizes import ROUNDING, Floats, Pick, Sizes
+from fleetplan_solvers.sizes import ROUNDING, Floats, Sizes
 
 MOST_BRANCHES = 24  # later ones add little
 
 
-def refined_bound(problem: FleetProblem, enough: float) -> tuple[float, list[Pick]]:
-    """On the objective, up to the problem's cutoff; and the pools that keep it below `enough`."""
+def refined_bound(problem: FleetProblem, enough: float) -> tuple[float, Floats]:
+    """On the objective, up to the problem's cutoff; and the most nodes of the range that sets it.
+
+    It stops on reaching `enough`.
+    """
     cutoff, allowance = problem.max_objective, Allowance.of(problem)
     assert cutoff is not None
     sizes = shortlist(Sizes.of(problem), allowance)
@@ -32,7 +35,7 @@ def refined_bound(problem: FleetProblem, enough: float) -> tuple[float, list[Pic
         spare_money = cutoff - least @ prices
         most = np.minimum(most, least + np.floor(spare_money / np.maximum(prices, ROUNDING)))
         bound = (
-            max(bound, least @ prices, _within(sizes, most).lower_bound())
+            max(bound, least @ prices, priced_within(sizes, most).lower_bound())
             if spare_money >= 0
             else cutoff
         )
@@ -49,11 +52,10 @@ def refined_bound(problem: FleetProblem, enough: float) -> tuple[float, list[Pic
         add(least, np.where(is_kind, middle, most), bound)
         add(np.where(is_kind, middle + 1, least), most, bound)
     bound, _, _, most = ranges[0]
-    pools = _within(sizes, most).likeliest() if bound < enough else None
-    return float(bound), pools.picks() if pools else []
+    return float(bound), most
 
 
-def _within(sizes: Sizes, most_nodes: Floats) -> Pricing:
+def priced_within(sizes: Sizes, most_nodes: Floats) -> Pricing:
     kinds = zip(sizes.problem.node_kinds, most_nodes, strict=True)
     limited = tuple(replace(kind, max_nodes=int(most)) for kind, most in kinds)
     problem = replace(sizes.problem, node_kinds=limited)

@@ -73,9 +73,9 @@ def _large_batches(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iter
     }
     if names and scenario.engine.name == "vllm":
         yield (
-            f"{', '.join(map(str, names))}: a replica decodes over {LARGE_BATCH} sequences at once, "
-            "where one data set shows vLLM 9 to 30% slower than predicted; benchmark it, or raise "
-            "headroom.performance"
+            f"{', '.join(map(str, names))}: a replica decodes over {LARGE_BATCH} sequences at "
+            "once, where one data set shows vLLM 9 to 30% slower than predicted; benchmark it, or "
+            "raise headroom.performance"
         )
 
 

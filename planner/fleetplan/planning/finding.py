@@ -17,9 +17,9 @@ from fleetplan_solvers.linear import Solver
 from fleetplan_solvers.orders import Cut
 from fleetplan_solvers.placement import solve_fleet
 from fleetplan_solvers.pricing import Pricing
-from fleetplan_solvers.refining import refined_bound
+from fleetplan_solvers.refining import priced_within, refined_bound
 from fleetplan_solvers.search import FleetSearch
-from fleetplan_solvers.sizes import Pick
+from fleetplan_solvers.sizes import Floats, Pick, Sizes
 
 LARGE_FLEET_GAP = 0.008
 LARGE_DRAFT_GAP = 0.03  # for a fleet that is only to be a good one
@@ -67,11 +67,7 @@ class _Finder:
             self._search(simulate=False)
             return self.quarter.quick_bound(self.goal)
         if self.best and self.quarter.is_large:
-            self._settle_likeliest(self.goal, may_share=True)
-            near = Pricing.of(self._problem(self.goal, simulated_only=True)).likeliest(
-                near_ties=True
-            )
-            self._place({option.key for option, _ in near.picks()} if near else set())
+            self._improve_large()
         if not self._search(simulate=True):
             return self._refine_bound()
         if not (best := self.best):
@@ -92,6 +88,13 @@ class _Finder:
                 others = {other: 0 for other in quarter.node_gpus if other != name}
                 curves |= self._settle_likeliest(Goal(quarter.usual_prices, others), False)
         self._place(curves)
+
+    def _improve_large(self) -> None:
+        """The best mix of the likeliest pools and of those that nearly tie with them."""
+        self._settle_likeliest(self.goal, may_share=True)
+        simulated = Pricing.of(self._problem(self.goal, simulated_only=True))
+        if pools := simulated.likeliest(near_ties=not self.slack):
+            self._place({option.key for option, _ in pools.picks()})
 
     def _settle_likeliest(self, goal: Goal, may_share: bool) -> set[Hashable]:
         """Simulate until the pools that cost least, by the GPU, rest on simulation."""
@@ -145,10 +148,21 @@ class _Finder:
     def _refine_bound(self) -> float:
         """Where a proof would be slow: simulate whatever holds the bound down."""
         while (best := self.best) and not self.effort.is_out_of_time:
-            bound, picks = refined_bound(self._problem(self.goal), enough=self._cutoff(best))
-            if not self._learn(picks):
+            bound, most_nodes = refined_bound(self._problem(self.goal), self._cutoff(best))
+            if bound >= self._cutoff(best) or not self._raise_bound(most_nodes, self._cutoff(best)):
                 return bound
         return self.quarter.quick_bound(self.goal)
+
+    def _raise_bound(self, most_nodes: Floats, enough: float) -> bool:
+        """For the fleets within these nodes. False if there was nothing left to simulate."""
+        has_learnt = False
+        while not self.effort.is_out_of_time:
+            pricing = priced_within(Sizes.of(self._problem(self.goal)), most_nodes)
+            pools = None if has_learnt and pricing.lower_bound() >= enough else pricing.likeliest()
+            if not (pools and self._learn(pools.picks())):
+                break
+            has_learnt = True
+        return has_learnt
 
     def _problem(self, goal: Goal, simulated_only: bool = False) -> FleetProblem:
         """Among fleets that are no worse than the best so far."""

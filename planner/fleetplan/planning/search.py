@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
 
 from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.capacities import Capacities, curve_of
@@ -41,6 +40,10 @@ class Attempt:
     @property
     def is_solved(self) -> bool:
         return self.solution.schedule is not None
+
+    def may_beat(self, cost: float) -> bool:
+        gap = SLOW_PROOF_GAP if self.horizon.is_large else 2 * BETTER
+        return self.lower_bound < cost * (1 - gap)
 
 
 @dataclass(frozen=True)
@@ -121,42 +124,56 @@ class Search:
         return min(tidied, key=lambda own: disruption(own[2], running))
 
     def _solve_variants(self) -> None:
-        """Each learns its capacities apart, so that the threads' timing changes nothing.
+        """The likeliest is proved, while the others get drafts that show what they would cost.
 
-        The likeliest is proved, while the others get drafts that show what they would cost.
+        Each learns its capacities apart, so that the threads' timing changes nothing.
         """
-        variants = [variant for variant in self.variants if variant.can_be_planned]
-        by_promise = sorted(variants, key=lambda v: (bool(v.ruled_out), self._horizon(v).promise()))
+        if not (variants := [variant for variant in self.variants if variant.can_be_planned]):
+            return
+        likeliest, *others = sorted(
+            variants,
+            key=lambda variant: (bool(variant.ruled_out), self._horizon(variant).promise()),
+        )
         steps = len(self.supply.quarters) * max(len(self.candidates.scenario.futures), 1)
+        self.effort.begin("Finding a fleet in each precision", (len(variants) + 1) * steps)
         threads = ThreadPoolExecutor(self.effort.threads)
         try:
-            self.effort.begin("Finding a fleet in each precision", (len(variants) + 1) * steps)
-            started = {v: threads.submit(self._attempt, v, v is by_promise[0]) for v in by_promise}
+            to_beat: Future[float] = Future()
+            started = {likeliest: threads.submit(self._lead, likeliest, to_beat)}
+            started |= {
+                variant: threads.submit(self._draft, variant, to_beat) for variant in others
+            }
             self.attempts = [started[variant].result() for variant in variants]
             cheapest = min((a.solution.cost for a in self.eligible), default=math.inf)
-            rivals = [a for a in self.attempts if a.is_draft and a.lower_bound < cheapest]
-            self.effort.begin("Looking for cheaper fleets", len(rivals) * steps)
-            list(threads.map(partial(self._challenge, cheapest), rivals))
+            rivals = [a for a in self.attempts if a.is_draft and a.may_beat(cheapest)]
+            self.effort.begin("Looking for cheaper fleets", 2 * len(rivals) * steps)
+            list(threads.map(self._finalise, rivals))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
     def _horizon(self, variant: Variant, is_draft: bool = False) -> Horizon:
         return Horizon(self.candidates, Capacities(self.effort, is_draft), self.supply, variant)
 
-    def _attempt(self, variant: Variant, is_likeliest: bool) -> Attempt:
-        horizon, solution = self._solve(self._horizon(variant, not is_likeliest), prove=False)
-        attempt = Attempt(variant, horizon, solution, solution.lower_bound)
-        if is_likeliest:
-            self._prove(attempt)
+    def _attempt(self, variant: Variant, is_draft: bool) -> Attempt:
+        horizon, solution = self._solve(self._horizon(variant, is_draft), prove=False)
+        return Attempt(variant, horizon, solution, solution.lower_bound)
+
+    def _lead(self, variant: Variant, first_cost: Future[float]) -> Attempt:
+        cost = math.inf
+        try:
+            attempt = self._attempt(variant, is_draft=False)
+            cost = attempt.solution.cost
+        finally:
+            first_cost.set_result(cost)
+        self._prove(attempt)
         return attempt
 
-    def _challenge(self, cheapest: float, draft: Attempt) -> None:
-        """Show that it cannot beat the cheapest, which is quick; or else prove it."""
-        gap = SLOW_PROOF_GAP if draft.horizon.is_large else 2 * BETTER
-        if cheapest < draft.solution.cost < math.inf:
-            self._prove(draft, slack=1 - cheapest / draft.solution.cost)
-        if draft.lower_bound < cheapest * (1 - gap):
-            self._finalise(draft)
+    def _draft(self, variant: Variant, to_beat: Future[float]) -> Attempt:
+        """It is enough to show that it cannot win, which takes little simulation."""
+        draft = self._attempt(variant, is_draft=True)
+        if draft.may_beat(cost := to_beat.result()) and cost < draft.solution.cost < math.inf:
+            self._prove(draft, slack=1 - cost / draft.solution.cost)
+        return draft
 
     def _finalise(self, draft: Attempt) -> None:
         draft.horizon, draft.solution = self._solve(self._horizon(draft.variant), prove=False)
