@@ -66,7 +66,7 @@ class Horizon:
         forecast = [multiplied(period, multiple) for period in periods(self.scenario)]
         self.periods = [in_future(future, forecast) for future in self.futures]
         self._by_load: dict[Hashable, Quarter] = {}
-        self._solved: set[Hashable] = set()
+        self._solved: set[tuple[Quarter, Hashable, bool]] = set()
         self.slack = 0.0  # a schedule within this share of the best will do
 
     @cached_property
@@ -182,9 +182,8 @@ class Horizon:
 
     def forget_refuted(self) -> None:
         """After a capacity is corrected, the same goals have other answers."""
-        self._solved.clear()
-        for quarter in self._by_load.values():
-            quarter.drop_refuted_fleets()
+        changed = [quarter for quarter in self._by_load.values() if quarter.drop_refuted_fleets()]
+        self._solved = {asked for asked in self._solved if asked[0] not in changed}
 
     def order_problem(self, weights: Weights, fixed: Mapping[int, int]) -> OrderProblem:
         most_gpus = max(f.gpus_used for own in self.quarters for q in own for f in q.fleets)
@@ -258,7 +257,7 @@ class Horizon:
 
     def _solve_once(self, quarter: Quarter, goal: Goal, prove: bool) -> None:
         prices = tuple(round(p / max(goal.prices.values()), 9) for p in goal.prices.values())
-        key = quarter, prices, tuple(goal.most.items()), self.slack
-        if not {(key, True), (key, prove)} & self._solved:
-            self._solved.add((key, prove))
+        key = prices, tuple(goal.most.items()), self.slack
+        if not {(quarter, key, True), (quarter, key, prove)} & self._solved:
+            self._solved.add((quarter, key, prove))
             find_fleet(quarter, goal, prove, self.slack)

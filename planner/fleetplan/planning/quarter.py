@@ -78,8 +78,11 @@ class Quarter:
             kinds, options, demands, self.cover, goal.price_per_gpu_used, budget=goal.budget
         )
 
-    def drop_refuted_fleets(self) -> None:
+    def drop_refuted_fleets(self) -> bool:
+        """True if there were any."""
+        before = len(self.fleets)
         self.fleets = [fleet for fleet in self.fleets if self._carries(fleet)]
+        return len(self.fleets) < before
 
     def keep_to(self, variant: Variant) -> None:
         self.curves = [curve for curve in self.curves if variant.admits(curve.kind)]

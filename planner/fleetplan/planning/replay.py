@@ -113,6 +113,7 @@ def replay_state(
         return list(failed_checks(streams, pool.period, state, pool.spec.name, note)), None
 
     size, load = _simulated_slice(replicas, pool.load)
+    diagnose |= size < replicas  # it costs little, and then both states can share a run
 
     def simulate() -> dict[str, Any]:
         sample = replay(pool.setup.server, size, load, seed, length)
@@ -123,9 +124,9 @@ def replay_state(
         }
 
     traffic = [(stream.identity, amount) for stream, amount in load]
-    inputs = ("replay", pool.setup.identity, traffic, state, size, seed, length, diagnose)
+    inputs = ("replay", pool.setup.identity, traffic, size, seed, length, diagnose)
     found = effort.store.remember(inputs, simulate)
-    place = {"period": pool.period, "pool": pool.spec.name}
+    place = {"period": pool.period, "state": state, "pool": pool.spec.name}
     checks = [Check.model_validate(check | place) for check in found["checks"]]
     factor = pool.load[0][1] / load[0][1]
     return [_for_whole_pool(check, replicas, factor) for check in checks], found["limited_by"]
