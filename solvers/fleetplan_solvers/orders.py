@@ -5,8 +5,9 @@ others out. Scheduling among the first gives a plan; scheduling within the secon
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from fleetplan_solvers.cuts import ROUNDING, Cut, Nodes, least_nodes_left
 from fleetplan_solvers.linear import (
     Expression,
     Solver,
@@ -16,10 +17,6 @@ from fleetplan_solvers.linear import (
     solve,
     total,
 )
-
-Nodes = Mapping[str, int]
-
-ROUNDING = 1e-7
 
 
 @dataclass(frozen=True)
@@ -34,20 +31,6 @@ class Source:
     held: int = 0  # already committed
     shared: bool = False  # to be decided before the future is known
     uses: Mapping[Hashable, float] = field(default_factory=dict)  # of each limit, for one node
-
-
-@dataclass(frozen=True)
-class Cut:
-    """No fleet within `most` nodes costs less than `bound` at these prices."""
-
-    prices: Mapping[str, float]
-    most: Nodes
-    bound: float
-
-    def rules_out(self, nodes: Nodes) -> bool:
-        cost = sum(price * nodes[kind] for kind, price in self.prices.items())
-        is_covered = all(nodes[kind] <= most for kind, most in self.most.items())
-        return is_covered and cost < self.bound * (1 - ROUNDING)
 
 
 @dataclass(frozen=True)
@@ -163,7 +146,14 @@ class OrderFormulation:
         self, name: str, needs: Levels, levels: list[Expression], nodes: Mapping[str, Expression]
     ) -> None:
         """prices x nodes >= a cut's bound, unless a lower level is chosen, or some kind has more
-        nodes than the cut covers."""
+        nodes than the cut covers.
+
+        Where the smallest fleets that are left are few, choosing one of them is a tighter model.
+        """
+        if left := least_nodes_left([need.cuts for need in needs], list(nodes)):
+            hoped = [replace(need, enough=own) for need, own in zip(needs, left, strict=True)]
+            self.hold_a_known_fleet(name, hoped, levels, nodes)
+            return
         cuts = [
             (level, cut) for level, need in enumerate(needs) for cut in need.cuts if cut.bound > 0
         ]

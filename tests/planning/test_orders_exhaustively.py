@@ -147,7 +147,9 @@ def solver_for(seed):
 
 
 @pytest.mark.parametrize("seed", range(16))
-def test_no_schedule_is_cheaper(seed):
+def test_no_schedule_is_cheaper(seed, monkeypatch):
+    if seed % 4 > 1:  # as for large fleets, whose mixes are too many to list
+        monkeypatch.setattr("fleetplan_solvers.cuts.MOST_MIXES", 0)
     scenario = random_scenario(seed, with_futures=False)
     least, made = least_costs(scenario)["base"].min(), plan(scenario, options=solver_for(seed))
     if least == np.inf:
@@ -159,8 +161,10 @@ def test_no_schedule_is_cheaper(seed):
 
 
 @pytest.mark.parametrize("seed", [101, 102, 103, 119, 131, 148])
-def test_no_schedule_is_cheaper_on_average_and_regrets_are_true(seed):
+def test_no_schedule_is_cheaper_on_average_and_regrets_are_true(seed, monkeypatch):
     """In four of these, the best first orders are not the base future's own."""
+    if seed % 4 == 3:
+        monkeypatch.setattr("fleetplan_solvers.cuts.MOST_MIXES", 0)
     scenario = random_scenario(seed, with_futures=True)
     least, made = least_costs(scenario), plan(scenario, options=solver_for(seed))
     expected = sum(future.probability * least[future.name] for future in scenario.futures)

@@ -12,9 +12,9 @@ from fleetplan.planning.capacities import curve_in
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.quarter import Quarter
+from fleetplan_solvers.cuts import Cut
 from fleetplan_solvers.fleet import Fleet, FleetProblem
 from fleetplan_solvers.linear import Solver
-from fleetplan_solvers.orders import Cut
 from fleetplan_solvers.placement import solve_fleet
 from fleetplan_solvers.pricing import Pricing
 from fleetplan_solvers.refining import priced_within, refined_bound

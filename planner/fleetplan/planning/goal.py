@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fleetplan.planning.capacities import Curve, curve_of
+from fleetplan_solvers.cuts import Nodes
 from fleetplan_solvers.fleet import Budget, Fleet
-from fleetplan_solvers.orders import Nodes
 
 BETTER = 1e-5  # a fleet must be this much better to count; solvers' tolerances are ten times less
 

@@ -20,10 +20,10 @@ from fleetplan.planning.shortfall import Shortfall
 from fleetplan.planning.supply import Supply
 from fleetplan.planning.variants import Variant
 from fleetplan.scenario import Period, periods
+from fleetplan_solvers.cuts import Nodes, separating_prices
 from fleetplan_solvers.fleet import Fleet
 from fleetplan_solvers.linear import Solver
-from fleetplan_solvers.orders import Nodes, OrderProblem, Schedule, solve_orders
-from fleetplan_solvers.separation import separating_prices
+from fleetplan_solvers.orders import OrderProblem, Schedule, solve_orders
 
 ROUNDS_FOR_A_PROOF = 6  # after these, and for large fleets, SLOW_PROOF_GAP is near enough
 SLOW_PROOF_GAP = 0.01
@@ -139,15 +139,13 @@ class Horizon:
         for rounds in count():
             problem = self.order_problem(weights, fixed or {})
             problem = loosen(problem) if loosen else problem
-            is_needed = best.schedule is None
+            found = Solution(self.solve_orders(problem, not best.schedule)[0], best.lower_bound)
+            best = min(found, best, key=lambda solution: solution.cost)
+            if best.schedule and prove and self.effort.is_out_of_time:
+                break
+            is_needed = not rounds or not best.schedule
             proposal, bound = self.solve_orders(problem, is_needed, BRANCHES_FOR_A_BOUND[prove])
-            if is_needed and bound == math.inf:
-                return Solution(None, bound)
-            found = Solution(self.solve_orders(problem, is_needed)[0], 0.0)
-            best = replace(
-                min(found, best, key=lambda solution: solution.cost),
-                lower_bound=max(best.lower_bound, min(bound, best.cost)),
-            )
+            best = replace(best, lower_bound=max(best.lower_bound, min(bound, best.cost)))
             if best.schedule and (not prove or is_apart or self._is_near_enough(best, rounds)):
                 break
             if not proposal or not self._try(proposal, weights, is_needed=not best.schedule):

@@ -9,8 +9,8 @@ from fleetplan.planning.failures import cover_of
 from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.variants import Variant
 from fleetplan.simulation.streams import Load
+from fleetplan_solvers.cuts import Cut
 from fleetplan_solvers.fleet import Fleet, FleetProblem, NodeKind, PoolOption
-from fleetplan_solvers.orders import Cut
 from fleetplan_solvers.pricing import Pricing
 
 LARGE_FLEET_GPUS = 256  # from here on, a proof to the last node is slow and worth little

@@ -8,7 +8,7 @@ from fleetplan.planning.goal import Goal
 from fleetplan.planning.horizon import Horizon
 from fleetplan.planning.quarter import Quarter
 from fleetplan.scenario import Period
-from fleetplan_solvers.orders import Nodes
+from fleetplan_solvers.cuts import Nodes
 
 PRECISION = 1.01
 LEAST_MULTIPLE, MOST_MULTIPLE = 2**-12, 2**20

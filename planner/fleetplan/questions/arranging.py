@@ -17,8 +17,8 @@ from fleetplan.planning.supply import Supply
 from fleetplan.planning.variants import Variant, variants_of
 from fleetplan.scenario import Scenario, periods
 from fleetplan.scenario.limits import MOST_RPS
+from fleetplan_solvers.cuts import Nodes
 from fleetplan_solvers.fleet import Fleet
-from fleetplan_solvers.orders import Nodes
 
 
 @dataclass(frozen=True)
