@@ -132,3 +132,18 @@ def test_the_command_fits_a_screen_keeps_text_as_text_and_says_no_with_3(cli, tm
     options = json.loads(out)["options"]
     assert code == 3 and [(o["status"], o["cost"]) for o in options] == [("infeasible", None)] * 2
     assert "cannot meet its p90 TPOT" in options[0]["reasons"][0]
+
+
+def test_a_node_type_that_alone_could_leave_a_future_short_asks_for_its_price():
+    futures = [
+        {"name": "base", "probability": 0.5},
+        {"name": "high", "probability": 0.5, "demand_factor": 2},
+    ]
+    types = [SXM, NVL | {"holdings": [{"count": 1}]}]
+    with pytest.raises(InputError, match=r"with only sxm on order: finance\.shortfall_price"):
+        fleetplan.compare(small_scenario(node_types=types, futures=futures), by="node-type")
+
+
+def test_options_that_cost_the_same_whatever_the_error_need_no_benchmark():
+    light = small_scenario({"peak_rps": 1}, precisions=BOTH, headroom={"performance": "auto"})
+    assert fleetplan.compare(light).ranking.survives

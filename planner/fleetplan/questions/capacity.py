@@ -114,7 +114,7 @@ def budget_capacity(scenario: Scenario, number: int, budget: float, effort: Effo
     if len(periods(scenario)) > 1:  # another quarter's fleet may be the one that is full
         update["multiple"] = min(result.multiple, rounded_down(found.multiple))
     if 2 * found.multiple > most_multiple(scenario):
-        update["notes"] = (*result.notes, "the budget buys more, but no higher rate is planned")
+        update["notes"] = (*result.notes, "no higher rate is planned; the budget may buy more")
     return result.model_copy(update=update)
 
 

@@ -1,7 +1,9 @@
 """A scenario with one choice made for it, or one thing changed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from fleetplan.errors import InputError
 from fleetplan.planning.variants import Variant
 from fleetplan.scenario import NodeType, Offer, Scenario, revise_scenario
 from fleetplan.scenario.nodes import PRICE_KEYS, RATE_KEYS
@@ -46,7 +48,11 @@ def ordering_only(scenario: Scenario, name: str) -> Scenario:
         band.model_copy(update={"measured": tuple(m for m in band.measured if m.node_type in kept)})
         for band in scenario.bands
     )
-    return changed(scenario, node_types=tuple(kept.values()), bands=bands)
+    try:
+        return changed(scenario, node_types=tuple(kept.values()), bands=bands)
+    except InputError as error:  # with less on offer, a future may fall short and need a price
+        where = f"with only {name} on order"
+        raise InputError(*(replace(problem, file=where) for problem in error.problems)) from None
 
 
 def repriced(scenario: Scenario, name: str, factor: float) -> Scenario:

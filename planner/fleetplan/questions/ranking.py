@@ -1,6 +1,6 @@
 """Whether the order of the options could be an effect of the model's error.
 
-An option keeps its lead over another if it is still cheaper when it needs the whole margin that
+An option keeps its lead over another if it still costs no more when it needs the whole margin that
 its evidence calls for, while the other runs just as the model predicts and needs none.
 """
 
@@ -52,7 +52,7 @@ def rank_under_error(contenders: Sequence[Contender], effort: Effort) -> Ranking
                     dearer=dearer,
                     cheaper_with_margin=most if most < math.inf else None,
                     dearer_without_margin=least,
-                    survives=round(most) < round(least),
+                    survives=most < least + 1,
                 )
             )
     return Ranking(survives=all(lead.survives for lead in leads), leads=tuple(leads))

@@ -81,12 +81,14 @@ def _pair_to_explain(
     result: Comparison, named: dict[str, Contender]
 ) -> tuple[Contender, Contender] | None:
     """The cheapest against the baseline; or, where those are one, the next cheapest."""
-    others = [
-        (own.saving.total, own.saving.gpus_freed, own.name) for own in named.values() if own.saving
-    ]
-    if not others or not result.baseline or not any((best := max(others))[:2]):
+    gains = {
+        name: gain
+        for name, own in named.items()
+        if own.saving and any(gain := (own.saving.total, own.saving.gpus_freed))
+    }
+    if not gains or not result.baseline:
         return None
-    return named[best[2]], named[result.baseline]
+    return named[max(gains, key=gains.__getitem__)], named[result.baseline]
 
 
 def _ranking_words(result: Comparison) -> Iterator[str]:
@@ -95,8 +97,8 @@ def _ranking_words(result: Comparison) -> Iterator[str]:
     doubts = [lead for lead in result.ranking.leads if not lead.survives]
     if not doubts:
         yield (
-            "The ranking survives the model's error: each option stays ahead even if it needs its "
-            "whole margin and the dearer ones need none."
+            "The ranking survives the model's error: each option keeps its place even if it needs "
+            "its whole margin and the dearer ones need none."
         )
     elif first := [lead for lead in doubts if lead.cheaper == result.cheapest]:
         nearest = min(first, key=lambda lead: lead.dearer_without_margin)
@@ -108,7 +110,7 @@ def _ranking_words(result: Comparison) -> Iterator[str]:
     else:
         yield (
             f"First place survives the model's error: {_called(result, result.cheapest or '')} "
-            "stays ahead even if it needs its whole margin and the others need none. The order "
+            "keeps it even if it needs its whole margin and the others need none. The order "
             f"behind it does not: {_doubt_words(doubts[0], result)}."
         )
 
@@ -148,6 +150,8 @@ def _footnotes(result: Comparison) -> Iterator[str]:
     yield f"Costs are for {horizon}. Latencies are simulated: the worst of any quarter or failure."
     if any((cost := overall_unit_cost(plan)) and cost.at_peak for plan in plans):
         yield "Without a mean_rps, tokens are counted at the peak rate all day."
+    if any(order.kind != "rent" for plan in plans for order in plan.orders):
+        yield "Cash counts an order in full, and cost only its quarters inside the horizon."
     if held := any(map(holds_nodes, result.options)):
         yield "What nodes in hand cost to buy is spent, and left out."
     if result.by == BY_NODE_TYPE:

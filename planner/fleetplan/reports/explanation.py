@@ -13,7 +13,7 @@ from fleetplan.reports.terminal import say, say_wrapped, show_table
 
 STEP_MEANINGS = {
     "mean load": "the work itself, if it came evenly around the clock",
-    "peak": "the peak rate, and any headroom on demand",
+    "peak": "the peak above any mean_rps, and headroom on demand",
     "queueing and bursts": "kept idle so that bursts stay inside the SLOs",
     "model margin": "in case the GPUs are slower than predicted",
     "failure cover": "replicas that a failure may take",
@@ -35,7 +35,8 @@ def show_explanation(result: Explanation) -> None:
     ]
     show_table(["Where the GPUs go", ">GPUs", ">So far", "For"], steps)
     headings = ["Pool", "Runs", "Limited by", "Nearest limit", ">Can grow"]
-    show_table(headings, [_pool_row(pool, result.growth) for pool in result.pools])
+    if result.pools:
+        show_table(headings, [_pool_row(pool, result.growth) for pool in result.pools])
     if result.growth:
         say_wrapped(_growth_words(result.growth))
     if result.relaxations:
