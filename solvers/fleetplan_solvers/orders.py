@@ -18,6 +18,8 @@ from fleetplan_solvers.linear import (
     total,
 )
 
+LARGEST_LIMIT = 1000  # solvers' tolerances are absolute, so a budget of millions is scaled down
+
 
 @dataclass(frozen=True)
 class Source:
@@ -127,7 +129,10 @@ class OrderFormulation:
                 used.get(key, []).append(amount * count)
         for key, most in self.problem.limits.items():
             if used[key]:
-                self.model += total(used[key]) <= most + self.excess[future].get(key, 0)
+                scale = LARGEST_LIMIT / max(most, LARGEST_LIMIT)
+                self.model += (
+                    scale * (total(used[key]) - self.excess[future].get(key, 0)) <= scale * most
+                )
 
     def hold_a_known_fleet(
         self, name: str, needs: Levels, levels: list[Expression], nodes: Mapping[str, Expression]

@@ -226,7 +226,7 @@ def test_fiscal_years_sum_their_own_quarters():
         (
             node(buy(8000, lead_quarters=2), holdings=[{"count": 2}]),
             {},
-            "2027Q2 is 1 node short in fp8 (1 sxm): the holdings are too few, and no offer can",
+            "2027Q2 is 1 node short (1 sxm), in fp8: the holdings are too few, and no offer can",
         ),
     ],
 )
@@ -238,6 +238,12 @@ def test_an_impossible_forecast_names_the_limit_the_quarter_and_the_shortfall(
     outcome = cli("plan", "tight.json", "--json")
     [stated] = json.loads(outcome.out)["reasons"]
     assert (outcome.code, stated[: len(reason)]) == (3, reason)
+
+
+def test_a_budget_is_blamed_from_the_first_quarter_that_it_cannot_pay_for():
+    """Overspending on a purchase in 2027Q1 would lack less in all, but that quarter can rent."""
+    plan = planned([10, 20, 20, 20], node(RENT, buy(5500)), finance={"budget_per_quarter": 3000})
+    assert "USD 5,500 short in 2027Q2" in plan.reasons[0]
 
 
 def test_a_shortfall_is_what_is_left_after_using_every_type():

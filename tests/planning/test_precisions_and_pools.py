@@ -40,8 +40,9 @@ def precisions(made):
         ),
     ],
 )
-def test_a_precision_serves_only_if_its_stated_quality_is_enough(quality, cost, verdict):
-    chat = band("chat", 20, {"fp16": 5, "fp8": 10}, min_quality=0.99)
+@pytest.mark.parametrize("own_list", [None, ["fp16", "fp8"]])
+def test_a_precision_serves_only_if_its_stated_quality_is_enough(quality, cost, verdict, own_list):
+    chat = band("chat", 20, {"fp16": 5, "fp8": 10}, min_quality=0.99, precisions=own_list)
     made = plan(scenario_of(chat, quality=quality))
     assert (made.cost.total, alternative_words(made, made.alternatives[1])[2]) == (cost, verdict)
 

@@ -1,13 +1,14 @@
 """Saying why there is no fleet: which band and limit cannot be met, or what is in short supply."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import cast
 
-from fleetplan.planning.horizon import Horizon
+from fleetplan.planning.horizon import Horizon, Solution
 from fleetplan.planning.rejections import Verdict
 from fleetplan.planning.search import Search
 from fleetplan.planning.supply import Limit, Supply
@@ -86,15 +87,24 @@ def _shortage(horizon: Horizon) -> tuple[float, list[str]] | None:
     """What the limits lack, with a measure of how much. None if no limit is the cause."""
     if not horizon.find_fleets(prove=True, limited=False):
         return None
-    solution = horizon.schedule([(0, 1.0)], loosen=partial(_loosened, horizon.supply))
+
+    @cache
+    def giving_way_from(quarter: int) -> Solution:
+        return horizon.schedule([(0, 1.0)], loosen=partial(_loosened, horizon.supply, quarter))
+
+    # Limits give as late as they can, so that no quarter is blamed for a later one's trouble.
+    too_late = bisect_left(
+        horizon.supply.quarters, True, key=lambda n: not giving_way_from(n).schedule
+    )
+    solution = giving_way_from(max(too_late - 1, 0))
     if solution.schedule is None:
         return None
     reasons = list(_shortage_words(horizon, solution.schedule.outcomes[0]))
     return (solution.cost, reasons) if reasons else None
 
 
-def _loosened(supply: Supply, problem: OrderProblem) -> OrderProblem:
-    """Each limit may give, at one price for a node's worth of it.
+def _loosened(supply: Supply, first: int, problem: OrderProblem) -> OrderProblem:
+    """From the `first` quarter on, each limit may give, at one price for a node's worth of it.
 
     Where no order could be ready, nodes may come from nowhere, as the very last resort.
     """
@@ -105,10 +115,14 @@ def _loosened(supply: Supply, problem: OrderProblem) -> OrderProblem:
     node_cost = EXCESS_COST * max([*supply.costs, 1.0])
     return replace(
         problem,
-        excess_costs={limit: node_cost / used for limit, used in per_node.items()},
+        excess_costs={
+            limit: node_cost / used
+            for limit, used in per_node.items()
+            if cast(Limit, limit).quarter >= first
+        },
         missing_costs={
             (number, node_type.name): node_cost * (len(per_node) + 1)
-            for number in supply.quarters
+            for number in supply.quarters[first:]
             for node_type in supply.scenario.node_types
             if not supply.can_order(node_type, number)
         },
@@ -117,12 +131,20 @@ def _loosened(supply: Supply, problem: OrderProblem) -> OrderProblem:
 
 def _shortage_words(horizon: Horizon, outcome: Outcome) -> Iterator[str]:
     names, where = [period.name for period in horizon.periods[0]], f"in {horizon.variant.name}"
-    for name, missing in zip(names, outcome.missing, strict=True):
-        if count := sum(missing.values()):
-            yield (
-                f"{name} is {counted(count, 'node')} short {where} ({node_words(missing)}): "
-                "the holdings are too few, and no offer can deliver by then"
-            )
+    gaps = [
+        (name, own) for name, own in zip(names, outcome.missing, strict=True) if any(own.values())
+    ]
+    if gaps:
+        shorts = [
+            f"{name} is {counted(sum(missing.values()), 'node')} short ({node_words(missing)})"
+            for name, missing in dict(
+                [gaps[0], max(gaps, key=lambda p: sum(p[1].values()))]
+            ).items()
+        ]
+        yield (
+            f"{', and at worst '.join(shorts)}{_in_all(len(gaps), len(shorts))}, {where}: "
+            "the holdings are too few, and no offer can deliver by then"
+        )
     by_key: dict[str, list[tuple[Limit, float]]] = defaultdict(list)
     for limit, excess in outcome.excess.items():
         by_key[cast(Limit, limit).key].append((cast(Limit, limit), excess))
@@ -132,8 +154,13 @@ def _shortage_words(horizon: Horizon, outcome: Outcome) -> Iterator[str]:
             f"{_amount(horizon, limit, excess)} short in {names[limit.quarter]}"
             for limit, excess in dict([first, worst]).items()
         ]
+        others = _in_all(len(own), len(shorts))
         stated = _amount(horizon, first[0], horizon.supply.limits[first[0]])
-        yield f"{key} of {stated} is {', and at worst '.join(shorts)}, {where}"
+        yield f"{key} of {stated} is {', and at worst '.join(shorts)}{others}, {where}"
+
+
+def _in_all(quarters: int, named: int) -> str:
+    return f" ({quarters} quarters are short in all)" * (quarters > named)
 
 
 def _amount(horizon: Horizon, limit: Limit, amount: float) -> str:

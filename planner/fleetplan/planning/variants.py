@@ -55,18 +55,19 @@ def quality_fault(band: Band, precision: Precision) -> str | None:
 def _in_one_precision(scenario: Scenario, precision: Precision) -> Variant:
     """A band with its own list of precisions falls back on that list."""
     allowed, faults = {}, []
+    is_usable = any(precision.name in _good_enough(scenario, band) for band in scenario.bands)
     for band in scenario.bands:
         own = _good_enough(scenario, band)
+        is_listed = precision.name in (band.precisions or [precision.name])
         if precision.name in own:
             allowed[band.name] = frozenset([precision.name])
-        elif band.precisions and own:
+        elif band.precisions and own and (is_usable or not is_listed):
             allowed[band.name] = own
         else:
-            is_listed = precision.name in (band.precisions or [precision.name])
             may_pass = is_listed and precision.quality is None
             allowed[band.name] = frozenset([precision.name] if may_pass else [])
             faults.append(quality_fault(band, precision) or f"{band.name} does not allow it")
-    if not faults and not any(precision.name in names for names in allowed.values()):
+    if not faults and not is_usable:
         return Variant(
             precision.name, dict.fromkeys(allowed, frozenset()), False, "no band allows it"
         )
