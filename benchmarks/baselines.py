@@ -15,7 +15,6 @@ import numpy as np
 from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.serving import Setup
 from fleetplan.scenario import Period, Scenario
-from fleetplan.simulation.gaps import BIN_TOPS_S
 from fleetplan.simulation.sampling import (
     Sample,
     likely_requests_to_settle,
@@ -23,6 +22,7 @@ from fleetplan.simulation.sampling import (
     sample_alone,
     take_sample,
 )
+from fleetplan.simulation.state import BIN_TOPS_S
 from fleetplan.simulation.streams import Load, scaled
 from fleetplan.simulation.tally import limits_of
 from trial_fleets import Sized, TrialFleet, lost, node_cost, on_fewest_nodes, written

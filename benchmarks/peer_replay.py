@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import peers
-from measuring import ROOT, print_table
 
 import fleetplan
+import peers
 from fleetplan.planning.fleet import Pool
 from fleetplan.planning.plan import PlannedPeriod
+from measuring import ROOT, print_table
 
 HEADER = (
     *("Quarter", "Band", "Pool, with a node down", "Requests a second", "Limits"),

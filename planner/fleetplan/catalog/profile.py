@@ -1,7 +1,7 @@
 """An engine profile: how an engine uses memory, schedules, and how long its steps take."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -42,6 +42,7 @@ Setting = Literal[
 ]
 
 
+@lru_cache(maxsize=256)
 def release(version: str) -> tuple[int, ...]:
     """Major and minor number, for comparing."""
     return tuple(int(part) for part in re.findall(r"\d+", version)[:2])

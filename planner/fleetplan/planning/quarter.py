@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.capacities import Capacities, Curve, curve_of
@@ -40,9 +41,12 @@ class Quarter:
     @property
     def is_large(self) -> bool:
         """By its fleets; or, before there is one, by a bound."""
-        if self.fleets:
-            return min(fleet.gpus_used for fleet in self.fleets) >= LARGE_FLEET_GPUS
-        return LARGE_FLEET_GPUS <= self.quick_bound(Goal(self.node_gpus, {})) < math.inf
+        gpus = min((fleet.gpus_used for fleet in self.fleets), default=None)
+        return LARGE_FLEET_GPUS <= (self._least_gpus if gpus is None else gpus) < math.inf
+
+    @cached_property
+    def _least_gpus(self) -> float:
+        return self.quick_bound(Goal(self.node_gpus, {}))
 
     def nodes(self, fleet: Fleet) -> dict[str, int]:
         return {name: fleet.nodes(name) for name in self.node_gpus}

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.planning.fleet import Activity, Check, Spread, State
-from fleetplan.simulation.gaps import BIN_TOPS_S
 from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.sampling import Sample
-from fleetplan.simulation.state import Floats
+from fleetplan.simulation.state import BIN_TOPS_S, Floats
 from fleetplan.simulation.tally import Limit, Tally, limits_of, percentile_of
 
 MINUTE_S = 60

@@ -1,6 +1,7 @@
 """One copy of a model on the GPUs of one node."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from fleetplan.catalog import Engine, Gpu, Link, Model, Precision, Profile, shipped_profile
 from fleetplan.catalog.model import Quantization
@@ -44,7 +45,7 @@ class Replica:
     def predates(self, version: str | None) -> bool:
         return version is not None and release(self.engine_version) < release(version)
 
-    @property
+    @cached_property
     def memory_rules(self) -> MemoryRules:
         return self.profile.memory_rules(self.engine_version)
 

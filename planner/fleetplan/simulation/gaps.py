@@ -2,15 +2,8 @@
 
 import math
 
-import numpy as np
-
 from fleetplan.simulation.compiler import compiled
-from fleetplan.simulation.state import Floats
-
-SHORTEST_GAP_S = 1e-4
-BIN_WIDTH = 0.005  # in the logarithm: a gap is reported at most 0.5% too long
-BINS = 3200  # reaches a quarter of an hour
-BIN_TOPS_S = SHORTEST_GAP_S * np.exp(BIN_WIDTH * np.arange(1, BINS + 1))
+from fleetplan.simulation.state import BIN_WIDTH, BINS, SHORTEST_GAP_S, Floats
 
 
 @compiled

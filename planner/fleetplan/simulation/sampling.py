@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from fleetplan.simulation.arrivals import steady_requests, traced_requests
-from fleetplan.simulation.gaps import BIN_TOPS_S
 from fleetplan.simulation.runs import MS_PER_S, Run, run_open_loop
 from fleetplan.simulation.server import Server
-from fleetplan.simulation.state import Floats
+from fleetplan.simulation.state import BIN_TOPS_S, Floats
 from fleetplan.simulation.streams import Load, Stream, scaled
 from fleetplan.simulation.tally import Limit, Metric, Tally, limits_of
 

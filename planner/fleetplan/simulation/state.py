@@ -17,6 +17,12 @@ MOST_SEQUENCES = 4096  # four times vLLM's default max_num_seqs on an H100
 MOST_STREAMS = MOST_BANDS * (MOST_LENGTH_SPLITS + 1)
 LARGEST_BLOCK_TOKENS = 256  # vLLM's largest block size
 
+# The histogram of gaps between tokens.
+SHORTEST_GAP_S = 1e-4
+BIN_WIDTH = 0.005  # in the logarithm: a gap is reported at most 0.5% too long
+BINS = 3200  # reaches a quarter of an hour
+BIN_TOPS_S = SHORTEST_GAP_S * np.exp(BIN_WIDTH * np.arange(1, BINS + 1))
+
 REQUEST = np.dtype(
     [
         # What is asked.
