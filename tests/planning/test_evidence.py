@@ -51,3 +51,12 @@ def test_large_decode_batches_on_a_thin_margin_are_warned_of():
     )
     assert not any("sequences at once" in warning for warning in quiet.warnings)
     assert any("sequences at once" in warning for warning in busy.warnings)
+
+
+def test_a_stated_rate_is_not_overruled_by_sharing_a_pool_and_another_tp_is_warned_of():
+    stated = {"node_type": "pair", "precision": "fp8", "tp": 1, "rps_per_replica": 5}
+    bands = [{"name": name, "peak_rps": 15, "measured": [stated]} for name in "ab"]
+    plan = fleetplan.plan(small_scenario(*bands, resilience={"lose": "none"}))
+    assert [pool.replicas for pool in plan.periods[0].pools] == [3, 3]
+    wider = fleetplan.plan(plan.scenario, ["tp=[1, 2]"])
+    assert any("sized by simulation, since you measured a" in each for each in wider.warnings)

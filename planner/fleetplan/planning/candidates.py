@@ -7,7 +7,7 @@ from fleetplan.catalog import Model, Precision
 from fleetplan.planning.demand import Traffic
 from fleetplan.planning.fleet import PoolSpec
 from fleetplan.planning.serving import Config, PoolKind
-from fleetplan.scenario import NodeType, Scenario
+from fleetplan.scenario import Band, NodeType, Scenario
 from fleetplan.simulation.streams import Load, Stream
 
 
@@ -26,12 +26,17 @@ class Candidates:
         self._kinds: dict[tuple[Config, tuple[Stream, ...], bool], PoolKind] = {}
 
     def kinds(self, load: Load) -> Iterator[PoolKind]:
-        """Each run of neighbouring streams, on each configuration of their model."""
+        """Each run of neighbouring streams, on each configuration of their model.
+
+        Where the user has measured a band, no simulation of a mix or a part of it overrules that.
+        """
         for group in groups_of(load):
             models = {self.traffic.model_of(stream.band).name for stream in group}
             for config in self.configs:
                 if models == {config.replica.model.name}:
-                    yield self.kind_of(config, group, load)
+                    kind = self.kind_of(config, group, load)
+                    if kind.stated_rps or not any(config.stated_rps(s.band) for s in group):
+                        yield kind
 
     def config(self, spec: PoolSpec, model: Model) -> Config:
         """For a written pool, which need not be among the candidates."""
@@ -58,6 +63,13 @@ class Candidates:
 def groups_of(load: Load) -> list[tuple[Stream, ...]]:
     streams = tuple(stream for stream, _ in load)
     return [streams[first:stop] for first, stop in combinations(range(len(streams) + 1), 2)]
+
+
+def quality_fault(band: Band, precision: Precision) -> str | None:
+    if not band.min_quality or (precision.quality or 0) >= band.min_quality:
+        return None
+    has = "states no quality" if precision.quality is None else f"has {precision.quality:g}"
+    return f"{band.name} needs a quality of {band.min_quality:g}, and {precision.name} {has}"
 
 
 def precision_named(scenario: Scenario, name: str) -> Precision:

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from fleetplan.planning.fleet import Check
+from fleetplan.planning.fleet import UNSERVED_MINUTE, Check
 from fleetplan.planning.plan import PlannedPeriod
-from fleetplan.planning.readings import UNSERVED_MINUTE
-from fleetplan.planning.rejections import Verdict
 from fleetplan.planning.words import counted, limit_words, value_words
 from fleetplan.scenario import Scenario
 from fleetplan.simulation.tally import limits_of
@@ -16,14 +14,12 @@ BAD_MINUTE = 2  # times the limit
 OUTGROWN_HOURS_PER_YEAR = 8.76  # all that an availability of 99.9% allows
 
 
-def cautions(
-    scenario: Scenario, periods: Sequence[PlannedPeriod], verdicts: Sequence[Verdict]
-) -> Iterator[str]:
+def cautions(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
     yield from _unmeasured(periods)
     yield from bad_minutes([check for period in periods for check in period.checks])
     yield from _large_batches(scenario, periods)
     yield from _memory_cliffs(periods)
-    yield from _too_long(verdicts)
+    yield from _unused_measurements(scenario, periods)
     yield from _failures(scenario, periods)
     yield from _idle_error_rates(scenario)
 
@@ -90,12 +86,13 @@ def _memory_cliffs(periods: Sequence[PlannedPeriod]) -> Iterator[str]:
             )
 
 
-def _too_long(verdicts: Sequence[Verdict]) -> Iterator[str]:
-    for kind in {verdict.stream.name: verdict.kind for verdict in verdicts}.values():
-        if (longest := kind.streams[0].longest_tokens) > kind.max_model_len:
+def _unused_measurements(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
+    simulated = [pool for period in periods for pool in period.pools if not pool.stated]
+    for band in (band for band in scenario.bands if band.measured):
+        if names := {pool.name: None for pool in simulated if band.name in pool.bands}:
             yield (
-                f"{kind.streams[0].name}: requests reach {longest:,} tokens; those over the "
-                f"context of {kind.max_model_len:,} are refused, and counted as misses"
+                f"{', '.join(names)}: sized by simulation, since you measured {band.name} on "
+                "another node type, precision or TP; compare the two before you trust it"
             )
 
 

@@ -1,5 +1,6 @@
 """A fleet as it is written down, in a plan or by hand, and the checks that its replay yields."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -11,6 +12,13 @@ from fleetplan.replica import MemoryFit
 Metric = Literal["ttft_ms", "tpot_ms", "itl_ms", "e2e_ms", "error_rate"]
 State = Literal["healthy", "degraded"]
 Bottleneck = Literal["cache", "prefill compute", "decode bandwidth", "interconnect", "queueing"]
+
+UNSERVED_MINUTE = "in the worst minute, more requests are refused than may miss"
+
+
+def pool_identity(node_type: str, precision: str, tp: int, pp: int, bands: Iterable[str]) -> object:
+    """What stays the same while a pool only grows or shrinks."""
+    return node_type, precision, tp, pp, frozenset(bands)
 
 
 class EngineArgs(Section):

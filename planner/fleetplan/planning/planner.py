@@ -15,7 +15,7 @@ from fleetplan.planning.goal import BETTER
 from fleetplan.planning.margins import Margins
 from fleetplan.planning.periods import planned_period
 from fleetplan.planning.plan import Alternative, CandidateList, Configuration, Cost, Plan
-from fleetplan.planning.rejections import Verdict, judge_configs, rejections_of
+from fleetplan.planning.rejections import Verdict, judge_configs, refusal_warnings, rejections_of
 from fleetplan.planning.risk import assess_risk, base_lower_bound
 from fleetplan.planning.runway import runway_of
 from fleetplan.planning.search import Answer, Search
@@ -76,7 +76,7 @@ def _with_answer(
         lower_bound = base_lower_bound(risk)
     is_proved = lower_bound >= total * (1 - 2 * BETTER)
     lower_bound = total if is_proved else max(lower_bound, 0.0)
-    warnings = [*plan.warnings, *cautions(plan.scenario, planned, verdicts)]
+    warnings = [*plan.warnings, *cautions(plan.scenario, planned), *refusal_warnings(verdicts)]
     if stopped and not is_proved:
         warnings.append("the search stopped at its time limit, so a cheaper fleet may exist")
     update: dict[str, object] = {

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetplan.planning.fleet import Activity, Check, Spread, State
+from fleetplan.planning.fleet import UNSERVED_MINUTE, Activity, Check, Spread, State
 from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.sampling import Sample
 from fleetplan.simulation.state import BIN_TOPS_S, Floats
@@ -14,7 +14,6 @@ from fleetplan.simulation.tally import Limit, Tally, limits_of, percentile_of
 MINUTE_S = 60
 LEAST_REQUESTS_IN_A_MINUTE = 10
 GROWING_QUEUE = "the queue grows without end"
-UNSERVED_MINUTE = "in the worst minute, more requests are refused than may miss"
 
 
 def checks_of(sample: Sample, replicas: int, state: State) -> list[Check]:

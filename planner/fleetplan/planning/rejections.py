@@ -7,12 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.candidates import Candidates, quality_fault
 from fleetplan.planning.effort import Effort
 from fleetplan.planning.plan import Rejection
 from fleetplan.planning.readings import value_of
 from fleetplan.planning.serving import Config, PoolKind
-from fleetplan.planning.variants import quality_fault
 from fleetplan.planning.words import limit_words, value_words
 from fleetplan.replica.rules import broken_rules
 from fleetplan.scenario import Period
@@ -69,6 +68,15 @@ def rejections_of(candidates: Candidates, verdicts: list[Verdict]) -> tuple[Reje
         for (config, cause, reason), names in bands.items()
     )
     return (*judged, *_too_wide(candidates))
+
+
+def refusal_warnings(verdicts: list[Verdict]) -> Iterator[str]:
+    for kind in {verdict.stream.name: verdict.kind for verdict in verdicts}.values():
+        if (longest := kind.streams[0].longest_tokens) > kind.max_model_len:
+            yield (
+                f"{kind.streams[0].name}: requests reach {longest:,} tokens; those over the "
+                f"context of {kind.max_model_len:,} are refused, and counted as misses"
+            )
 
 
 def _too_wide(candidates: Candidates) -> Iterator[Rejection]:

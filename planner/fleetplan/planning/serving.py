@@ -2,15 +2,14 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from fleetplan.catalog import Model, Precision, find_gpu
 from fleetplan.planning.ceiling import Ceiling
-from fleetplan.planning.fleet import EngineArgs
+from fleetplan.planning.fleet import EngineArgs, pool_identity
 from fleetplan.replica import Evidence, MemoryFit, Replica, evidence, fit_memory
-from fleetplan.scenario import NodeType, Scenario
+from fleetplan.scenario import Band, NodeType, Scenario
 from fleetplan.simulation import Server, build_server
 from fleetplan.simulation.server import UNANSWERED_WEIGHT, UNLIMITED
 from fleetplan.simulation.state import MOST_SEQUENCES
@@ -25,11 +24,6 @@ SIZING_KEYS = ("max_num_batched_tokens", "max_num_seqs", "gpu_memory_utilization
 MOST_CACHED = 2048
 
 Sizing = tuple[tuple[str, float], ...]  # the engine arguments that memory and step time depend on
-
-
-def pool_identity(node_type: str, precision: str, tp: int, pp: int, bands: Iterable[str]) -> object:
-    """What stays the same while a pool only grows or shrinks."""
-    return node_type, precision, tp, pp, frozenset(bands)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +50,12 @@ class Config:
     @property
     def precision(self) -> str:
         return self.replica.precision.name
+
+    def stated_rps(self, band: Band) -> float | None:
+        """What the user measured one such replica to carry of this band."""
+        own = (self.node_type.name, self.precision, self.replica.tp, self.replica.pp)
+        stated = (m for m in band.measured if (m.node_type, m.precision, m.tp, 1) == own)
+        return next((measured.rps_per_replica for measured in stated), None)
 
     def __str__(self) -> str:
         stages = f" x PP{self.replica.pp}" if self.replica.pp > 1 else ""
@@ -104,12 +104,8 @@ class PoolKind:
     @cached_property
     def stated_rps(self) -> float | None:
         """What the user measured one replica to carry."""
-        replica, stream = self.config.replica, self.streams[0]
-        if len(self.streams) > 1 or stream.input_range or replica.pp > 1:
-            return None
-        own = (self.config.node_type.name, self.config.precision, replica.tp)
-        stated = (m for m in stream.band.measured if (m.node_type, m.precision, m.tp) == own)
-        return next((measured.rps_per_replica for measured in stated), None)
+        stream, *others = self.streams
+        return None if others or stream.input_range else self.config.stated_rps(stream.band)
 
     @cached_property
     def max_model_len(self) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from fleetplan.catalog import Precision
+from fleetplan.planning.candidates import quality_fault
 from fleetplan.planning.plan import Plan
 from fleetplan.planning.serving import PoolKind
 from fleetplan.scenario import Band, Scenario
@@ -43,13 +44,6 @@ def variants_of(scenario: Scenario) -> list[Variant]:
     if scenario.routing.split_at_input_tokens:
         variants += [replace(variant, by_length=True) for variant in variants]
     return variants
-
-
-def quality_fault(band: Band, precision: Precision) -> str | None:
-    if not band.min_quality or (precision.quality or 0) >= band.min_quality:
-        return None
-    has = "states no quality" if precision.quality is None else f"has {precision.quality:g}"
-    return f"{band.name} needs a quality of {band.min_quality:g}, and {precision.name} {has}"
 
 
 def _in_one_precision(scenario: Scenario, precision: Precision) -> Variant:

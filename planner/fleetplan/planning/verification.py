@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import ConfigDict, Field
 
 from fleetplan.inputs.section import Section
-from fleetplan.planning.candidates import Candidates
+from fleetplan.planning.candidates import Candidates, quality_fault
 from fleetplan.planning.capacities import capacity_of
 from fleetplan.planning.cautions import bad_minutes
 from fleetplan.planning.effort import Effort
@@ -21,7 +21,6 @@ from fleetplan.planning.replay import (
     replay_pools,
     run_pool,
 )
-from fleetplan.planning.variants import quality_fault
 from fleetplan.scenario import Period
 from fleetplan.simulation.sampling import slice_of
 from fleetplan.simulation.server import UNLIMITED

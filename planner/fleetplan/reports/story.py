@@ -113,10 +113,11 @@ def assurance(plan: Plan) -> str:
 
 def optimality(plan: Plan) -> str:
     assert plan.cost
+    on_average = " on average over the futures" * bool(plan.risk)
     if plan.status == "optimal":
-        return "No fleet considered is cheaper."
-    hedged = ", as some of the cost guards against other futures" if plan.risk else ""
-    return f"A fleet may exist that costs up to {max(plan.cost.gap, 0.001):.1%} less{hedged}."
+        return f"No fleet considered is cheaper{on_average}."
+    gap = 1 - plan.risk.lower_bound / plan.risk.expected_cost if plan.risk else plan.cost.gap
+    return f"A fleet may exist that costs up to {max(gap, 0.001):.1%} less{on_average}."
 
 
 def serves_words(pool: Pool, joined_by: str = ", ") -> str:

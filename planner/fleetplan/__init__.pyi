@@ -1,0 +1,34 @@
+"""The public API. `__init__.py` loads each of these names when it is first used."""
+
+from .api.hardware import (
+    calibrate as calibrate,
+    catalog_table as catalog_table,
+    fit as fit,
+    predict as predict,
+    prediction_errors as prediction_errors,
+    write_profile as write_profile,
+)
+from .api.logs import bands as bands
+from .api.operations import drill as drill, envelope as envelope
+from .api.plans import export_model as export_model, plan as plan, verify as verify
+from .api.questions import capacity as capacity, compare as compare, explain as explain
+from .api.reports import accept as accept, diff as diff, export as export, report as report
+from .calibration.calibrating import Calibration as Calibration
+from .catalog import Profile as Profile
+from .deployment.acceptance import Acceptance as Acceptance
+from .deployment.bundle import Export as Export
+from .errors import InputError as InputError
+from .logs import Survey as Survey
+from .operations.drill_result import Drill as Drill
+from .operations.envelope import Envelope as Envelope
+from .planning.effort import Options as Options
+from .planning.plan import Plan as Plan
+from .planning.plan_file import load_plan as load_plan
+from .questions.capacity import Capacity as Capacity
+from .questions.comparison import Comparison as Comparison
+from .questions.explanation import Explanation as Explanation
+from .replica import MemoryFit as MemoryFit
+from .reports.changes import PlanDiff as PlanDiff
+from .reports.outputs import write_plan as write_plan
+from .reports.tables import tables as tables
+from .scenario import LogOptions as LogOptions, Scenario as Scenario, load_scenario as load_scenario
