@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from itertools import product
 
 from fleetplan.planning.fleet import EngineArgs
-from fleetplan.planning.serving import PoolKind, Setup
+from fleetplan.planning.serving import TOKEN_BUDGETS, PoolKind, Setup
 from fleetplan.simulation.streams import Load, scaled
 from fleetplan.simulation.verdict import fails_alone, pilot_strain, planner_accepts
 
@@ -127,7 +127,8 @@ class TrialPool:
         return self._passes(setup, alive, step, True) and planner_accepts(*case)
 
     def _finer_args(self) -> Iterator[EngineArgs]:
-        yield from (EngineArgs(max_num_batched_tokens=budget) for budget in FINER_BUDGETS)
+        for budget in sorted(set(FINER_BUDGETS) - set(TOKEN_BUDGETS)):
+            yield EngineArgs(max_num_batched_tokens=budget)
         for budget, cap in product(CAPPED_BUDGETS, SEQUENCE_CAPS):
             yield EngineArgs(max_num_batched_tokens=budget, max_num_seqs=cap)
         for threshold in THRESHOLDS:
