@@ -3,8 +3,7 @@
 import math
 from itertools import product
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from pytest import approx
 
 from fleetplan_solvers.cuts import Cut, least_nodes_left, separating_prices
