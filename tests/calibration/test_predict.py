@@ -5,8 +5,7 @@ from pathlib import Path
 from statistics import median
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.optimize import bisect
 
 from fleetplan.calibration.points import Point, read_points

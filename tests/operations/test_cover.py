@@ -2,8 +2,7 @@ import math
 from itertools import combinations, product
 
 import pytest
-from hypothesis import assume, given
-from hypothesis import strategies as st
+from hypothesis import assume, given, strategies as st
 
 import fleetplan
 from fleetplan.planning.audit import audit

@@ -162,3 +162,10 @@ def test_ctrl_c_stops_a_command_that_is_deaf_to_it():
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130
         assert process.stderr.read().strip() == b"Stopped."
+
+
+def test_what_a_native_library_prints_goes_to_standard_error():
+    program = "import os; from fleetplan.cli.running import run; "
+    program += "run(lambda: os.write(1, b'noise') and print('answer'))"
+    finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (finished.stdout, finished.stderr) == ("answer\n", "noise")

@@ -3,8 +3,7 @@ import json
 import re
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fleetplan.catalog import PRECISION_NAMES, all_gpus, all_models
 from fleetplan.catalog.lookup import catalogued_model, unquantized_name

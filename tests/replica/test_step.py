@@ -2,8 +2,7 @@ import csv
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fleetplan.catalog import PRECISION_NAMES, all_gpus, all_models, shipped_profile
 from fleetplan.catalog.profile import ENGINES

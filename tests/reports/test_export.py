@@ -9,8 +9,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import fleetplan
 from fleetplan.deployment.rollout import slugs

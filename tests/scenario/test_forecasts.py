@@ -2,8 +2,7 @@ from datetime import datetime
 
 import openpyxl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fleetplan.errors import InputError
 from fleetplan.scenario import periods, scenario_notes

@@ -4,8 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from fleetplan.errors import InputError
 from fleetplan.scenario import Band, Scenario, periods, revise_scenario, scenario_notes

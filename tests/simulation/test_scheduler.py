@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fleetplan.simulation import make_requests, run_closed_loop, run_open_loop
 from fleetplan.simulation.state import BIN_TOPS_S, BIN_WIDTH

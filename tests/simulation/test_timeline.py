@@ -2,8 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fleetplan.simulation import make_requests, run_open_loop
 from fleetplan.simulation.timeline import Outage, forget_prefixes, run_timeline

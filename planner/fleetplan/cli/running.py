@@ -18,6 +18,7 @@ POLL_S = 0.2  # on Windows, only a wait that times out notices Ctrl-C
 
 
 def run(command: Callable[[], object]) -> None:
+    _keep_stdout_for_python()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
@@ -32,6 +33,14 @@ def run(command: Callable[[], object]) -> None:
             raise
         typer.echo(f"fleetplan has a fault: {error!r}. FLEETPLAN_DEBUG=1 shows where.", err=True)
         sys.exit(EXIT_FAULT)
+
+
+def _keep_stdout_for_python() -> None:
+    """HiGHS can print to the process's standard output, where it would break --json."""
+    if sys.stdout and sys.stdout is sys.__stdout__ and sys.stderr:
+        kept = os.dup(sys.stdout.fileno())
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        sys.stdout = os.fdopen(kept, "w", buffering=1, encoding=sys.stdout.encoding)
 
 
 def _run_interruptibly(command: Callable[[], object]) -> None:

@@ -7,7 +7,7 @@ Servers are given in order of their token budgets.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -51,7 +51,14 @@ def bound_capacity(servers: list[Server], replicas: int, mix: Load) -> Capacity:
         return NO_CAPACITY
     tops = [_top_step(server, replicas, mix) for server in servers]
     best_step, best = None, 0
-    for tries, position in enumerate(_likeliest_first(servers)):
+
+    def positions() -> Iterator[int]:
+        """The budgets that are powers of two, and then the two beside the best of those."""
+        yield from (first := _likeliest_first(servers))
+        beside = {best - 1, best + 1} & set(range(len(servers)))
+        yield from sorted(beside - set(first)) if best_step is not None else ()
+
+    for tries, position in enumerate(positions()):
         strain_at, top = cache(partial(rough_strain, servers[position])), tops[position]
         tried = range((top - DEEPEST_STEPS) // ROUGH_STEPS, top // ROUGH_STEPS + 1)
         tried = tried if best_step is None else range(best_step + 1, tried.stop)
@@ -132,4 +139,5 @@ def _top_step(server: Server, replicas: int, mix: Load) -> int:
 
 def _likeliest_first(servers: list[Server]) -> list[int]:
     budgets = [server.max_num_batched_tokens for server in servers]
-    return sorted(range(len(budgets)), key=lambda n: abs(math.log(budgets[n] / LIKELIEST_BUDGET)))
+    coarse = [n for n, budget in enumerate(budgets) if budget.bit_count() == 1] or [0]
+    return sorted(coarse, key=lambda n: abs(math.log(budgets[n] / LIKELIEST_BUDGET)))
