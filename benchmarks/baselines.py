@@ -12,8 +12,8 @@ from itertools import product
 
 import numpy as np
 
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.serving import Setup
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.serving import Setup
 from fleetplan.scenario import Period, Scenario
 from fleetplan.simulation.sampling import (
     Sample,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, product
 
-from fleetplan.planning.candidates import Candidates
+from fleetplan.pools.candidates import Candidates
 from fleetplan.scenario import Period
 from fleetplan.simulation.streams import Load
 from trial_fleets import Sized, TrialFleet, fewest_replicas, node_cost, on_nodes

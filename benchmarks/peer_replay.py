@@ -14,8 +14,8 @@ import numpy as np
 
 import fleetplan
 import peers
-from fleetplan.planning.fleet import Pool
-from fleetplan.planning.plan import PlannedPeriod
+from fleetplan.plans.fleet import Pool
+from fleetplan.plans.plan import PlannedPeriod
 from measuring import ROOT, print_table
 
 HEADER = (

@@ -5,8 +5,8 @@ python benchmarks/simulator_job.py INPUT_TOKENS OUTPUT_TOKENS RPS REQUESTS
 
 import sys
 
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.fleet import EngineArgs
+from fleetplan.plans.fleet import EngineArgs
+from fleetplan.pools.candidates import Candidates
 from fleetplan.scenario import Scenario, periods
 from fleetplan.simulation.sampling import requests_needed, take_sample
 from fleetplan.simulation.verdict import passes

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ortools.sat.python import cp_model
 
-from fleetplan.planning.serving import PoolKind, Setup
+from fleetplan.pools.serving import PoolKind, Setup
 from fleetplan.scenario import NodeType, Scenario
 
 HOURS_IN_A_QUARTER = 2190

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from itertools import product
 
-from fleetplan.planning.fleet import EngineArgs
-from fleetplan.planning.serving import TOKEN_BUDGETS, PoolKind, Setup
+from fleetplan.plans.fleet import EngineArgs
+from fleetplan.pools.serving import TOKEN_BUDGETS, PoolKind, Setup
 from fleetplan.simulation.streams import Load, scaled
 from fleetplan.simulation.verdict import fails_alone, pilot_strain, planner_accepts
 

@@ -21,9 +21,9 @@ from .errors import InputError as InputError
 from .logs import Survey as Survey
 from .operations.drill_result import Drill as Drill
 from .operations.envelope import Envelope as Envelope
-from .planning.effort import Options as Options
-from .planning.plan import Plan as Plan
-from .planning.plan_file import load_plan as load_plan
+from .plans.plan import Plan as Plan
+from .plans.plan_file import load_plan as load_plan
+from .pools.effort import Options as Options
 from .questions.capacity import Capacity as Capacity
 from .questions.comparison import Comparison as Comparison
 from .questions.explanation import Explanation as Explanation

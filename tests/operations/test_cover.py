@@ -5,14 +5,14 @@ import pytest
 from hypothesis import assume, given, strategies as st
 
 import fleetplan
-from fleetplan.planning.audit import audit
-from fleetplan.planning.failures import (
+from fleetplan.plans.audit import audit
+from fleetplan.plans.failures import (
     cover_of,
     replicas_alive,
     restart_s,
     uncovered_hours_per_year,
 )
-from fleetplan.planning.fleet import Layout
+from fleetplan.plans.fleet import Layout
 from fleetplan.scenario import Resilience
 from small_fleets import small_scenario
 

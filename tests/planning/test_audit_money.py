@@ -2,8 +2,8 @@
 
 import pytest
 
-from fleetplan.planning.audit import audit
-from fleetplan.planning.plan import Plan
+from fleetplan.plans.audit import audit
+from fleetplan.plans.plan import Plan
 from order_cases import RENT, buy, node, planned, reserve
 
 NODE, PERIOD = "scenario.node_types.0", "periods.1"

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, strategies as st
 
 import fleetplan
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.capacities import MEASURED, ROUGH, capacity_of
-from fleetplan.planning.effort import make_effort
-from fleetplan.planning.measure import highest_passing
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.capacities import MEASURED, ROUGH, capacity_of
+from fleetplan.pools.effort import make_effort
+from fleetplan.pools.measure import highest_passing
 from fleetplan.scenario import periods
 from fleetplan.simulation.sampling import take_sample
 from fleetplan.simulation.streams import scaled

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import fleetplan
-from fleetplan.planning.candidates import Candidates
+from fleetplan.pools.candidates import Candidates
 from fleetplan.scenario import periods
 from fleetplan.simulation.streams import scaled
 from fleetplan.simulation.verdict import planner_accepts

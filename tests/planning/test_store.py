@@ -9,13 +9,13 @@ import sys
 import pytest
 
 import fleetplan
-from fleetplan.planning import capacities, store
-from fleetplan.planning.store import Store
+from fleetplan.pools import capacities, store
+from fleetplan.pools.store import Store
 from small_fleets import CHAT, small_scenario
 
 WRITER = """
 import itertools, sys
-from fleetplan.planning.store import Store
+from fleetplan.pools.store import Store
 store = Store(True)
 for n in itertools.count() if sys.argv[1] == "forever" else range(300):
     assert store.remember(n, lambda: [n] * 200) == [n] * 200

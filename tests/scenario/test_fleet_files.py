@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from fleetplan.errors import InputError
-from fleetplan.planning.filling import fill_in
-from fleetplan.planning.fleet_file import load_fleet
+from fleetplan.plans.filling import fill_in
+from fleetplan.plans.fleet_file import load_fleet
 
 FLEET = """\
 pools:

@@ -6,8 +6,8 @@ test_scheduler.py holds the scheduler to the naive one under every mix of them.
 import pytest
 
 import fleetplan
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.serving import PoolKind
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.serving import PoolKind
 from fleetplan.scenario import periods
 from fleetplan.simulation import make_requests, run_open_loop
 from naive_scheduler import toy_server

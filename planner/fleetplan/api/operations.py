@@ -12,10 +12,10 @@ from fleetplan.operations.envelope import Envelope, map_envelope
 from fleetplan.operations.events import read_event
 from fleetplan.operations.options import read_options
 from fleetplan.operations.subject import Question, scenario_for, subject_of
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.effort import Options, make_effort
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.verification import start_fleet
+from fleetplan.plans.plan import Plan
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.effort import Options, make_effort
+from fleetplan.pools.verification import start_fleet
 from fleetplan.replica.named import fit_named
 from fleetplan.scenario import Scenario, periods
 

@@ -8,16 +8,16 @@ from fleetplan.api.sources import Overrides, PathLike, as_scenario, scenario_and
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.refusal import raise_problems
-from fleetplan.planning.audit import audit
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.demand import Traffic
-from fleetplan.planning.effort import Options, make_effort
-from fleetplan.planning.fleet_file import FleetFile, fleet_findings, fleet_of, load_fleet
 from fleetplan.planning.model_export import fleet_model
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.plan_file import period_number, require_fleet
 from fleetplan.planning.planner import make_plan
-from fleetplan.planning.verification import Verification, verify_fleets
+from fleetplan.plans.audit import audit
+from fleetplan.plans.fleet_file import FleetFile, fleet_findings, fleet_of, load_fleet
+from fleetplan.plans.plan import Plan
+from fleetplan.plans.plan_file import period_number, require_fleet
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.demand import Traffic
+from fleetplan.pools.effort import Options, make_effort
+from fleetplan.pools.verification import Verification, verify_fleets
 from fleetplan.scenario import LogOptions, Period, Scenario, periods
 
 if TYPE_CHECKING:

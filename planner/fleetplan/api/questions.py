@@ -8,10 +8,10 @@ from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.quantities import Amount
 from fleetplan.inputs.section import Section
 from fleetplan.operations.options import read_options
-from fleetplan.planning.effort import Options, make_effort
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.plan_file import period_number, require_fleet
 from fleetplan.planning.planner import make_plan
+from fleetplan.plans.plan import Plan
+from fleetplan.plans.plan_file import period_number, require_fleet
+from fleetplan.pools.effort import Options, make_effort
 from fleetplan.questions.capacity import (
     Capacity,
     budget_capacity,

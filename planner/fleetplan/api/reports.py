@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from fleetplan.api.sources import PathLike, as_plan
 from fleetplan.files import write_files
-from fleetplan.planning.plan import Plan
+from fleetplan.plans.plan import Plan
 from fleetplan.reports.changes import PlanDiff, diff_plans
 from fleetplan.reports.outputs import report_files
 

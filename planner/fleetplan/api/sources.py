@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fleetplan.inputs.documents import read_document
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.plan_file import is_plan, load_plan, plan_of
+from fleetplan.plans.plan import Plan
+from fleetplan.plans.plan_file import is_plan, load_plan, plan_of
 from fleetplan.scenario import Scenario, load_scenario, revise_scenario
 
 PathLike = Path | str

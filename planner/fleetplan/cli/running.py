@@ -37,10 +37,10 @@ def run(command: Callable[[], object]) -> None:
 
 def _keep_stdout_for_python() -> None:
     """HiGHS can print to the process's standard output, where it would break --json."""
-    if sys.stdout and sys.stdout is sys.__stdout__ and sys.stderr:
-        kept = os.dup(sys.stdout.fileno())
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-        sys.stdout = os.fdopen(kept, "w", buffering=1, encoding=sys.stdout.encoding)
+    if (stdout := sys.__stdout__) and sys.stdout is stdout and sys.stderr:
+        kept = os.dup(stdout.fileno())
+        os.dup2(sys.stderr.fileno(), stdout.fileno())
+        sys.stdout = os.fdopen(kept, "w", buffering=1, encoding=stdout.encoding)
 
 
 def _run_interruptibly(command: Callable[[], object]) -> None:

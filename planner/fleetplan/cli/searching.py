@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from fleetplan.planning.effort import Options
+    from fleetplan.pools.effort import Options
 
 
 class SolverName(StrEnum):
@@ -54,7 +54,7 @@ def searching(no_cache: bool = False, **given: Any) -> Iterator["Options"]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    from fleetplan.planning.effort import Options
+    from fleetplan.pools.effort import Options
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     console, hidden = Console(stderr=True), not sys.stderr.isatty()

@@ -11,7 +11,7 @@ from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.routing import priority_of
 from fleetplan.deployment.serving import flags, served_name
 from fleetplan.deployment.workloads import Workload
-from fleetplan.planning.fleet import Pool
+from fleetplan.plans.fleet import Pool
 from fleetplan.simulation.tally import limits_of
 
 RUN_KEY, PERIOD_KEY, POINT_PREFIX = "acceptance_run", "acceptance_period", "fleetplan_"

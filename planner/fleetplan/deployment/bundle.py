@@ -18,9 +18,9 @@ from fleetplan.deployment.workloads import Workload, requests_to_judge, testable
 from fleetplan.errors import InputError, Problem
 from fleetplan.files import write_files
 from fleetplan.inputs.text import read_bytes
-from fleetplan.planning.demand import Traffic
-from fleetplan.planning.fleet import Pool
-from fleetplan.planning.words import limit_words, value_words
+from fleetplan.plans.fleet import Pool
+from fleetplan.plans.words import limit_words, value_words
+from fleetplan.pools.demand import Traffic
 from fleetplan.reports.rendering import render
 from fleetplan.simulation.tally import limits_of
 

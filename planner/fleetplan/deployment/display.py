@@ -4,7 +4,7 @@ from rich.text import Text
 
 from fleetplan.deployment.acceptance import Acceptance
 from fleetplan.deployment.judging import MeasuredCheck
-from fleetplan.planning.words import limit_words, value_words
+from fleetplan.plans.words import limit_words, value_words
 from fleetplan.reports.terminal import say, show_table
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.serving import checkpoint_of, serve_arguments
-from fleetplan.planning.failures import replicas_alive, restart_s
-from fleetplan.planning.fleet import Layout, Pool
+from fleetplan.plans.failures import replicas_alive, restart_s
+from fleetplan.plans.fleet import Layout, Pool
 from fleetplan_solvers.fleet import Cover
 
 Manifest = dict[str, Any]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fleetplan.catalog import Link, find_gpu
-from fleetplan.planning.fleet import Layout, Pool
-from fleetplan.planning.plan import Plan, PlannedPeriod
-from fleetplan.planning.plan_file import period_number, require_fleet
+from fleetplan.plans.fleet import Layout, Pool
+from fleetplan.plans.plan import Plan, PlannedPeriod
+from fleetplan.plans.plan_file import period_number, require_fleet
 from fleetplan.reports.assumptions import engine_version
 from fleetplan.scenario import NodeType, Scenario
 

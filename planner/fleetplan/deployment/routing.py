@@ -5,7 +5,7 @@ from typing import Any
 from fleetplan.deployment.kubernetes import PORT
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.serving import served_name
-from fleetplan.planning.fleet import Pool
+from fleetplan.plans.fleet import Pool
 from fleetplan.scenario import Band
 from fleetplan.simulation.server import UNLIMITED
 

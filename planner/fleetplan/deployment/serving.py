@@ -8,7 +8,7 @@ from fleetplan.catalog import Model
 from fleetplan.deployment.rollout import Rollout, slugs
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.refusal import quote
-from fleetplan.planning.fleet import Pool
+from fleetplan.plans.fleet import Pool
 from fleetplan.reports.story import format_words
 
 HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.json)")

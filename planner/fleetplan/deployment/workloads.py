@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.planning.demand import Traffic
-from fleetplan.planning.fleet import Pool
+from fleetplan.plans.fleet import Pool
+from fleetplan.pools.demand import Traffic
 from fleetplan.scenario import Band, periods
 from fleetplan.simulation.arrivals import steady_requests, traced_requests
 from fleetplan.simulation.state import Records

@@ -11,11 +11,11 @@ from fleetplan.operations.events import Event, Script, fewest_serving, script_of
 from fleetplan.operations.recovery import Steady, drilled_band, latest
 from fleetplan.operations.rehearsal import rehearse
 from fleetplan.operations.staging import Clock, Stage, stage_of
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.fleet import Check, State
-from fleetplan.planning.replay import FIRST_FREE_SEED, RunningPool, replay_state
-from fleetplan.planning.verification import RunningFleet, broken_rules, unserved
+from fleetplan.plans.fleet import Check, State
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.replay import FIRST_FREE_SEED, RunningPool, replay_state
+from fleetplan.pools.verification import RunningFleet, broken_rules, unserved
 from fleetplan.simulation.state import Records
 
 LONGEST_EVENT_S = 86_400

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from fleetplan.inputs.section import Section
 from fleetplan.operations.events import Event, Moment
-from fleetplan.planning.fleet import Check, Metric
+from fleetplan.plans.fleet import Check, Metric
 
 
 class Account(Section):

@@ -8,15 +8,15 @@ from pydantic import ConfigDict, Field
 
 from fleetplan.inputs.section import Section
 from fleetplan.operations.subject import Question, Subject
-from fleetplan.planning.bottleneck import bottleneck_of
-from fleetplan.planning.capacities import capacity_of
-from fleetplan.planning.ceiling import Ceiling
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.fleet import Activity, Bottleneck, EngineArgs
-from fleetplan.planning.measure import NO_CAPACITY
-from fleetplan.planning.readings import activity_of, rounded, value_of
-from fleetplan.planning.rejections import judge
-from fleetplan.planning.serving import PoolKind
+from fleetplan.plans.fleet import Activity, Bottleneck, EngineArgs
+from fleetplan.pools.bottleneck import bottleneck_of
+from fleetplan.pools.capacities import capacity_of
+from fleetplan.pools.ceiling import Ceiling
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.measure import NO_CAPACITY
+from fleetplan.pools.readings import activity_of, rounded, value_of
+from fleetplan.pools.rejections import judge
+from fleetplan.pools.serving import PoolKind
 from fleetplan.scenario import Slo
 from fleetplan.simulation.sampling import Sample
 from fleetplan.simulation.tally import Limit

@@ -12,9 +12,9 @@ from fleetplan.inputs.quantities import Amount, Keyword, PositiveAmount
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.inputs.section import Section
 from fleetplan.operations.options import option_name, read_options
-from fleetplan.planning.failures import cover_of, densest_nodes, replicas_alive, restart_s
-from fleetplan.planning.verification import RunningFleet
-from fleetplan.planning.words import counted
+from fleetplan.plans.failures import cover_of, densest_nodes, replicas_alive, restart_s
+from fleetplan.plans.words import counted
+from fleetplan.pools.verification import RunningFleet
 from fleetplan.scenario import Resilience
 from fleetplan.simulation.timeline import Outage
 

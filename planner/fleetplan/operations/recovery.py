@@ -8,8 +8,8 @@ from scipy.special import stdtrit
 from fleetplan.operations.drill_result import Account, DrilledBand, LimitTimeline
 from fleetplan.operations.rehearsal import BandRecord, LimitRecord
 from fleetplan.operations.staging import Stage
-from fleetplan.planning.readings import rounded
-from fleetplan.planning.words import limit_words
+from fleetplan.plans.words import limit_words
+from fleetplan.pools.readings import rounded
 from fleetplan.simulation.state import Floats
 
 CONFIDENCE = 0.99  # over the runs: an excess of misses that is less sure is taken for noise

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.operations.staging import Clock, Stage
-from fleetplan.planning.readings import gap_ms, missed_requests, statistic
+from fleetplan.pools.readings import gap_ms, missed_requests, statistic
 from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.sampling import Sample
 from fleetplan.simulation.state import BIN_TOPS_S, NOBODY, Floats, Records

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fleetplan.operations.events import Event, fewest_serving
-from fleetplan.planning.replay import RunningPool
+from fleetplan.pools.replay import RunningPool
 from fleetplan.simulation.arrivals import steady_requests, traced_requests
 from fleetplan.simulation.state import Floats, Records
 from fleetplan.simulation.streams import Load, scaled

@@ -13,8 +13,8 @@ from fleetplan.inputs.quantities import Amount, Name, OneOrMore, PositiveCount
 from fleetplan.inputs.refusal import quote
 from fleetplan.inputs.section import Section
 from fleetplan.operations.options import read_options
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.serving import Config, PoolKind
+from fleetplan.plans.plan import Plan
+from fleetplan.pools.serving import Config, PoolKind
 from fleetplan.replica import Replica
 from fleetplan.scenario import Band, Lengths, Scenario, Slo
 from fleetplan.scenario.lengths import Tokens

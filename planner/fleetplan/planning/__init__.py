@@ -1,1 +1,1 @@
-"""From a scenario to a plan: candidates, capacities, search, replay and audit."""
+"""The search for the cheapest fleet and orders. `planner.py` is where it begins."""

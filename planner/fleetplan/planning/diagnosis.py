@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import cast
 
+from fleetplan.finance.supply import Limit, Supply
 from fleetplan.planning.horizon import Horizon, Solution
-from fleetplan.planning.rejections import Verdict
 from fleetplan.planning.search import Search
-from fleetplan.planning.supply import Limit, Supply
 from fleetplan.planning.variants import Variant
-from fleetplan.planning.words import counted, limit_words, money, node_words, value_words
+from fleetplan.plans.words import counted, limit_words, money, node_words, value_words
+from fleetplan.pools.rejections import Verdict
 from fleetplan_solvers.orders import OrderProblem, Outcome
 
 EXCESS_COST = 1000  # times the dearest node: limits give only where they must

@@ -8,10 +8,10 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
-from fleetplan.planning.capacities import curve_in
-from fleetplan.planning.effort import Effort
 from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.quarter import Quarter
+from fleetplan.pools.capacities import curve_in
+from fleetplan.pools.effort import Effort
 from fleetplan_solvers.cuts import Cut
 from fleetplan_solvers.fleet import Fleet, FleetProblem
 from fleetplan_solvers.linear import Solver

@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.capacities import Capacities
+from fleetplan.finance.futures import cost_of_serving_nothing, futures_of, in_future, multiplied
+from fleetplan.finance.supply import Supply
 from fleetplan.planning.finding import find_fleet
-from fleetplan.planning.futures import cost_of_serving_nothing, futures_of, in_future, multiplied
 from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.quarter import Quarter
 from fleetplan.planning.shortfall import Shortfall
-from fleetplan.planning.supply import Supply
 from fleetplan.planning.variants import Variant
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.capacities import Capacities
 from fleetplan.scenario import Period, periods
 from fleetplan_solvers.cuts import Nodes, separating_prices
 from fleetplan_solvers.fleet import Fleet

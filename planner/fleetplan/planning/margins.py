@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
-from fleetplan.planning.capacities import MEASURED, SIZES, capacity_of, curve_of
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.futures import usual_rps
-from fleetplan.planning.lots import discount
-from fleetplan.planning.plan import GpuStep, MarginCost
+from fleetplan.finance.futures import usual_rps
+from fleetplan.finance.lots import discount
+from fleetplan.finance.supply import Supply
 from fleetplan.planning.search import Deployment
-from fleetplan.planning.serving import PoolKind
-from fleetplan.planning.supply import Supply
+from fleetplan.plans.plan import GpuStep, MarginCost
+from fleetplan.pools.capacities import MEASURED, SIZES, capacity_of, curve_of
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.serving import PoolKind
 from fleetplan.scenario import Period
 from fleetplan.simulation.streams import Load
 from fleetplan_solvers.fleet import ChosenPool

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.capacities import Capacities, curve_in
-from fleetplan.planning.effort import Effort
+from fleetplan.finance.supply import Supply
 from fleetplan.planning.finding import find_fleet
 from fleetplan.planning.horizon import Horizon
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.supply import Supply
 from fleetplan.planning.variants import variant_of
+from fleetplan.plans.plan import Plan
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.capacities import Capacities, curve_in
+from fleetplan.pools.effort import Effort
 from fleetplan_solvers.formulation import Formulation
 from fleetplan_solvers.linear import model_text
 

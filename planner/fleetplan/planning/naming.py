@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Mapping
 
-from fleetplan.planning.capacities import curve_of
-from fleetplan.planning.fleet import Layout, PoolSpec
+from fleetplan.plans.fleet import Layout, PoolSpec
+from fleetplan.pools.capacities import curve_of
 from fleetplan.simulation.server import UNLIMITED
 from fleetplan_solvers.fleet import ChosenPool, Fleet
 

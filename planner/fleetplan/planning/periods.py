@@ -3,16 +3,16 @@
 from collections import defaultdict
 
 from fleetplan.catalog import find_gpu
-from fleetplan.planning.accounts import Taken, band_costs, period_cost
-from fleetplan.planning.capacities import curve_of
-from fleetplan.planning.ceiling import Ceiling
-from fleetplan.planning.failures import restart_s, uncovered_hours_per_year
-from fleetplan.planning.fleet import Pool, StatedCapacity
-from fleetplan.planning.futures import usual_rps
-from fleetplan.planning.plan import PlannedPeriod
-from fleetplan.planning.replay import PoolReplay
+from fleetplan.finance.accounts import Taken, band_costs, period_cost
+from fleetplan.finance.futures import usual_rps
+from fleetplan.finance.supply import Supply
 from fleetplan.planning.search import Deployment
-from fleetplan.planning.supply import Supply
+from fleetplan.plans.failures import restart_s, uncovered_hours_per_year
+from fleetplan.plans.fleet import Pool, StatedCapacity
+from fleetplan.plans.plan import PlannedPeriod
+from fleetplan.pools.capacities import curve_of
+from fleetplan.pools.ceiling import Ceiling
+from fleetplan.pools.replay import PoolReplay
 from fleetplan.scenario import NodeType, Period, Scenario
 from fleetplan_solvers.fleet import ChosenPool
 

@@ -3,24 +3,24 @@
 import math
 from collections.abc import Iterator
 
-from fleetplan.planning.accounts import break_evens, orders_of
-from fleetplan.planning.audit import audit
-from fleetplan.planning.candidates import Candidates, groups_of
-from fleetplan.planning.capacities import SIZES
-from fleetplan.planning.cautions import cautions
+from fleetplan.finance.accounts import break_evens, orders_of
+from fleetplan.finance.supply import Supply
 from fleetplan.planning.diagnosis import unservable_bands, why_no_fleet
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.fleet_file import running_pools
 from fleetplan.planning.goal import BETTER
 from fleetplan.planning.margins import Margins
 from fleetplan.planning.periods import planned_period
-from fleetplan.planning.plan import Alternative, CandidateList, Configuration, Cost, Plan
-from fleetplan.planning.rejections import Verdict, judge_configs, refusal_warnings, rejections_of
 from fleetplan.planning.risk import assess_risk, base_lower_bound
 from fleetplan.planning.runway import runway_of
 from fleetplan.planning.search import Answer, Search
-from fleetplan.planning.serving import TOKEN_BUDGETS
-from fleetplan.planning.supply import Supply
+from fleetplan.plans.audit import audit
+from fleetplan.plans.cautions import cautions
+from fleetplan.plans.fleet_file import running_pools
+from fleetplan.plans.plan import Alternative, CandidateList, Configuration, Cost, Plan
+from fleetplan.pools.candidates import Candidates, groups_of
+from fleetplan.pools.capacities import SIZES
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.rejections import Verdict, judge_configs, refusal_warnings, rejections_of
+from fleetplan.pools.serving import TOKEN_BUDGETS
 from fleetplan.scenario import Scenario, periods, scenario_notes
 from fleetplan.scenario.policy import MOST_LOST_AT_ONCE
 

@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.capacities import Capacities, Curve, curve_of
-from fleetplan.planning.failures import cover_of
 from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.variants import Variant
+from fleetplan.plans.failures import cover_of
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.capacities import Capacities, Curve, curve_of
 from fleetplan.simulation.streams import Load
 from fleetplan_solvers.cuts import Cut
 from fleetplan_solvers.fleet import Fleet, FleetProblem, NodeKind, PoolOption

@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from fleetplan.planning.futures import cost_of_serving_nothing, requests_in
+from fleetplan.finance.futures import cost_of_serving_nothing, requests_in
 from fleetplan.planning.goal import BETTER
 from fleetplan.planning.horizon import Horizon
-from fleetplan.planning.plan import FutureOutcome, FutureRisk, Risk
 from fleetplan.planning.reach import is_carried_by
+from fleetplan.plans.plan import FutureOutcome, FutureRisk, Risk
 from fleetplan_solvers.orders import Outcome, Schedule
 
 

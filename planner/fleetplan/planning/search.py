@@ -5,20 +5,21 @@ from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.capacities import Capacities, curve_of
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.fleet import Layout
+from fleetplan.finance.supply import Supply
 from fleetplan.planning.goal import BETTER
 from fleetplan.planning.horizon import SLOW_PROOF_GAP, Horizon, Solution
 from fleetplan.planning.naming import PoolNames, write_placement, write_pools
-from fleetplan.planning.replay import CONFIRMATION_SEED, PoolReplay, replay_pools, run_pool
-from fleetplan.planning.supply import Supply
 from fleetplan.planning.tidy import disruption, tidy
 from fleetplan.planning.variants import Variant, variants_of
+from fleetplan.plans.fleet import Layout
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.capacities import Capacities, curve_of
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.replay import CONFIRMATION_SEED, PoolReplay, replay_pools, run_pool
 from fleetplan_solvers.fleet import ChosenPool, Fleet
 from fleetplan_solvers.orders import Schedule
 
+DRAFT_GAP = 0.05  # of the cost shown for a precision that is not chosen
 MOST_REPAIRS = 40
 GENTLE_REPAIRS = 4  # these lower a capacity by no more than the replay showed
 REPAIR_GROWTH = 0.01  # each further one cuts this much deeper, so that the repairs end
@@ -169,10 +170,15 @@ class Search:
         return attempt
 
     def _draft(self, variant: Variant, to_beat: Future[float]) -> Attempt:
-        """It is enough to show that it cannot win, which takes little simulation."""
+        """It is enough to know its cost roughly, and to show that it cannot win."""
         draft = self._attempt(variant, is_draft=True)
-        if draft.may_beat(cost := to_beat.result()) and cost < draft.solution.cost < math.inf:
-            self._prove(draft, slack=1 - cost / draft.solution.cost)
+        if not draft.is_solved:
+            return draft
+        cost, slack = draft.solution.cost, 1.0 if draft.horizon.is_large else DRAFT_GAP
+        if draft.may_beat(best := to_beat.result()) and best < cost:
+            slack = min(slack, 1 - best / cost)
+        if draft.lower_bound < cost * (1 - slack):
+            self._prove(draft, slack)
         return draft
 
     def _finalise(self, draft: Attempt) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from fleetplan.catalog import Precision
-from fleetplan.planning.candidates import quality_fault
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.serving import PoolKind
+from fleetplan.plans.plan import Plan
+from fleetplan.pools.candidates import quality_fault
+from fleetplan.pools.serving import PoolKind
 from fleetplan.scenario import Band, Scenario
 
 MIXED = "mixed"

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.capacities import Capacities
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.fleet_file import FleetFile
-from fleetplan.planning.futures import multiplied
+from fleetplan.finance.futures import multiplied
+from fleetplan.finance.supply import Supply
 from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.horizon import Horizon
 from fleetplan.planning.naming import PoolNames, write_placement, write_pools
 from fleetplan.planning.reach import PRECISION, highest_multiple, nodes_carry
-from fleetplan.planning.supply import Supply
 from fleetplan.planning.variants import Variant, variants_of
+from fleetplan.plans.fleet_file import FleetFile
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.capacities import Capacities
+from fleetplan.pools.effort import Effort
 from fleetplan.scenario import Scenario, periods
 from fleetplan.scenario.limits import MOST_RPS
 from fleetplan_solvers.cuts import Nodes

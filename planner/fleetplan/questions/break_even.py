@@ -4,10 +4,10 @@ A plan's cost is linear in the prices of its orders, so one step finds where it 
 At the new prices other orders may be cheaper still, so it is planned again until it stays there.
 """
 
+from fleetplan.finance.lots import discount, lots_of
 from fleetplan.inputs.section import Section
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.lots import discount, lots_of
-from fleetplan.planning.plan import Plan
+from fleetplan.plans.plan import Plan
+from fleetplan.pools.effort import Effort
 from fleetplan.questions.narrowing import repriced
 from fleetplan.questions.replanning import expected_cost, replan
 from fleetplan.scenario import NodeType

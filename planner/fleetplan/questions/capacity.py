@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from fleetplan.errors import InputError, Problem
+from fleetplan.finance.supply import Supply
 from fleetplan.inputs.section import Section
-from fleetplan.planning.candidates import Candidates
 from fleetplan.planning.diagnosis import unservable_bands
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.fleet import State
-from fleetplan.planning.fleet_file import FleetFile
-from fleetplan.planning.rejections import judge_configs
-from fleetplan.planning.supply import Supply
 from fleetplan.planning.variants import variants_of
-from fleetplan.planning.verification import RunningFleet, broken_rules, start_fleet, unserved
-from fleetplan.planning.words import failure_words, money, node_words
+from fleetplan.plans.fleet import State
+from fleetplan.plans.fleet_file import FleetFile
+from fleetplan.plans.words import failure_words, money, node_words
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.rejections import judge_configs
+from fleetplan.pools.verification import RunningFleet, broken_rules, start_fleet, unserved
 from fleetplan.questions.arranging import best_for_budget, best_on_nodes, most_multiple
 from fleetplan.questions.carrying import PoolReach, pool_reaches, states_of
 from fleetplan.questions.narrowing import changed

@@ -6,13 +6,13 @@ A load must pass the planner's confidence bound, and then a replay on another se
 from dataclasses import replace
 
 from fleetplan.inputs.section import Section
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.failures import cover_of, replicas_alive
-from fleetplan.planning.fleet import State
-from fleetplan.planning.measure import STEP, bound_capacity, measure_capacity
 from fleetplan.planning.reach import LEAST_MULTIPLE
-from fleetplan.planning.replay import CONFIRMATION_SEED, RunningPool, replay_state
-from fleetplan.planning.verification import RunningFleet
+from fleetplan.plans.failures import cover_of, replicas_alive
+from fleetplan.plans.fleet import State
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.measure import STEP, bound_capacity, measure_capacity
+from fleetplan.pools.replay import CONFIRMATION_SEED, RunningPool, replay_state
+from fleetplan.pools.verification import RunningFleet
 from fleetplan.scenario import Scenario
 from fleetplan.simulation.sampling import slice_of
 from fleetplan.simulation.streams import scaled

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from fleetplan.inputs.section import Section
-from fleetplan.planning.effort import Effort
+from fleetplan.pools.effort import Effort
 from fleetplan.questions.break_even import BreakEvenPrice, break_even_price
 from fleetplan.questions.choices import BY_NODE_TYPE, BY_PRECISION, Choice
 from fleetplan.questions.contenders import Contender, against, plan_choice

@@ -6,9 +6,9 @@ from statistics import fmean
 from pydantic import Field
 
 from fleetplan.inputs.section import Section
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.fleet import Check, Pool
-from fleetplan.planning.plan import Cost, Plan, Rejection, Status
+from fleetplan.plans.fleet import Check, Pool
+from fleetplan.plans.plan import Cost, Plan, Rejection, Status
+from fleetplan.pools.effort import Effort
 from fleetplan.questions.choices import Choice
 from fleetplan.questions.replanning import expected_cost, replan
 from fleetplan.questions.savings import Saving, saving_of

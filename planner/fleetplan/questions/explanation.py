@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 from fleetplan.inputs.section import Section
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.fleet import Bottleneck, Check, Pool
-from fleetplan.planning.fleet_file import FleetFile, fleet_of
-from fleetplan.planning.plan import GpuStep, Plan, PlannedPeriod
 from fleetplan.planning.variants import variant_of
-from fleetplan.planning.verification import start_fleet
+from fleetplan.plans.fleet import Bottleneck, Check, Pool
+from fleetplan.plans.fleet_file import FleetFile, fleet_of
+from fleetplan.plans.plan import GpuStep, Plan, PlannedPeriod
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.verification import start_fleet
 from fleetplan.questions.arranging import best_on_nodes
 from fleetplan.questions.capacity import rounded_down
 from fleetplan.questions.carrying import pool_reaches, states_of

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import combinations
 
 from fleetplan.inputs.section import Section
-from fleetplan.planning.effort import Effort
+from fleetplan.pools.effort import Effort
 from fleetplan.questions.contenders import Contender
 from fleetplan.questions.narrowing import with_margin
 from fleetplan.questions.replanning import expected_cost, replan

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from fleetplan.inputs.section import Section
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.fleet import Metric
-from fleetplan.planning.plan import Plan
 from fleetplan.planning.variants import variant_of
-from fleetplan.planning.words import limit_words
+from fleetplan.plans.fleet import Metric
+from fleetplan.plans.plan import Plan
+from fleetplan.plans.words import limit_words
+from fleetplan.pools.effort import Effort
 from fleetplan.questions.narrowing import changed, in_variant
 from fleetplan.questions.replanning import expected_cost, replan
 from fleetplan.scenario import Band, Scenario

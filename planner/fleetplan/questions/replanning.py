@@ -4,9 +4,9 @@ import math
 import time
 from dataclasses import replace
 
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.plan import Plan
 from fleetplan.planning.planner import make_plan
+from fleetplan.plans.plan import Plan
+from fleetplan.pools.effort import Effort
 from fleetplan.scenario import Scenario
 
 

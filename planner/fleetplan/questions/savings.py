@@ -3,10 +3,10 @@
 from collections import Counter
 from statistics import fmean
 
+from fleetplan.finance.lots import discount
+from fleetplan.finance.supply import Supply
 from fleetplan.inputs.section import Section
-from fleetplan.planning.lots import discount
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.supply import Supply
+from fleetplan.plans.plan import Plan
 from fleetplan.questions.replanning import expected_cost
 
 

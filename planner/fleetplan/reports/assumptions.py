@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from fleetplan.catalog.profile import shipped_profile
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.words import counted, failure_words, limit_words, value_words
+from fleetplan.plans.plan import Plan
+from fleetplan.plans.words import counted, failure_words, limit_words, value_words
 from fleetplan.reports import story
 from fleetplan.reports.formats import figure, listed, percent, whole
 from fleetplan.scenario import Band, Lengths, NodeType, Offer, Period, Scenario, periods

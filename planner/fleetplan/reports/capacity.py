@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from fleetplan.planning.fleet import PoolSpec
-from fleetplan.planning.words import money, node_words
+from fleetplan.plans.fleet import PoolSpec
+from fleetplan.plans.words import money, node_words
 from fleetplan.questions.capacity import Capacity
 from fleetplan.reports.formats import figure, listed
 from fleetplan.reports.terminal import say, say_wrapped, show_table

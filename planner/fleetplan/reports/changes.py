@@ -6,8 +6,8 @@ from itertools import dropwhile
 from typing import Any, Literal
 
 from fleetplan.inputs.section import Section
-from fleetplan.planning.plan import Plan, PlannedPeriod
-from fleetplan.planning.words import node_words
+from fleetplan.plans.plan import Plan, PlannedPeriod
+from fleetplan.plans.words import node_words
 from fleetplan.reports import story
 
 MONEY_DIGITS = 2

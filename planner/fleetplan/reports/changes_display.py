@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from fleetplan.planning.words import counted, money
+from fleetplan.plans.words import counted, money
 from fleetplan.reports.changes import Change, CostChange, PlanDiff
 from fleetplan.reports.terminal import say
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fleetplan.planning.words import counted, money
+from fleetplan.plans.words import counted, money
 from fleetplan.questions.break_even import BreakEvenPrice
 from fleetplan.questions.choices import BY_NODE_TYPE, BY_PRECISION
 from fleetplan.questions.comparison import Comparison

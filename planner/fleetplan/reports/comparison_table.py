@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from fleetplan.planning.words import limit_words, money, node_words, value_words
+from fleetplan.plans.words import limit_words, money, node_words, value_words
 from fleetplan.questions.comparison import Comparison
 from fleetplan.questions.contenders import Contender
 from fleetplan.reports import story

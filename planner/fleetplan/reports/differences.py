@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from fleetplan.planning.fleet import Pool
-from fleetplan.planning.words import money
+from fleetplan.plans.fleet import Pool
+from fleetplan.plans.words import money
 from fleetplan.questions.contenders import Contender
 from fleetplan.reports import story
 from fleetplan.reports.formats import figure, whole

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from fleetplan.operations.drill_result import Drill, DrilledBand, DrilledPool, LimitTimeline
-from fleetplan.planning.fleet import Check
-from fleetplan.planning.readings import GROWING_QUEUE
-from fleetplan.planning.words import counted, limit_words, value_words
+from fleetplan.plans.fleet import Check
+from fleetplan.plans.words import counted, limit_words, value_words
+from fleetplan.pools.readings import GROWING_QUEUE
 from fleetplan.reports.terminal import console, say, show_table
 
 BARS, PLAIN_BARS = "▁▂▃▄▅▆▇█", "_.,-=+*#"

@@ -6,7 +6,7 @@ from itertools import groupby
 from rich.text import Text
 
 from fleetplan.operations.envelope import Curve, Envelope, Point, Reach
-from fleetplan.planning.words import limit_words, value_words
+from fleetplan.plans.words import limit_words, value_words
 from fleetplan.reports.terminal import say, show_table
 
 HEADINGS = (">Prefill/s", ">Decode/s", ">Cache", ">Preempted", "SLO")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-from fleetplan.planning.words import counted, limit_words, money, node_words, value_words
+from fleetplan.plans.words import counted, limit_words, money, node_words, value_words
 from fleetplan.questions.contenders import Contender
 from fleetplan.questions.explanation import Explanation, Growth, PoolLimit
 from fleetplan.questions.relaxing import Relaxation

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from fleetplan.catalog import find_gpu
-from fleetplan.planning.fleet import Check, Pool
-from fleetplan.planning.plan import Plan, PlannedPeriod
-from fleetplan.planning.words import node_words, value_words
+from fleetplan.plans.fleet import Check, Pool
+from fleetplan.plans.plan import Plan, PlannedPeriod
+from fleetplan.plans.words import node_words, value_words
 from fleetplan.reports import story
 from fleetplan.reports.charts import Bar, Columns, Mark, Series, stacked_columns
 from fleetplan.reports.formats import figure, whole

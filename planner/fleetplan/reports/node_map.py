@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import NamedTuple
 
-from fleetplan.planning.fleet import Layout, Pool
-from fleetplan.planning.plan import Plan, PlannedPeriod
-from fleetplan.planning.words import counted
+from fleetplan.plans.fleet import Layout, Pool
+from fleetplan.plans.plan import Plan, PlannedPeriod
+from fleetplan.plans.words import counted
 from fleetplan.reports.formats import Table, whole
 from fleetplan.reports.story import gpu_words, serves_words
 

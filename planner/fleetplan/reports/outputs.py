@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fleetplan.files import write_files
-from fleetplan.planning.plan import Plan
+from fleetplan.plans.plan import Plan
 from fleetplan.reports.pages import html_report, markdown_summary
 from fleetplan.reports.tables import as_csv, table_rows
 from fleetplan.reports.workbook import workbook

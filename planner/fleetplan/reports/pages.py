@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.words import counted, money, value_words
+from fleetplan.plans.plan import Plan
+from fleetplan.plans.words import counted, money, value_words
 from fleetplan.reports import figures, remarks, story, views
 from fleetplan.reports.assumptions import assumptions
 from fleetplan.reports.formats import unit_price, visible

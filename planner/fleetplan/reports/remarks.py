@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.words import money
+from fleetplan.plans.plan import Plan
+from fleetplan.plans.words import money
 from fleetplan.reports.formats import listed
 from fleetplan.reports.story import all_pools, precision_words, priced
 

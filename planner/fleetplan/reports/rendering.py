@@ -6,7 +6,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fleetplan.planning import words
+from fleetplan.plans import words
 from fleetplan.reports import formats, story
 
 TEMPLATE_SUFFIX = ".jinja"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fleetplan.planning.cautions import BAD_MINUTE, OUTGROWN_HOURS_PER_YEAR
-from fleetplan.planning.plan import Plan
-from fleetplan.planning.words import counted, money, value_words
+from fleetplan.plans.cautions import BAD_MINUTE, OUTGROWN_HOURS_PER_YEAR
+from fleetplan.plans.plan import Plan
+from fleetplan.plans.words import counted, money, value_words
 from fleetplan.reports.formats import listed, whole
 from fleetplan.reports.money import order_value
 from fleetplan.reports.remarks import saving_on_16_bits

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fleetplan.catalog import Precision, find_gpu
-from fleetplan.planning.fleet import Check, Pool, State
-from fleetplan.planning.plan import Alternative, Order, Plan
-from fleetplan.planning.words import counted, failure_words, limit_words, money, node_words
+from fleetplan.plans.fleet import Check, Pool, State
+from fleetplan.plans.plan import Alternative, Order, Plan
+from fleetplan.plans.words import counted, failure_words, limit_words, money, node_words
 from fleetplan.reports.formats import listed
 from fleetplan.reports.money import gpus_paid
 from fleetplan.scenario import NodeType

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from fleetplan.inputs.quarters import QUARTERS_PER_YEAR
-from fleetplan.planning.fleet import Check
-from fleetplan.planning.plan import Plan, PlannedPeriod
-from fleetplan.planning.verification import Verification
-from fleetplan.planning.words import (
+from fleetplan.plans.fleet import Check
+from fleetplan.plans.plan import Plan, PlannedPeriod
+from fleetplan.plans.words import (
     counted,
     failure_words,
     limit_words,
@@ -16,6 +15,7 @@ from fleetplan.planning.words import (
     node_words,
     value_words,
 )
+from fleetplan.pools.verification import Verification
 from fleetplan.reports import remarks, story, views
 from fleetplan.reports.formats import Table, listed
 from fleetplan.reports.money import gpus_paid, orders_in

@@ -4,7 +4,7 @@ import csv
 import io
 from typing import TYPE_CHECKING, Any
 
-from fleetplan.planning.plan import Plan, PlannedPeriod
+from fleetplan.plans.plan import Plan, PlannedPeriod
 
 if TYPE_CHECKING:
     import pandas as pd

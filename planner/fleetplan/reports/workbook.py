@@ -1,6 +1,6 @@
 """`plan.xlsx`, for procurement. Formulas name columns by letter, so keep their order."""
 
-from fleetplan.planning.plan import Plan, PlannedPeriod
+from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.reports import remarks, story
 from fleetplan.reports.assumptions import assumptions
 from fleetplan.reports.money import PART_NAMES, fiscal_years, gpus_paid

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from fleetplan.inputs.quarters import add_quarters
-from fleetplan.planning.plan import CostParts, Plan, PlannedPeriod
+from fleetplan.plans.plan import CostParts, Plan, PlannedPeriod
 from fleetplan.scenario import NodeType, Offer, Scenario, first_quarter, period_index
 
 HOURS, MONTHS = 2190, 3  # in a quarter

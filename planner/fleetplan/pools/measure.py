@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-from fleetplan.planning.ceiling import Ceiling
+from fleetplan.pools.ceiling import Ceiling
 from fleetplan.simulation import Server
 from fleetplan.simulation.streams import Load, scaled
 from fleetplan.simulation.verdict import (

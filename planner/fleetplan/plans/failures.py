@@ -5,7 +5,7 @@ from itertools import combinations
 
 from scipy.special import bdtrc
 
-from fleetplan.planning.fleet import Layout
+from fleetplan.plans.fleet import Layout
 from fleetplan.scenario import Resilience
 from fleetplan_solvers.fleet import Cover
 

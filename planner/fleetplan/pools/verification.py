@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pydantic import ConfigDict, Field
 
 from fleetplan.inputs.section import Section
-from fleetplan.planning.candidates import Candidates, quality_fault
-from fleetplan.planning.capacities import capacity_of
-from fleetplan.planning.cautions import bad_minutes
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.failures import cover_of, replicas_alive
-from fleetplan.planning.filling import FilledFleet, fill_in
-from fleetplan.planning.fleet import Check, Layout, PoolSpec
-from fleetplan.planning.fleet_file import FleetFile
-from fleetplan.planning.replay import (
+from fleetplan.plans.cautions import bad_minutes
+from fleetplan.plans.failures import cover_of, replicas_alive
+from fleetplan.plans.filling import FilledFleet, fill_in
+from fleetplan.plans.fleet import Check, Layout, PoolSpec
+from fleetplan.plans.fleet_file import FleetFile
+from fleetplan.pools.candidates import Candidates, quality_fault
+from fleetplan.pools.capacities import capacity_of
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.replay import (
     FIRST_FREE_SEED,
     RunningPool,
     failed_checks,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from fleetplan.planning.fleet import UNSERVED_MINUTE, Check
-from fleetplan.planning.plan import PlannedPeriod
-from fleetplan.planning.words import counted, limit_words, value_words
+from fleetplan.plans.fleet import UNSERVED_MINUTE, Check
+from fleetplan.plans.plan import PlannedPeriod
+from fleetplan.plans.words import counted, limit_words, value_words
 from fleetplan.scenario import Scenario
 from fleetplan.simulation.tally import limits_of
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fleetplan.planning.bottleneck import bottleneck_of
-from fleetplan.planning.candidates import Candidates
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.failures import cover_of, replicas_alive
-from fleetplan.planning.fleet import Bottleneck, Check, EngineArgs, Layout, PoolSpec, State
-from fleetplan.planning.measure import STEP
-from fleetplan.planning.readings import checks_of
-from fleetplan.planning.serving import PoolKind, Setup
-from fleetplan.planning.stated import stated_slowdown
+from fleetplan.plans.failures import cover_of, replicas_alive
+from fleetplan.plans.fleet import Bottleneck, Check, EngineArgs, Layout, PoolSpec, State
+from fleetplan.pools.bottleneck import bottleneck_of
+from fleetplan.pools.candidates import Candidates
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.measure import STEP
+from fleetplan.pools.readings import checks_of
+from fleetplan.pools.serving import PoolKind, Setup
+from fleetplan.pools.stated import stated_slowdown
 from fleetplan.scenario import Period
 from fleetplan.simulation.sampling import slice_of
 from fleetplan.simulation.streams import Load, Stream

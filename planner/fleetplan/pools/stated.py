@@ -3,9 +3,9 @@
 import math
 
 from fleetplan.errors import InputError, Problem
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.fleet import EngineArgs
-from fleetplan.planning.serving import PoolKind
+from fleetplan.plans.fleet import EngineArgs
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.serving import PoolKind
 from fleetplan.simulation.verdict import planner_accepts
 
 # No fitted share of a GPU's peak is far below a half, so no real step is twice as fast as modelled.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fleetplan.inputs.quarters import MONTHS_PER_QUARTER, QUARTERS_PER_YEAR
-from fleetplan.planning.plan import CostParts
+from fleetplan.plans.plan import CostParts
 from fleetplan.scenario import Holding, NodeType, Offer, Scenario, period_index
 from fleetplan.scenario.nodes import Price
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetplan.planning.fleet import UNSERVED_MINUTE, Activity, Check, Spread, State
+from fleetplan.plans.fleet import UNSERVED_MINUTE, Activity, Check, Spread, State
 from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.sampling import Sample
 from fleetplan.simulation.state import BIN_TOPS_S, Floats

@@ -11,7 +11,7 @@ from threading import Event
 from typing import Literal, TypeVar
 
 from fleetplan.errors import InputError, Problem
-from fleetplan.planning.store import Store
+from fleetplan.pools.store import Store
 from fleetplan_solvers.linear import SolverUnavailableError
 
 Job = TypeVar("Job")

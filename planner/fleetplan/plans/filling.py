@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
 
 from fleetplan.errors import InputError, Problem
-from fleetplan.planning.failures import cover_of
-from fleetplan.planning.fleet import Layout, PoolSpec
-from fleetplan.planning.fleet_file import SHARE_ROUNDING, FleetFile, WrittenPool
-from fleetplan.planning.words import counted
+from fleetplan.plans.failures import cover_of
+from fleetplan.plans.fleet import Layout, PoolSpec
+from fleetplan.plans.fleet_file import SHARE_ROUNDING, FleetFile, WrittenPool
+from fleetplan.plans.words import counted
 from fleetplan.scenario import NodeType, Scenario
 
 MOST_REPLICAS_PLACED = 200_000  # one by one; a larger fleet must bring its placement

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from statistics import median
 from typing import NamedTuple
 
-from fleetplan.planning.lots import Lot, discount, lots_of
+from fleetplan.finance.lots import Lot, discount, lots_of
 from fleetplan.scenario import NodeType, Scenario, period_index
 from fleetplan_solvers.orders import Source
 

@@ -7,7 +7,7 @@ from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.documents import Document, read_document
 from fleetplan.inputs.quarters import match_quarter
 from fleetplan.inputs.refusal import quote
-from fleetplan.planning.plan import FORMAT, Plan
+from fleetplan.plans.plan import FORMAT, Plan
 
 FORMAT_FAMILY = FORMAT.partition("/")[0]
 

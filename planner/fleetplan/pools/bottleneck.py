@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from fleetplan.planning.ceiling import Ceiling, Work, work_of
-from fleetplan.planning.fleet import Bottleneck
-from fleetplan.planning.serving import Setup
+from fleetplan.plans.fleet import Bottleneck
+from fleetplan.pools.ceiling import Ceiling, Work, work_of
+from fleetplan.pools.serving import Setup
 from fleetplan.replica import step_parts
 from fleetplan.simulation.sampling import MOST_REQUESTS, Sample, take_sample
 from fleetplan.simulation.streams import scaled

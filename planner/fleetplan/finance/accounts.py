@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from fleetplan.finance.futures import SECONDS_PER_QUARTER, usual_rps
+from fleetplan.finance.lots import Lot, discount
+from fleetplan.finance.supply import Supply
 from fleetplan.inputs.quarters import add_quarters
-from fleetplan.planning.futures import SECONDS_PER_QUARTER, usual_rps
-from fleetplan.planning.lots import Lot, discount
-from fleetplan.planning.plan import BandCost, BreakEven, CostParts, Order, PeriodCost
-from fleetplan.planning.supply import Supply
+from fleetplan.plans.plan import BandCost, BreakEven, CostParts, Order, PeriodCost
 from fleetplan.scenario import Period, Scenario, first_quarter
 
 Taken = Sequence[tuple[Lot, int]]  # lots with their counts

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from fleetplan.catalog import Model, Precision, find_gpu
-from fleetplan.planning.ceiling import Ceiling
-from fleetplan.planning.fleet import EngineArgs, pool_identity
+from fleetplan.plans.fleet import EngineArgs, pool_identity
+from fleetplan.pools.ceiling import Ceiling
 from fleetplan.replica import Evidence, MemoryFit, Replica, evidence, fit_memory
 from fleetplan.scenario import Band, NodeType, Scenario
 from fleetplan.simulation import Server, build_server

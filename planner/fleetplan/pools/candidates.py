@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import combinations, product
 
 from fleetplan.catalog import Model, Precision
-from fleetplan.planning.demand import Traffic
-from fleetplan.planning.fleet import PoolSpec
-from fleetplan.planning.serving import Config, PoolKind
+from fleetplan.plans.fleet import PoolSpec
+from fleetplan.pools.demand import Traffic
+from fleetplan.pools.serving import Config, PoolKind
 from fleetplan.scenario import Band, NodeType, Scenario
 from fleetplan.simulation.streams import Load, Stream
 

@@ -14,9 +14,9 @@ from functools import cached_property
 from itertools import pairwise
 from typing import cast
 
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.measure import Capacity, bound_capacity, confirm_capacity, measure_capacity
-from fleetplan.planning.serving import Config, PoolKind, Setup
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.measure import Capacity, bound_capacity, confirm_capacity, measure_capacity
+from fleetplan.pools.serving import Config, PoolKind, Setup
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan_solvers.fleet import ChosenPool, PoolOption, Span
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from fleetplan.inputs.section import Section
-from fleetplan.planning.fleet import Check, Layout, Pool
+from fleetplan.plans.fleet import Check, Layout, Pool
 from fleetplan.scenario import Scenario
 
 FORMAT = "fleetplan.plan/1"

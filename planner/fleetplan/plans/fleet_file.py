@@ -15,9 +15,9 @@ from fleetplan.inputs.quantities import Count, Name, Share
 from fleetplan.inputs.refusal import Finding, KeyPath, quote, raise_problems
 from fleetplan.inputs.section import Section
 from fleetplan.inputs.text import known_name
-from fleetplan.planning.fleet import Layout, Pool, PoolSpec, pool_identity
-from fleetplan.planning.plan import PlannedPeriod
-from fleetplan.planning.plan_file import is_plan, period_number, plan_of, require_fleet
+from fleetplan.plans.fleet import Layout, Pool, PoolSpec, pool_identity
+from fleetplan.plans.plan import PlannedPeriod
+from fleetplan.plans.plan_file import is_plan, period_number, plan_of, require_fleet
 from fleetplan.scenario import Scenario, periods
 from fleetplan.scenario.checks import missing_settings
 from fleetplan.scenario.schema import known_precision

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fleetplan.planning.lots import HOURS_PER_QUARTER, discount
+from fleetplan.finance.lots import HOURS_PER_QUARTER, discount
 from fleetplan.scenario import Future, Period, Scenario
 from fleetplan.scenario.futures import BASE
 

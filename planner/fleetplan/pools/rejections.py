@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from fleetplan.planning.candidates import Candidates, quality_fault
-from fleetplan.planning.effort import Effort
-from fleetplan.planning.plan import Rejection
-from fleetplan.planning.readings import value_of
-from fleetplan.planning.serving import Config, PoolKind
-from fleetplan.planning.words import limit_words, value_words
+from fleetplan.plans.plan import Rejection
+from fleetplan.plans.words import limit_words, value_words
+from fleetplan.pools.candidates import Candidates, quality_fault
+from fleetplan.pools.effort import Effort
+from fleetplan.pools.readings import value_of
+from fleetplan.pools.serving import Config, PoolKind
 from fleetplan.replica.rules import broken_rules
 from fleetplan.scenario import Period
 from fleetplan.simulation.sampling import sample_alone

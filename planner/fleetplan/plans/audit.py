@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, combinations_with_replacement
 
-from fleetplan.planning.audit_money import audit_money
-from fleetplan.planning.fleet import Pool
-from fleetplan.planning.plan import Plan, PlannedPeriod
+from fleetplan.plans.audit_money import audit_money
+from fleetplan.plans.fleet import Pool
+from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.scenario import Resilience, Scenario
 
 SHARE_TOLERANCE = 1e-6

@@ -1,0 +1,1 @@
+"""Where nodes can come from, and what they cost."""

@@ -1,0 +1,53 @@
+"""What was released keeps working. See docs/compatibility.md."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+import fleetplan
+from compatibility.surface import SNAPSHOT, surface
+
+V1 = Path(__file__).with_name("v1")
+
+
+def lost(stored, opened, path=""):
+    """The places where what was opened differs from what was stored. It may hold more."""
+    if isinstance(stored, dict) and isinstance(opened, dict):
+        return [p for key in stored for p in lost(stored[key], opened.get(key), f"{path}.{key}")]
+    if isinstance(stored, list) and isinstance(opened, list) and len(stored) == len(opened):
+        return [p for n, own in enumerate(stored) for p in lost(own, opened[n], f"{path}[{n}]")]
+    return [] if stored == opened else [path]
+
+
+def test_no_command_flag_argument_or_field_has_gone_or_come_unlisted():
+    released, now = set(json.loads(SNAPSHOT.read_text())), surface()
+    assert sorted(released - now) == []
+    assert sorted(now - released) == []
+
+
+def test_a_version_1_plan_opens_whole():
+    opened = json.loads(fleetplan.load_plan(V1 / "plan.json").to_json())
+    assert lost(json.loads((V1 / "plan.json").read_text()), opened) == []
+
+
+def test_a_version_1_scenario_and_its_profile_mean_what_they_meant():
+    stored = json.loads((V1 / "plan.json").read_text())["scenario"]
+    opened = fleetplan.load_scenario(V1 / "scenario.yaml").model_dump(mode="json", by_alias=True)
+    assert lost(stored, opened) == []
+    profile = yaml.safe_load((V1 / "profile.yaml").read_text())
+    assert lost(profile, opened["engine"]["profile"]) == []
+
+
+def test_a_version_1_fleet_file_is_replayed_as_written():
+    stored = yaml.safe_load((V1 / "fleet.yaml").read_text())
+    replayed = fleetplan.verify(V1 / "scenario.yaml", fleet=V1 / "fleet.yaml").fleets[0]
+    kept = {key: stored[key] for key in ("period", "pools", "placement")}
+    assert lost(kept, replayed.model_dump(mode="json")) == []
+
+
+@pytest.mark.parametrize("command", ["report", "export", "diff"])
+def test_the_commands_work_from_a_version_1_plan(cli, command):
+    rest = [V1 / "plan.json"] if command == "diff" else ["-o", "out"]
+    assert cli(command, V1 / "plan.json", *rest).code == 0
