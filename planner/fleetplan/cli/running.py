@@ -1,5 +1,7 @@
 """Running a command, and turning the way it ends into a message and an exit code."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -15,9 +17,11 @@ from fleetplan.files import WRITING
 
 SHOW_CURSOR = "\x1b[?25h"  # a progress bar hides it
 POLL_S = 0.2  # on Windows, only a wait that times out notices Ctrl-C
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's own is 700
 
 
 def run(command: Callable[[], object]) -> None:
+    _collect_garbage_seldom()
     _keep_stdout_for_python()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -33,6 +37,12 @@ def run(command: Callable[[], object]) -> None:
             raise
         typer.echo(f"fleetplan has a fault: {error!r}. FLEETPLAN_DEBUG=1 shows where.", err=True)
         sys.exit(EXIT_FAULT)
+
+
+def _collect_garbage_seldom() -> None:
+    """Collecting while modules load, and again at exit, is a third of a short command's time."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _keep_stdout_for_python() -> None:

@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 
 from fleetplan.errors import suggest
 from fleetplan.inputs.refusal import BadValueError, KeyPath, quote
+from fleetplan.inputs.section import meanings
 from fleetplan.inputs.text import name_key
 
 _BOUNDS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
@@ -70,9 +71,8 @@ def _unknown_key(root: type[BaseModel], location: KeyPath, value: object) -> Bad
 
 
 def _how_to_add(root: type[BaseModel], location: KeyPath) -> str:
-    field = _section_at(root, location[:-1]).model_fields.get(str(location[-1]))
-    meaning = " ".join(field.description.split()) if field and field.description else ""
-    return f"add {location[-1]}. {meaning}".removesuffix(". ")
+    meaning = meanings(_section_at(root, location[:-1])).get(str(location[-1]), "")
+    return f"add {location[-1]}. {' '.join(meaning.split())}".removesuffix(". ")
 
 
 def _section_at(section: type[BaseModel], location: KeyPath) -> type[BaseModel]:
