@@ -13,16 +13,18 @@ from functools import cache, cached_property
 from itertools import product
 
 from fleetplan.plans.fleet import EngineArgs
-from fleetplan.pools.serving import TOKEN_BUDGETS, PoolKind, Setup
+from fleetplan.pools.serving import PoolKind, Setup
 from fleetplan.simulation.streams import Load, scaled
 from fleetplan.simulation.verdict import fails_alone, pilot_strain, planner_accepts
 
 STEP = 1.01  # between the shares tried
 LEAST_STEP = -400  # 2% of a band
 PILOT_STRIDE = 4  # steps between the shares tried for a bound
-FINER_BUDGETS = (128, 192, 384, 768, 1536, 3072, 16384)
+FINER_BUDGETS = (96, 160, 320, 448, 640, 896, 1280, 3072)
 # A low cap on sequences trades TTFT for TPOT. A threshold lets short prompts pass long ones.
 CAPPED_BUDGETS, SEQUENCE_CAPS, THRESHOLDS = (512, 2048), (32, 128), (256, 1024)
+
+_verdicts: dict[object, bool] = {}  # the searches and the baselines ask much the same
 
 
 class OutOfTimeError(Exception):
@@ -38,7 +40,7 @@ class TrialPool:
         self.kind, self.load, self._finer, self._until_cpu_s = kind, load, finer, until_cpu_s
         self.node_type, self.width = kind.config.node_type.name, kind.config.replica.gpus
         self._pilot_steps: dict[int, int] = {}
-        self._passes = cache(self._simulate)
+        self._traffic = tuple((stream.identity, amount) for stream, amount in load)
         self.share = cache(self._share)
         self.carrier = cache(self._carrier)
         self.may_carry = cache(self._may_carry)
@@ -118,6 +120,11 @@ class TrialPool:
             position, best = (found, setup) if found > position else (position, best)
         return steps.start + position * steps.step, best
 
+    def _passes(self, setup: Setup, alive: int, step: int, is_pilot: bool) -> bool:
+        if (key := (setup.identity, self._traffic, alive, step, is_pilot)) not in _verdicts:
+            _verdicts[key] = self._simulate(setup, alive, step, is_pilot)
+        return _verdicts[key]
+
     def _simulate(self, setup: Setup, alive: int, step: int, is_pilot: bool) -> bool:
         if time.process_time() > self._until_cpu_s:
             raise OutOfTimeError
@@ -127,7 +134,7 @@ class TrialPool:
         return self._passes(setup, alive, step, True) and planner_accepts(*case)
 
     def _finer_args(self) -> Iterator[EngineArgs]:
-        for budget in sorted(set(FINER_BUDGETS) - set(TOKEN_BUDGETS)):
+        for budget in FINER_BUDGETS:
             yield EngineArgs(max_num_batched_tokens=budget)
         for budget, cap in product(CAPPED_BUDGETS, SEQUENCE_CAPS):
             yield EngineArgs(max_num_batched_tokens=budget, max_num_seqs=cap)
