@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fleetplan.api.sources import PathLike, as_plan
+from fleetplan.api.sources import PathLike, as_plan, plan_to_run
 from fleetplan.files import write_files
 from fleetplan.plans.plan import Plan
 from fleetplan.reports.changes import PlanDiff, diff_plans
@@ -38,7 +38,7 @@ def export(
     from fleetplan.deployment.bundle import export_files
     from fleetplan.deployment.rollout import Rollout
 
-    return export_files(Rollout.of(as_plan(plan), period), replicas)
+    return export_files(Rollout.of(plan_to_run(plan), period), replicas)
 
 
 def accept(
@@ -58,7 +58,7 @@ def accept(
     from fleetplan.deployment.results import read_result
     from fleetplan.deployment.rollout import Rollout
 
-    planned = as_plan(plan)
+    planned = plan_to_run(plan)
     read = [read_result(path) for path in dict.fromkeys(map(Path, results))]
     quarter = period or next((result.period for result in read if result.period), None)
     return judge(Rollout.of(planned, quarter), read, pool, band)

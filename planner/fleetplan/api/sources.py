@@ -7,6 +7,7 @@ from fleetplan.inputs.documents import read_document
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.plan_file import is_plan, load_plan, plan_of
 from fleetplan.scenario import Scenario, load_scenario, revise_scenario
+from fleetplan.scenario.moved_files import with_moved_files
 
 PathLike = Path | str
 Overrides = Iterable[str] | None
@@ -14,6 +15,11 @@ Overrides = Iterable[str] | None
 
 def as_plan(source: Plan | PathLike) -> Plan:
     return source if isinstance(source, Plan) else load_plan(source)
+
+
+def plan_to_run(source: Plan | PathLike) -> Plan:
+    """For work that reads the files that the plan names."""
+    return source if isinstance(source, Plan) else _moved_to(load_plan(source), Path(source).parent)
 
 
 def as_scenario(source: Scenario | Plan | PathLike, overrides: Overrides) -> Scenario:
@@ -28,6 +34,10 @@ def scenario_and_plan(
         document = read_document(Path(source))
         if not is_plan(document):
             return load_scenario(source, overrides), None
-        source = plan_of(document)
+        source = _moved_to(plan_of(document), document.folder)
     scenario, plan = (source.scenario, source) if isinstance(source, Plan) else (source, None)
     return revise_scenario(scenario, overrides) if overrides else scenario, plan
+
+
+def _moved_to(plan: Plan, folder: Path) -> Plan:
+    return plan.model_copy(update={"scenario": with_moved_files(plan.scenario, folder)})

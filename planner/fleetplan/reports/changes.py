@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from itertools import dropwhile
+from pathlib import PureWindowsPath
 from typing import Any, Literal
 
 from fleetplan.inputs.section import Section
@@ -56,9 +57,8 @@ def diff_plans(old: Plan, new: Plan) -> PlanDiff:
     shared = [(before[name], after[name]) for name in after if name in before]
     # The orders of quarters that have passed since the old plan were placed, and not dropped.
     ahead = {**after, **dict.fromkeys(dropwhile(lambda n: shared and n not in after, before))}
-    was, now = (plan.scenario.model_dump(mode="json", exclude=DERIVED) for plan in (old, new))
     changes = {
-        "inputs": list(_input_changes("", was, now)),
+        "inputs": list(_input_changes("", _inputs(old), _inputs(new))),
         "quarters": list(_changes(_only_in(before, after), _only_in(after, before))),
         "orders": [c for n in ahead for c in _changes(_orders(old, n), _orders(new, n), n)],
         "nodes": [c for a, b in shared for c in _changes(a.nodes, b.nodes, a.period)],
@@ -117,6 +117,16 @@ def _changes(
     for key in {**before, **after}:
         if before.get(key) != after.get(key):
             yield _change(key, before.get(key), after.get(key), period)
+
+
+def _inputs(plan: Plan) -> dict[str, Any]:
+    """Files go by their names alone, so that moving a project changes nothing."""
+    values = plan.scenario.model_dump(mode="json", exclude=DERIVED)
+    for trace in filter(None, (band["trace"] for band in values["bands"])):
+        trace["file"] = PureWindowsPath(trace["file"]).name  # which knows either slash
+    if current := values["current_fleet"]:
+        values["current_fleet"] = PureWindowsPath(current).name
+    return values
 
 
 def _input_changes(path: str, before: Any, after: Any) -> Iterator[Change]:

@@ -1,6 +1,7 @@
 """The logged requests of a band. Importing this loads numpy and Arrow."""
 
 import hashlib
+import os
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -38,6 +39,9 @@ class Trace:
 def band_trace(band: Band) -> Trace:
     assert band.trace, f"{band.name} has no trace"
     path = Path(band.trace.file)
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib raises on another user's folder)
+        fix = f"put it beside plan.json, or name it with --set bands.{band.name}.trace=FILE"
+        raise InputError(Problem("is no longer there", str(path), fix=fix))
     return _trace(path, _vouched_checksum(band.trace, path), band.trace.options, band.edges)
 
 
