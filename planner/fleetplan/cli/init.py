@@ -7,7 +7,9 @@ from fleetplan.cli.common import AsJson, print_json
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="A folder, or a .yaml file.")
+    ] = Path(),
     as_json: AsJson = False,
 ) -> None:
     """Write a commented scenario to start from."""

@@ -21,8 +21,8 @@ TickS = Annotated[
 
 def log_options(**given: str | None) -> "LogOptions | None":
     """None if no option was given."""
-    from fleetplan.inputs.documents import Document
+    from fleetplan.operations.options import read_options
     from fleetplan.scenario import LogOptions
 
-    stated = {key: value for key, value in given.items() if value is not None}
-    return Document(stated).validate(LogOptions) if stated else None
+    is_any_given = any(value is not None for value in given.values())
+    return read_options(LogOptions, "the log's options", **given) if is_any_given else None

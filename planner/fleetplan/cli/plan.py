@@ -1,9 +1,10 @@
+import json
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, warn
+from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
 from fleetplan.cli.searching import (
     Gap,
     NoCache,
@@ -68,7 +69,7 @@ def plan(
             form = MODEL_FORMS[export_model.suffix.lower()]
             write_files({export_model: plans.export_model(result, form, period, options)})
     if as_json:
-        typer.echo(result.to_json(), nl=False)
+        print_json(json.loads(result.to_json()))
     else:
         show_plan(result)
     for warning in result.warnings:

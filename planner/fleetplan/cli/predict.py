@@ -11,7 +11,7 @@ MOST_NOTES_SHOWN = 10
 
 
 def predict(
-    points: Annotated[Path, typer.Argument(help="A table of points; see docs/calibration.md.")],
+    points: Annotated[Path, typer.Argument(help="A CSV or Excel table of operating points.")],
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="The table with predictions, as CSV.")
     ] = None,

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import os
 import sys
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from threading import Thread
 import typer
 
 from fleetplan.cli.common import EXIT_BAD_INPUT, EXIT_FAULT, EXIT_INTERRUPTED
+from fleetplan.cli.streams import prepare_streams
 from fleetplan.errors import InputError
 from fleetplan.files import WRITING
 
@@ -22,10 +22,7 @@ OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's own is 700
 
 def run(command: Callable[[], object]) -> None:
     _collect_garbage_seldom()
-    _keep_stdout_for_python()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
+    prepare_streams()
     try:
         _run_interruptibly(command)
     except InputError as error:
@@ -43,14 +40,6 @@ def _collect_garbage_seldom() -> None:
     """Collecting while modules load, and again at exit, is a third of a short command's time."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-
-
-def _keep_stdout_for_python() -> None:
-    """HiGHS can print to the process's standard output, where it would break --json."""
-    if (stdout := sys.__stdout__) and sys.stdout is stdout and sys.stderr:
-        kept = os.dup(stdout.fileno())
-        os.dup2(sys.stderr.fileno(), stdout.fileno())
-        sys.stdout = os.fdopen(kept, "w", buffering=1, encoding=stdout.encoding)
 
 
 def _run_interruptibly(command: Callable[[], object]) -> None:
