@@ -1,5 +1,6 @@
 """The options and the progress bar of every command that simulates."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,11 +19,19 @@ class SolverName(StrEnum):
     cbc = "cbc"
 
 
+def a_number(value: float | None) -> float | None:
+    """Some versions of typer find NaN to be inside every range."""
+    if value is not None and math.isnan(value):
+        raise typer.BadParameter("nan is not a number")
+    return value
+
+
 Solver = Annotated[SolverName, typer.Option(case_sensitive=False, help="The MILP solver.")]
 TimeLimit = Annotated[
     float | None,
     typer.Option(
         min=0,
+        callback=a_number,
         metavar="SECONDS",
         help="Stop looking for a cheaper fleet after this long; 600 if left out. "
         "A first fleet is always found and replayed.",
@@ -30,7 +39,13 @@ TimeLimit = Annotated[
 ]
 Gap = Annotated[
     float | None,
-    typer.Option(min=0, max=0.5, metavar="SHARE", help="Stop this near to the lower bound."),
+    typer.Option(
+        min=0,
+        max=0.5,
+        callback=a_number,
+        metavar="SHARE",
+        help="Stop this near to the lower bound.",
+    ),
 ]
 Threads = Annotated[int | None, typer.Option(min=1, max=256, help="Results do not depend on it.")]
 NoCache = Annotated[

@@ -13,7 +13,16 @@ from fleetplan.cli.log_options import (
     log_options,
 )
 from fleetplan.cli.reading import read_early
-from fleetplan.cli.searching import FleetPath, NoCache, PeriodName, Seed, Source, Threads, searching
+from fleetplan.cli.searching import (
+    FleetPath,
+    NoCache,
+    PeriodName,
+    Seed,
+    Source,
+    Threads,
+    a_number,
+    searching,
+)
 
 
 def verify(
@@ -22,7 +31,10 @@ def verify(
     period: PeriodName = None,
     seed: Seed = 0,
     length: Annotated[
-        float, typer.Option(min=1, max=100, help="Simulate this many times the requests.")
+        float,
+        typer.Option(
+            min=1, max=100, callback=a_number, help="Simulate this many times the requests."
+        ),
     ] = 1,
     trace: Annotated[
         Path | None,
