@@ -147,8 +147,9 @@ def _solve_with_cbc(model: Model, seconds: float | None, solver: Solver) -> Outc
     if model.sol_status == pulp.LpSolutionOptimal:
         objective = float(model.objective.valueOrDefault())
         return Outcome(found=True, lower_bound=objective - solver.gap * abs(objective))
-    proved_infeasible = model.status == pulp.LpStatusInfeasible
+    # CBC also calls a model infeasible when its time runs out in preprocessing.
+    is_infeasible = model.status == pulp.LpStatusInfeasible and time.monotonic() < solver.deadline_s
     return Outcome(
         found=model.sol_status == pulp.LpSolutionIntegerFeasible,
-        lower_bound=math.inf if proved_infeasible else -math.inf,
+        lower_bound=math.inf if is_infeasible else -math.inf,
     )

@@ -3,10 +3,12 @@ import math
 import subprocess
 import sys
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from fleetplan_solvers import linear
 from fleetplan_solvers.fleet import Cover, FleetProblem, NodeKind, PoolOption, Span
 from fleetplan_solvers.linear import Solver
 from fleetplan_solvers.placement import solve_fleet
@@ -135,3 +137,14 @@ def test_an_installed_highspy_is_never_loaded(tmp_path):
     (tmp_path / "highspy.py").write_text("import os; os._exit(139)")
     program = "import fleetplan_solvers.linear"
     assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize(("stopped_s", "bound"), [(5, math.inf), (15, -math.inf)])
+def test_what_cbc_calls_infeasible_after_its_time_is_up_is_not_proved(
+    stopped_s, bound, monkeypatch
+):
+    clock = iter([0, stopped_s])
+    monkeypatch.setattr(linear, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    too_weak = option(0, "one", 1, "a", [0.5])
+    problem = FleetProblem((NodeKind("one", 1, 1, 1),), (too_weak,), ("a",), Cover())
+    assert solve_fleet(problem, Solver("cbc", deadline_s=10)) == (None, bound)
