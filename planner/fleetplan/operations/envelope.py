@@ -126,8 +126,8 @@ def _curve(
         return curve.model_copy(update={"reason": reason})
     if not kind.setups:
         return curve
-    highest_rps, best, _ = NO_CAPACITY if reason else capacity_of(kind, ((stream, 1.0),), 1, effort)
-    setup = kind.setups[best]
+    found = NO_CAPACITY if reason else capacity_of(kind, ((stream, 1.0),), 1, effort)
+    highest_rps, setup = found.multiple, kind.setups[found.setup]
     if highest_rps:
         loads_rps = [highest_rps * share for share in SHARES_OF_HIGHEST]
     else:

@@ -9,6 +9,7 @@ import numpy as np
 from fleetplan.operations.events import Event, fewest_serving
 from fleetplan.pools.replay import RunningPool
 from fleetplan.simulation.arrivals import steady_requests, traced_requests
+from fleetplan.simulation.sampling import replay_requests
 from fleetplan.simulation.state import Floats, Records
 from fleetplan.simulation.streams import Load, scaled
 from fleetplan.simulation.tally import limits_of
@@ -78,7 +79,7 @@ class Stage:
     @property
     def requests_per_run(self) -> float:
         extra_s = (self.event.factor - 1) * self.event.duration_s * (self.event.kind == "spike")
-        whole_traces = sum(len(stream.typical) * n for stream, n in self.load if stream.trace)
+        whole_traces = sum(replay_requests(self.load))
         return max(_rps(self.load) * (self.span_s[1] - self.span_s[0] + extra_s), whole_traces)
 
     @property

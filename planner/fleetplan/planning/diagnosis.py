@@ -13,6 +13,7 @@ from fleetplan.planning.horizon import Horizon, Solution
 from fleetplan.planning.search import Search
 from fleetplan.planning.variants import Variant
 from fleetplan.plans.words import counted, limit_words, money, node_words, value_words
+from fleetplan.pools.capacities import SIZES
 from fleetplan.pools.rejections import Verdict
 from fleetplan_solvers.orders import OrderProblem, Outcome
 
@@ -70,12 +71,17 @@ def _nearest(verdicts: list[Verdict]) -> str:
             f"has too many requests that are refused: they reach {best.stream.longest_tokens:,} "
             f"tokens, and max_model_len is {best.kind.max_model_len:,}"
         )
+    if worst(best) <= 1:
+        return (
+            f"meets its SLO on {best.kind.config} with nothing else running, but at no load in a "
+            f"pool of up to {SIZES[-1]} replicas: its limits leave no room for its bursts"
+        )
     reached = [
         f"{limit_words(limit.metric, limit.percentile)} of "
         f"{value_words(limit.metric, limit.value)}: "
         f"the nearest is {value_words(limit.metric, value)}"
         for limit, value in best.idle_values.items()
-        if value is not None and value / (limit.value or 1e-9) >= min(worst(best), 1)
+        if value is not None and value / (limit.value or 1e-9) > 1
     ]
     return (
         f"cannot meet its {', nor its '.join(reached)}, on {best.kind.config} with nothing else "

@@ -32,7 +32,7 @@ MOST_PRICINGS = 3  # for one proposal
 LARGE_ORDER_GAP = 1e-3
 LATE_ORDER_GAP = 0.05  # for a first schedule, once the time is up
 BRANCHES_FOR_A_BOUND = {False: 20, True: 2000}  # in a first try, and in a proof
-MOST_GPUS_PER_NEEDED_GPU = 32  # no order of weaker or scattered GPUs would be larger
+MOST_GPUS_PER_NEEDED_GPU = 32  # or cold spare; no order of weaker GPUs would be larger
 
 Weights = Sequence[tuple[int, float]]  # futures by position, with their probabilities
 
@@ -184,7 +184,12 @@ class Horizon:
         self._solved = {asked for asked in self._solved if asked[0] not in changed}
 
     def order_problem(self, weights: Weights, fixed: Mapping[int, int]) -> OrderProblem:
-        most_gpus = max(f.gpus_used for own in self.quarters for q in own for f in q.fleets)
+        most_gpus = max(
+            fleet.gpus_used + quarter.cover.idle_nodes
+            for own in self.quarters
+            for quarter in own
+            for fleet in quarter.fleets
+        )
         sources = self.supply.sources(most_gpus * MOST_GPUS_PER_NEEDED_GPU)
         for number, ordered in fixed.items():
             sources[number] = replace(sources[number], held=ordered, most=ordered)

@@ -97,7 +97,7 @@ def _margin_share(pool: ChosenPool, effort: Effort) -> float:
         return 0.0
     size = next((size for size in SIZES if size >= pool.alive), SIZES[-1])
     with_margin, without = (
-        capacity_of(kind, curve.unit_load, size, effort, MEASURED).multiple
+        capacity_of(kind, curve.unit_load, size, effort, MEASURED, curve.most).multiple
         for kind in (curve.kind, _without_margin(curve.kind))
     )
     effort.advance()

@@ -8,6 +8,7 @@ from fleetplan.plans.fleet import PoolSpec
 from fleetplan.pools.demand import Traffic
 from fleetplan.pools.serving import Config, PoolKind
 from fleetplan.scenario import Band, NodeType, Scenario
+from fleetplan.simulation.sampling import LONGEST_REPLAY, replay_requests
 from fleetplan.simulation.streams import Load, Stream
 
 
@@ -61,8 +62,9 @@ class Candidates:
 
 
 def groups_of(load: Load) -> list[tuple[Stream, ...]]:
-    streams = tuple(stream for stream, _ in load)
-    return [streams[first:stop] for first, stop in combinations(range(len(streams) + 1), 2)]
+    """Runs of neighbours, but for those with too many requests to draw beside a long trace."""
+    runs = (load[first:stop] for first, stop in combinations(range(len(load) + 1), 2))
+    return [tuple(s for s, _ in run) for run in runs if replay_requests(run)[1] <= LONGEST_REPLAY]
 
 
 def quality_fault(band: Band, precision: Precision) -> str | None:

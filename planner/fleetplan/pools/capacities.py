@@ -15,10 +15,17 @@ from itertools import pairwise
 from typing import cast
 
 from fleetplan.pools.effort import Effort
-from fleetplan.pools.measure import Capacity, bound_capacity, confirm_capacity, measure_capacity
+from fleetplan.pools.measure import (
+    Capacity,
+    bound_capacity,
+    confirm_capacity,
+    measure_capacity,
+    most_worth_trying,
+)
 from fleetplan.pools.serving import Config, PoolKind, Setup
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan_solvers.fleet import ChosenPool, PoolOption, Span
+from fleetplan_solvers.sizes import ROUNDING
 
 # Capacity is interpolated between these numbers of replicas, and in proportion beyond the last.
 SIZES = (1, 2, 3, 4, 6, 8, 16, 32, 64)
@@ -28,6 +35,7 @@ REPAIR_STEP = 0.99
 ROUGH, MEASURED, CONFIRMED = range(3)  # the stages of finding a capacity
 
 Mix = tuple[float, ...]  # each stream's amount, over the first's
+Trial = tuple[PoolKind, Mix, float]  # with the highest multiple of the mix that is tried
 
 
 @dataclass(frozen=True)
@@ -44,50 +52,59 @@ class Capacities:
     effort: Effort
     is_draft: bool = False
     """Skips the last stage, so that a capacity may be a step or two too high."""
-    measured: dict[tuple[PoolKind, Mix], dict[int, Capacity]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )
+    measured: dict[Trial, dict[int, Capacity]] = field(default_factory=lambda: defaultdict(dict))
     findings: dict[Config, list[Finding]] = field(default_factory=lambda: defaultdict(list))
-    _stages_done: Counter[tuple[PoolKind, Mix, int]] = field(default_factory=Counter)
+    _stages_done: Counter[tuple[Trial, int]] = field(default_factory=Counter)
 
     def learn(self, picks: Iterable[tuple["Curve", int]]) -> bool:
         """Simulate around these numbers of live replicas. False if nothing was left to simulate.
 
         Only the cheapest stage that is due is run: other pools may look better after it.
         """
-        wanted = [(curve, size) for curve, alive in picks for size in curve.unmeasured(alive)]
+        wanted = dict.fromkeys((c, size) for c, alive in picks for size in c.unmeasured(alive))
         if not wanted:
             return False
-        stage = min(self._stages_done[curve.key(size)] for curve, size in wanted)
-        jobs = [(c, size) for c, size in wanted if self._stages_done[c.key(size)] == stage]
+        stage = min(self._stages_done[curve.trial, size] for curve, size in wanted)
+        jobs = [(c, size) for c, size in wanted if self._stages_done[c.trial, size] == stage]
         if stage == ROUGH:  # the larger size first, since it bounds the smaller
             jobs = list(dict(jobs).items())
-        results = self.effort.map(
-            lambda job: capacity_of(job[0].kind, job[0].unit_load, job[1], self.effort, stage), jobs
-        )
+        results = self.effort.map(lambda job: self._simulate(*job, stage), jobs)
         for (curve, size), found in zip(jobs, results, strict=True):
-            self._stages_done[curve.key(size)] += 1
+            self._stages_done[curve.trial, size] += 1
             if found.is_final or (self.is_draft and stage == MEASURED):
-                self.measured[curve.kind, curve.mix][size] = found
-            amounts = {stream: found.multiple * amount / size for stream, amount in curve.unit_load}
-            slack = 1 - found.multiple / size / curve.kind.ceiling.multiple(curve.unit_load)
-            self.findings[curve.kind.config].append(
-                Finding(size if found.multiple else math.inf, amounts, max(slack, 0))
-            )
+                self.measured[curve.trial][size] = found
+            self.findings[curve.kind.config].append(_finding(curve, size, found))
         return True
+
+    def _simulate(self, curve: "Curve", size: int, stage: int) -> Capacity:
+        return capacity_of(curve.kind, curve.unit_load, size, self.effort, stage, curve.most)
+
+
+def _finding(curve: "Curve", size: int, found: Capacity) -> Finding:
+    amounts = {stream: found.multiple * amount / size for stream, amount in curve.unit_load}
+    slack = 1 - found.multiple / size / curve.kind.ceiling.multiple(curve.unit_load)
+    if found.multiple * (1 + ROUNDING) >= curve.most:  # it may carry more, so it bounds no size
+        return Finding(0, amounts, 0)
+    return Finding(math.inf if found.at_any_size else size, amounts, max(slack, 0))
 
 
 def capacity_of(
-    kind: PoolKind, mix: Load, size: int, effort: Effort, stage: int = CONFIRMED
+    kind: PoolKind,
+    mix: Load,
+    size: int,
+    effort: Effort,
+    stage: int = CONFIRMED,
+    most: float = math.inf,
 ) -> Capacity:
     def simulate() -> Capacity:
         if stage == ROUGH:
-            return bound_capacity(kind.servers, size, mix)
+            return bound_capacity(kind.servers, size, mix, most)
         refine = measure_capacity if stage == MEASURED else confirm_capacity
-        return refine(kind.servers, size, mix, capacity_of(kind, mix, size, effort, stage - 1))
+        before = capacity_of(kind, mix, size, effort, stage - 1, most)
+        return refine(kind.servers, size, mix, before)
 
     traffic = [(stream.identity, amount) for stream, amount in mix]
-    inputs = "capacity", stage, kind.setups_identity, traffic, size
+    inputs = "capacity", stage, kind.setups_identity, traffic, size, most
     return Capacity(*effort.store.remember(inputs, simulate))
 
 
@@ -97,16 +114,15 @@ class Curve:
     def __init__(self, kind: PoolKind, load: Load, known: Capacities) -> None:
         self.kind, self.load = kind, load
         self.node_type, self.gpus = kind.config.node_type.name, kind.config.replica.gpus
-        self.mix: Mix = tuple(float(f"{amount / load[0][1]:.{MIX_DIGITS}g}") for _, amount in load)
+        mix = tuple(float(f"{amount / load[0][1]:.{MIX_DIGITS}g}") for _, amount in load)
         self.demands = tuple(stream.name for stream in kind.streams)
-        self.unit_load: Load = tuple(zip(kind.streams, self.mix, strict=True))
-        self._measured = known.measured[kind, self.mix]
+        self.unit_load: Load = tuple(zip(kind.streams, mix, strict=True))
+        self.most = most_worth_trying(self.unit_load, load[0][1])
+        self.trial: Trial = kind, mix, self.most
+        self._measured = known.measured[self.trial]
         self._findings, self._findings_read = known.findings[kind.config], 0
         self._correction = 1.0
         self._spans: tuple[Span, ...] | None = None
-
-    def key(self, size: int) -> tuple[PoolKind, Mix, int]:
-        return self.kind, self.mix, size
 
     def spans(self) -> tuple[Span, ...]:
         """Up to the first size that carries it all, which is the only one for a shared pool."""
@@ -190,7 +206,7 @@ class Curve:
             if span.share_at_most >= 1:
                 enough = span.least
                 if (short := 1 - span.share_at_least) > 0:
-                    enough += math.ceil(short / span.share_per_replica - 1e-9)
+                    enough += math.ceil(short / span.share_per_replica - ROUNDING)
                 least = enough if len(self.load) > 1 else span.least
                 last = Span(least, enough, self.share(least), max(self.share(enough), 1))
                 return (*spans, last)

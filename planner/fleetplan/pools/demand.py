@@ -1,7 +1,6 @@
 """A scenario's traffic as streams, and the load of each quarter."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from fleetplan.scenario.traces import Trace
 
 LEAST_PART = 0.001  # of a band's requests; a smaller part is not worth a route of its own
+LEAST_AMOUNT = 1e-6  # a request in 12 days; any rarer, and a run's clock loses its milliseconds
 
 
 class Traffic:
@@ -23,7 +23,7 @@ class Traffic:
         """`log` is replayed as recorded, in place of the bands' own traffic."""
         self.scenario, self._log = scenario, log
         self._bands = {band.name: band for band in scenario.bands}
-        self._stream = cache(self._new_stream)
+        self._streams: dict[object, Stream] = {}
 
     def model_of(self, band: Band) -> Model:
         return band.model or self.scenario.model
@@ -43,7 +43,9 @@ class Traffic:
         self, period: Period, band: str, input_range: tuple[int, int] | None = None
     ) -> Stream:
         scales = (1.0, 1.0) if self._log else (period.input_scale[band], period.output_scale[band])
-        return self._stream(band, *scales, input_range)
+        key = band, *scales, input_range
+        # Threads that both make a stream must come away with the same one.
+        return self._streams.get(key) or self._streams.setdefault(key, self._new_stream(*key))
 
     def peak_rps(self, period: Period, band: str) -> float:
         if self._log is None:
@@ -53,7 +55,7 @@ class Traffic:
     def amount(self, period: Period, stream: Stream) -> float:
         """With the demand headroom."""
         multiple = self.peak_rps(period, stream.band.name) / stream.unit_rps
-        return round(multiple, 12) * (1 + self.scenario.headroom.demand)
+        return max(round(multiple, 12), LEAST_AMOUNT) * (1 + self.scenario.headroom.demand)
 
     def _parts(self, period: Period, band: str) -> Iterator[Stream]:
         whole = self.stream(period, band)

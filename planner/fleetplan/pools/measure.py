@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from fleetplan.pools.ceiling import Ceiling
 from fleetplan.simulation import Server
+from fleetplan.simulation.sampling import LONGEST_REPLAY, MOST_REQUESTS, replay_requests
 from fleetplan.simulation.streams import Load, scaled
 from fleetplan.simulation.verdict import (
     Strain,
@@ -36,20 +37,33 @@ class Capacity(NamedTuple):
     multiple: float  # of the mix that was asked about
     setup: int  # the position of the server that reached it
     is_final: bool = False  # else it is an upper bound
+    at_any_size: bool = False  # else a larger pool may absorb the bursts that this one cannot
 
 
 NO_CAPACITY = Capacity(0.0, 0, is_final=True)
 
 
-def bound_capacity(servers: list[Server], replicas: int, mix: Load) -> Capacity:
-    """No server passes its pilot above this."""
+def most_worth_trying(mix: Load, wanted: float) -> float:
+    """A replay grows with its load, and a long, quiet trace could fill memory before a replica.
+
+    Twice the `wanted` multiple is always tried, rounded up so that quarters share the result.
+    """
+    if not (requests := sum(replay_requests(mix))):
+        return math.inf
+    return max(LONGEST_REPLAY / requests, 2.0 ** math.ceil(math.log2(2 * wanted)))
+
+
+def bound_capacity(
+    servers: list[Server], replicas: int, mix: Load, most: float = math.inf
+) -> Capacity:
+    """No server passes its pilot above this, unless it is the `most` that is tried."""
 
     def rough_strain(server: Server, rough_step: int) -> float:
         return pilot_strain(server, replicas, scaled(mix, STEP ** (rough_step * ROUGH_STEPS)))
 
     if any(fails_alone(servers[-1], stream) for stream, _ in mix):
-        return NO_CAPACITY
-    tops = [_top_step(server, replicas, mix) for server in servers]
+        return NO_CAPACITY._replace(at_any_size=True)
+    tops = [_top_step(server, replicas, mix, most) for server in servers]
     best_step, best = None, 0
 
     def positions() -> Iterator[int]:
@@ -62,7 +76,7 @@ def bound_capacity(servers: list[Server], replicas: int, mix: Load) -> Capacity:
         strain_at, top = cache(partial(rough_strain, servers[position])), tops[position]
         tried = range((top - DEEPEST_STEPS) // ROUGH_STEPS, top // ROUGH_STEPS + 1)
         tried = tried if best_step is None else range(best_step + 1, tried.stop)
-        start = tried.start if tries else (top - USUAL_STEPS_BELOW_CEILING) // ROUGH_STEPS
+        start = tried.start if tries else _first_step(top, mix) // ROUGH_STEPS
         found = highest_passing(strain_at, tried, start, USUAL_SLOPE * ROUGH_STEPS)
         if found is not None:
             best_step, best = found, position
@@ -133,8 +147,14 @@ def highest_passing(
     return passing if passing in steps else None
 
 
-def _top_step(server: Server, replicas: int, mix: Load) -> int:
-    return math.ceil(math.log(Ceiling([server]).multiple(mix) * replicas, STEP))
+def _top_step(server: Server, replicas: int, mix: Load, most: float = math.inf) -> int:
+    return math.ceil(math.log(min(Ceiling([server]).multiple(mix) * replicas, most), STEP))
+
+
+def _first_step(top: int, mix: Load) -> int:
+    """Where capacities usually are; or lower, if a replay would be long there."""
+    usual, requests = top - USUAL_STEPS_BELOW_CEILING, sum(replay_requests(mix))
+    return min(usual, round(math.log(MOST_REQUESTS / requests, STEP))) if requests else usual
 
 
 def _likeliest_first(servers: list[Server]) -> list[int]:

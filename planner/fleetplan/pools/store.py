@@ -90,7 +90,7 @@ def _code_digest() -> str:
     """
     digest = hashlib.sha256(version("numpy").encode())
     package = Path(__file__).parents[1]
-    for folder in ("plans", "pools", "scenario", "simulation"):
+    for folder in ("plans", "pools", "questions", "replica", "scenario", "simulation"):
         for path in sorted((package / folder).glob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -14,6 +14,7 @@ from fleetplan.plans.fleet_file import FleetFile
 from fleetplan.pools.candidates import Candidates, quality_fault
 from fleetplan.pools.capacities import capacity_of
 from fleetplan.pools.effort import Effort
+from fleetplan.pools.measure import most_worth_trying
 from fleetplan.pools.replay import (
     FIRST_FREE_SEED,
     RunningPool,
@@ -108,7 +109,8 @@ def _tuned(
     alive = replicas_alive(spec.name, filled.placement, cover_of(candidates.scenario.resilience))
     size, load = slice_of(alive or 1, pool.load, LARGEST_POOL_TUNED)
     mix = tuple((stream, amount / load[0][1]) for stream, amount in load)
-    best = pool.kind.setups[capacity_of(pool.kind, mix, size, effort).setup].args
+    found = capacity_of(pool.kind, mix, size, effort, most=most_worth_trying(mix, load[0][1]))
+    best = pool.kind.setups[found.setup].args
     budget = max(best.max_num_batched_tokens or 0, spec.engine_args.max_num_seqs or 0)
     filled.notes.append(f"{spec.name} is given a max_num_batched_tokens of {budget}")
     args = spec.engine_args.model_copy(update={"max_num_batched_tokens": budget})

@@ -21,6 +21,7 @@ ALLOWED_MISSES = 300  # in a run: the share of misses is then known to about a t
 ALLOWED_MISSES_OF_A_RARE_BAND = 30
 LEAST_REQUESTS, MOST_REQUESTS = 2**14, 2**20
 LEAST_REPLAYS, MOST_REPLAYS = 4, 32  # of a trace that is scaled, and so varies with the seed
+LONGEST_REPLAY = 2**22  # requests, at 88 bytes each; only demand itself makes one longer
 LEAST_REQUESTS_TO_SHOW_GROWTH = 200
 LONE_REQUESTS, LONE_GAP_S = 1000, 86_400
 USUAL_TPOT_LIMIT_MS, BUSY_SHARE_OF_TPOT_LIMIT = 60, 0.85  # only a first guess at a run's length
@@ -163,6 +164,14 @@ def has_trace(load: Load) -> bool:
     return any(stream.trace for stream, _ in load)
 
 
+def replay_requests(load: Load) -> tuple[float, float]:
+    """In one replay of its traces: their own requests, and those drawn for as long as they last."""
+    spans_s = [s.trace.arrival_s[-1] - s.trace.arrival_s[0] for s, _ in load if s.trace]
+    drawn_rps = sum(stream.mean_rps * amount for stream, amount in load if not stream.trace)
+    traced = sum(len(stream.typical) * amount for stream, amount in load if stream.trace)
+    return traced, drawn_rps * float(max(spans_s, default=0))
+
+
 def requests_needed(load: Load) -> int:
     """Enough to know each band's share of misses. A power of two, so that runs share requests."""
     total_rps = sum(stream.mean_rps * amount for stream, amount in load)
@@ -230,7 +239,7 @@ def sample_alone(server: Server, stream: Stream) -> Sample:
 def _replays(load: Load, count: int, effort: float) -> int:
     if effort < 1 or all(stream.trace and amount == 1 for stream, amount in load):
         return 1
-    per_replay = sum(len(stream.typical) * amount for stream, amount in load if stream.trace)
+    per_replay, _ = replay_requests(load)
     wanted = np.clip(count / per_replay, LEAST_REPLAYS * effort, MOST_REPLAYS * effort)
     return math.ceil(min(wanted, max(2 * MOST_REQUESTS / per_replay, LEAST_REPLAYS)))
 

@@ -1,7 +1,8 @@
 """The shape of a band's traffic, apart from its rate."""
 
+import hashlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,16 +21,7 @@ TYPICAL_REQUESTS = 4096  # that stand for a distribution in averages
 HIGH_PERCENTILE = 90
 RANGE_STEPS = 200_000  # in which the share of a range of prompts is resolved
 SHAPE_KEYS = {
-    *(
-        "name",
-        "input_tokens",
-        "output_tokens",
-        "arrival_cv",
-        "trace",
-        "edges",
-        "trace_copies",
-        "slo",
-    ),
+    *("name", "input_tokens", "output_tokens", "arrival_cv", "trace_copies", "slo"),
     *("prefix_hit_rate", "shared_prefix_tokens", "samples", "priority", "ttft_overhead_ms"),
 }
 
@@ -60,7 +52,7 @@ class Stream:
     def identity(self) -> str:
         """Everything that shapes its requests or judges them."""
         shape = self.band.model_dump_json(include=SHAPE_KEYS)
-        log = self.trace and (self.trace.clock, len(self.trace.arrival_s), self.trace.peak_rps)
+        log = self.trace and _digest(self.trace)
         return repr((shape, log, self.input_scale, self.output_scale, self.input_range))
 
     @cached_property
@@ -151,6 +143,15 @@ class Stream:
             shared = requests["shared_tokens"] = np.minimum(band.shared_prefix_tokens, inputs - 1)
             requests["cached_tokens"] = np.clip(inputs * band.prefix_hit_rate, shared, inputs - 1)
         return requests
+
+
+@lru_cache(maxsize=128)
+def _digest(trace: "Trace") -> str:
+    """Of the requests themselves: a log that is given to `verify` is not named by its band."""
+    digest = hashlib.sha256(trace.clock.encode())
+    for column in (trace.arrival_s, trace.input_tokens, trace.output_tokens):
+        digest.update(np.ascontiguousarray(column).data)
+    return digest.hexdigest()
 
 
 Load = tuple[tuple[Stream, float], ...]

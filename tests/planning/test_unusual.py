@@ -1,0 +1,82 @@
+"""Valid scenarios that are far from the usual one."""
+
+import numpy as np
+import pytest
+
+import fleetplan
+from fleetplan.pools import bottleneck, candidates, measure
+from fleetplan.simulation import sampling
+from small_fleets import small_scenario, write_fleet
+
+HGX = {"name": "hgx", "gpu": "h100-sxm", "gpus": 8, "price_per_gpu_hour": 3}
+DRAWN = dict.fromkeys(["peak_rps", "input_tokens", "output_tokens"])
+YEAR_2026_S = 1_767_225_600
+
+
+def write_log(path, requests, span_s, input_tokens=1000):
+    times_s = YEAR_2026_S + np.sort(np.random.default_rng(0).uniform(0, span_s, requests))
+    rows = (f"{time_s:.3f},{input_tokens},8\n" for time_s in times_s)
+    path.write_text("timestamp,input_tokens,output_tokens\n" + "".join(rows))
+    return str(path)
+
+
+@pytest.fixture
+def short_replays(monkeypatch):
+    """Lowers the limits on a replay's length, and records each one's."""
+    lengths, run = [], sampling.run_open_loop
+    monkeypatch.setattr(measure, "MOST_REQUESTS", 2**13)
+    monkeypatch.setattr(bottleneck, "MOST_REQUESTS", 2**13)
+    monkeypatch.setattr(measure, "LONGEST_REPLAY", 2**14)
+    monkeypatch.setattr(candidates, "LONGEST_REPLAY", 2**14)
+    monkeypatch.setattr(sampling, "run_open_loop", lambda *a: lengths.append(len(a[2])) or run(*a))
+    return lengths
+
+
+def test_a_larger_pool_absorbs_bursts_that_one_replica_cannot_at_any_load(tmp_path):
+    scenario = small_scenario({"peak_rps": 1, "arrival_cv": 8}, resilience={"lose": "none"})
+    assert not fleetplan.verify(scenario, fleet=write_fleet(tmp_path, scenario, 1)).passed
+    assert fleetplan.verify(fleetplan.plan(scenario)).passed
+
+
+def test_bursts_that_no_pool_absorbs_are_named_as_the_cause():
+    (reason,) = fleetplan.plan(small_scenario({"peak_rps": 1, "arrival_cv": 60})).reasons
+    assert "no room for its bursts" in reason
+
+
+def test_cold_spares_may_far_outnumber_the_working_nodes():
+    resilience = {"spare": "cold", "count": 5}
+    plan = fleetplan.plan(small_scenario({"peak_rps": 1}, node_types=[HGX], resilience=resilience))
+    assert plan.periods[0].nodes == {"hgx": 6}
+
+
+def test_a_band_that_dwindles_to_next_to_nothing_keeps_its_true_latency():
+    forecast = {"quarters": 9, "growth_per_quarter": -0.99}
+    *_, quiet, _, _, _, last = fleetplan.plan(small_scenario(forecast=forecast)).periods
+    assert last.demand_rps["chat"] < 1e-14
+    assert last.checks[0].value == pytest.approx(quiet.checks[0].value, rel=0.001)
+    assert last.checks[0].value > 50
+
+
+def test_two_logs_with_the_same_times_do_not_share_a_cached_replay(tmp_path):
+    scenario = small_scenario()
+    fleet = write_fleet(tmp_path, scenario, 2, engine_args={"max_model_len": 32_768})
+    logs = [write_log(tmp_path / f"{n}.csv", 300, 600, input_tokens=n) for n in (500, 30_000)]
+    passed = [fleetplan.verify(scenario, fleet=fleet, trace=log).passed for log in logs]
+    assert passed == [True, False]
+
+
+def test_a_quiet_trace_is_not_multiplied_until_it_fills_a_replica(tmp_path, short_replays):
+    log = write_log(tmp_path / "week.csv", 500, 7 * 86_400)
+    logged = DRAWN | {"name": "logged", "trace": log, "trace_copies": "independent"}
+    plan = fleetplan.plan(small_scenario(logged, {"peak_rps": 1}))
+    assert plan.status == "optimal"
+    assert plan.candidates.groups == (("logged",), ("chat",))
+    assert max(short_replays) <= 2**18  # a steady run's; a full replica would take 40 million
+
+
+def test_a_limit_on_a_replay_s_length_does_not_limit_a_growing_trace(tmp_path, request):
+    logged = DRAWN | {"trace": write_log(tmp_path / "minutes.csv", 3000, 300)}
+    scenario = small_scenario(logged, forecast={"quarters": 3, "growth_per_quarter": "300%"})
+    unlimited = fleetplan.plan(scenario).cost
+    request.getfixturevalue("short_replays")
+    assert fleetplan.plan(scenario).cost == unlimited
