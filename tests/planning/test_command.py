@@ -169,3 +169,10 @@ def test_what_a_native_library_prints_goes_to_standard_error():
     program += "run(lambda: os.write(1, b'noise') and print('answer'))"
     finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (finished.stdout, finished.stderr) == ("answer\n", "noise")
+
+
+def test_a_plan_with_no_fleet_is_explained_by_its_reasons(cli, scenario):
+    (reason,) = planned(cli, scenario, "bands.chat.slo.ttft_ms=5", code=3)["reasons"]
+    code, out, _ = cli("explain", "outputs/job/plan.json", "--json")
+    assert (code, json.loads(out)["planned"]["reasons"]) == (3, [reason])
+    assert "cannot meet its p90 TTFT" in cli("explain", "outputs/job/plan.json").out

@@ -177,3 +177,14 @@ def test_any_grid_gives_periods_or_a_refusal(forecast, grid):
         assert periods(forecast("|".join(map(",".join, grid))))
     except InputError as error:
         assert all(problem.file for problem in error.problems)
+
+
+@pytest.mark.parametrize("title", ["Peak RPM", "Average QPS", "Calls per minute", "Load (req/day)"])
+def test_a_title_that_suggests_another_unit_is_not_read_as_peak_rps(forecast, title):
+    with pytest.raises(InputError, match="unit in doubt"):
+        forecast(f"{title}|band,2027Q4|chat,1200|rag,60")
+
+
+def test_a_total_that_is_left_out_is_named_wherever_the_table_starts(forecast):
+    scenario = forecast(",band,2027Q4|,chat,12|,rag,6|,Total,18")
+    assert "forecast.csv:4: left out the line 'Total'" in scenario_notes(scenario)

@@ -10,7 +10,7 @@ from fleetplan.inputs.section import Section
 from fleetplan.operations.options import read_options
 from fleetplan.planning.planner import make_plan
 from fleetplan.plans.plan import Plan
-from fleetplan.plans.plan_file import period_number, require_fleet
+from fleetplan.plans.plan_file import period_number
 from fleetplan.pools.effort import Options, make_effort
 from fleetplan.questions.capacity import (
     Capacity,
@@ -20,6 +20,7 @@ from fleetplan.questions.capacity import (
 )
 from fleetplan.questions.choices import BY_PRECISION, read_by, read_why_not
 from fleetplan.questions.comparison import Comparison, compare_choices
+from fleetplan.questions.contenders import contender_of
 from fleetplan.questions.explanation import Explanation, explain_plan
 from fleetplan.scenario import Scenario, periods
 
@@ -59,6 +60,7 @@ def explain(
 
     A scenario, or a plan with overrides, is planned first. Each of `why_not` is a node type, a
     precision or a TP to force. With those, or `quick`, growth and looser SLOs are left out.
+    Where no fleet can do it, `planned.reasons` say why.
     """
     scenario, plan = scenario_and_plan(source, overrides)
     number = period_number((own.name for own in periods(scenario)), period)
@@ -69,9 +71,21 @@ def explain(
             notes.append("the settings have changed, so this is a new plan's fleet")
         if not plan or overrides:
             plan = make_plan(scenario, effort)
-        require_fleet(plan)
-        result = explain_plan(plan, number, forced, effort, quick)
+        result = explain_plan(plan, number, forced, effort, quick) if plan.cost else _no_fleet(plan)
     return result.model_copy(update={"notes": tuple(notes)})
+
+
+def _no_fleet(plan: Plan) -> Explanation:
+    return Explanation(
+        name=plan.scenario.name,
+        currency=plan.scenario.currency,
+        period=periods(plan.scenario)[0].name,
+        nodes={},
+        gpus=0,
+        planned=contender_of("the plan", plan),
+        gpu_steps=(),
+        pools=(),
+    )
 
 
 def capacity(

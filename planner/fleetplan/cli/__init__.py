@@ -34,25 +34,28 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(init.init)
-app.command()(plan.plan)
-app.command()(verify.verify)
-app.command()(compare.compare)
-app.command()(explain.explain)
-app.command()(capacity.capacity)
-app.command()(report.report)
-app.command()(diff.diff)
-app.command()(export.export)
-app.command()(accept.accept)
-app.command()(drill.drill)
-app.command()(envelope.envelope)
-app.command()(bands.bands)
-app.command()(schema.schema)
-app.command()(fit.fit)
-app.command()(catalog.catalog)
-app.command()(predict.predict)
-app.command()(calibrate.calibrate)
-app.command()(refit.refit)
+for command in (
+    init.init,
+    plan.plan,
+    verify.verify,
+    compare.compare,
+    explain.explain,
+    capacity.capacity,
+    report.report,
+    diff.diff,
+    export.export,
+    accept.accept,
+    drill.drill,
+    envelope.envelope,
+    bands.bands,
+    schema.schema,
+    fit.fit,
+    catalog.catalog,
+    predict.predict,
+    calibrate.calibrate,
+    refit.refit,
+):
+    app.command(short_help=command.__doc__)(command)  # or it is cut off at the line's end
 
 
 @app.callback(invoke_without_command=True)

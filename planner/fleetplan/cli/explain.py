@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import AsJson, Overrides, print_json, warn
+from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
 from fleetplan.cli.reading import read_early
 from fleetplan.cli.searching import Gap, NoCache, PeriodName, Source, Threads, TimeLimit, searching
 
@@ -43,3 +43,5 @@ def explain(
         show_explanation(result)
     for note in result.notes:
         warn(note)
+    if not result.planned.cost:
+        raise typer.Exit(EXIT_ANSWER_IS_NO)

@@ -47,7 +47,9 @@ Gap = Annotated[
         help="Stop this near to the lower bound.",
     ),
 ]
-Threads = Annotated[int | None, typer.Option(min=1, max=256, help="Results do not depend on it.")]
+Threads = Annotated[
+    int | None, typer.Option(min=1, max=256, help="Cores to use. Results do not depend on it.")
+]
 NoCache = Annotated[
     bool, typer.Option("--no-cache", help="Neither read nor keep simulated results.")
 ]
@@ -60,7 +62,9 @@ Source = Annotated[
 FleetPath = Annotated[
     Path | None, typer.Option("--fleet", metavar="FILE", help="Pools, and perhaps their placement.")
 ]
-Seed = Annotated[int, typer.Option(min=0, help="None of them is a seed that the planner uses.")]
+Seed = Annotated[
+    int, typer.Option(min=0, help="Of the replay. None is a seed that the planner uses.")
+]
 
 
 @contextmanager

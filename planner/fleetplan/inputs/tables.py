@@ -96,7 +96,8 @@ def read_table(
     rows, notes = [], []
     for number, cells in body:
         if is_aside(cells, header):
-            notes.append(f"{Path(file).name}:{number}: left out the line {quote(cells[0])}")
+            label = next(filter(None, cells), "")
+            notes.append(f"{Path(file).name}:{number}: left out the line {quote(label)}")
         else:
             rows.append((number, cells))
     raise_problems(too_wide(line, header, file) for line in rows if len(line[1]) > len(header))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fleetplan.plans.words import counted, money
-from fleetplan.reports.changes import Change, CostChange, PlanDiff
+from fleetplan.reports.changes import NAMING_KEYS, Change, CostChange, PlanDiff
 from fleetplan.reports.terminal import say
 
 SIGNS = {"add": ("+", "green"), "remove": ("-", "red"), "change": ("~", "yellow")}
@@ -63,7 +63,9 @@ def _costs_in_brief(costs: Sequence[Change]) -> list[Change]:
 
 def _value(value: Any) -> str:
     if isinstance(value, dict):
-        stated = [key for key, own in value.items() if key != "name" and own not in (None, [], 0)]
+        stated = [
+            key for key, own in value.items() if key not in NAMING_KEYS and own not in (None, [], 0)
+        ]
         pairs = ", ".join(f"{key} {_value(value[key])}" for key in stated)
         text = str(value["name"]) if "kv_heads" in value else pairs
         return text if len(text) <= LONGEST_VALUE else f"{text[: LONGEST_VALUE - 3]}..."

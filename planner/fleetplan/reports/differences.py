@@ -42,7 +42,8 @@ def source_words(option: Contender, other: Contender, currency: str) -> Iterator
         lead = (
             f"The largest part, {amount}, is for {band}, which" if by_band.keys() - {band} else "It"
         )
-        yield f"{lead} runs on {_pool_words(pool)} in place of {_pool_words(other_pool)}."
+        if (own := _pool_words(pool)) != (others := _pool_words(other_pool)):
+            yield f"{lead} runs on {own} in place of {others}."
         yield from _memory_words(pool, other_pool)
 
 

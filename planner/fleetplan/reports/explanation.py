@@ -23,6 +23,11 @@ MOST_REJECTIONS_LISTED = 3
 
 
 def show_explanation(result: Explanation) -> None:
+    if not result.planned.cost:
+        say_wrapped(f"{result.name}: no fleet can do it.", "bold")
+        for reason in result.planned.reasons:
+            say_wrapped(f"- {reason}")
+        return
     if result.why_not:
         _show_why_not(result)
         return

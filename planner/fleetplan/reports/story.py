@@ -107,7 +107,8 @@ def cost_words(plan: Plan) -> str:
 def assurance(plan: Plan) -> str:
     lost = failure_words(plan.scenario.resilience)
     when = f"also with {lost} down" if lost else "while nothing is down"
-    load = "over the whole log" if any(band.trace for band in plan.scenario.bands) else "at peak"
+    loads = {"over the whole log" if band.trace else "at peak" for band in plan.scenario.bands}
+    load = " or ".join(sorted(loads))
     return f"In simulation each kind of traffic meets its time limits {load}, {when}."
 
 

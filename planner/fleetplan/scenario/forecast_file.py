@@ -32,6 +32,9 @@ FIELD_OF_HEADING = {
     "output_tokens": "mean_output_tokens",
 }
 SCALE_WORDS = r"(^|_)(thousands|millions|billions|000s)(_|$)"
+OTHER_UNIT_WORDS = (
+    r"tokens|requests_per|daily|(^|_)(mean|average|avg|[rqt]p[mhd]|min|minute|hour|day)(_|$)"
+)
 _YEAR_TOTAL = re.compile(r"(fy|cy)?_?(20)?\d\d|h[12]_.*|.*_h[12]")
 _LIKE_A_PERIOD = re.compile(r"\d.*|q\d.*|[fc]y_?\d.*|[a-z]{3,9}_(\d\d?_)?(20)?\d\d")
 
@@ -204,7 +207,7 @@ class _Reader:
         named = {u for words, u in FIELD_OF_HEADING.items() if words in title and u in UNITS}
         if not named and re.search(f"{SEAT_WORDS}|users", title):
             raise self._error(f"by its title, {SEATS_REASON}", f"{UNITS_FIX}; or set forecast.unit")
-        if len(named) > 1 or (not named and re.search("tokens|requests_per|daily", title)):
+        if len(named) > 1 or (not named and re.search(OTHER_UNIT_WORDS, title)):
             raise self._error("its title leaves the figures' unit in doubt", "set forecast.unit")
         unit = named.pop() if named else "peak_rps"
         if (
