@@ -80,14 +80,23 @@ class _Finder:
         """From the likeliest pools; or, if they make no fleet, from the likeliest on each type."""
         quarter, most = self.quarter, self.goal.most
         self._place(self._settle_likeliest(self.goal, may_share=not quarter.is_large))
+        if (best := self.best) and quarter.is_large:
+            # Each further type costs a spare node, which prices by the GPU do not show.
+            nodes = quarter.nodes(best)
+            main = max(nodes, key=lambda name: nodes[name] * quarter.usual_prices[name])
+            if nodes[main] < min(sum(nodes.values()), most.get(main, math.inf)):
+                self._place(self._settle_likeliest(self._on_one_type(main), may_share=False))
         if self.best or not most:
             return
         curves: set[Hashable] = set()
         for name in quarter.node_gpus:
             if most.get(name, math.inf) > quarter.cover.nodes:
-                others = {other: 0 for other in quarter.node_gpus if other != name}
-                curves |= self._settle_likeliest(Goal(quarter.usual_prices, others), False)
+                curves |= self._settle_likeliest(self._on_one_type(name), may_share=False)
         self._place(curves)
+
+    def _on_one_type(self, name: str) -> Goal:
+        others = {other: 0 for other in self.quarter.node_gpus if other != name}
+        return Goal(self.quarter.usual_prices, others)
 
     def _improve_large(self) -> None:
         """The best mix of the likeliest pools and of those that nearly tie with them."""

@@ -98,8 +98,10 @@ class Horizon:
 
     def promise(self) -> float:
         """A bound on the last quarter's cost, before anything is simulated."""
-        last = self.supply.quarters[-1]
-        return self.quarter(self.periods[0][last], last).quick_bound(self.usual_goal(last))
+        return self.last_quarter().quick_bound(self.usual_goal(self.supply.quarters[-1]))
+
+    def last_quarter(self) -> Quarter:
+        return self.quarter(self.periods[0][-1], self.supply.quarters[-1])
 
     def solve(self, prove: bool) -> Solution:
         """Without `prove`: a good schedule and a loose bound, quickly."""
@@ -144,7 +146,10 @@ class Horizon:
             if best.schedule and prove and self.effort.is_out_of_time:
                 break
             is_needed = not rounds or not best.schedule
-            proposal, bound = self.solve_orders(problem, is_needed, BRANCHES_FOR_A_BOUND[prove])
+            branches = BRANCHES_FOR_A_BOUND[
+                prove and not (self.is_large and self.supply.is_plain_rent)
+            ]
+            proposal, bound = self.solve_orders(problem, is_needed, branches)
             best = replace(best, lower_bound=max(best.lower_bound, min(bound, best.cost)))
             if best.schedule and (not prove or is_apart or self._is_near_enough(best, rounds)):
                 break

@@ -18,6 +18,7 @@ from fleetplan.scenario import Period
 from fleetplan.simulation.streams import Load
 from fleetplan_solvers.fleet import ChosenPool
 
+LARGEST_SIZE = 16  # the margin takes much the same share of a larger pool
 STEP_NAMES = (
     "mean load",
     "peak",
@@ -29,7 +30,7 @@ STEP_NAMES = (
 
 
 class Margins:
-    """Each kind of pool is simulated once more with no margin, at the largest size that it has."""
+    """Each kind of pool is simulated once more with no margin, near its largest size."""
 
     def __init__(self, deployments: Sequence[Deployment], effort: Effort) -> None:
         self._deployments = deployments
@@ -95,7 +96,7 @@ def _margin_share(pool: ChosenPool, effort: Effort) -> float:
     if curve.kind.stated_rps or not curve.kind.margin:
         effort.advance()
         return 0.0
-    size = next((size for size in SIZES if size >= pool.alive), SIZES[-1])
+    size = next(size for size in SIZES if size >= min(pool.alive, LARGEST_SIZE))
     with_margin, without = (
         capacity_of(kind, curve.unit_load, size, effort, MEASURED, curve.most).multiple
         for kind in (curve.kind, _without_margin(curve.kind))

@@ -33,7 +33,7 @@ class Quarter:
         self.curves = [
             Curve(kind, tuple((stream, amounts[stream]) for stream in kind.streams), capacities)
             for kind in candidates.kinds(load)
-            if variant.admits(kind) and kind.setups
+            if variant.admits(kind) and kind.fits
         ]
         self.fleets: list[Fleet] = [] if load else [Fleet()]
         self.cuts: list[Cut] = []
@@ -42,10 +42,10 @@ class Quarter:
     def is_large(self) -> bool:
         """By its fleets; or, before there is one, by a bound."""
         gpus = min((fleet.gpus_used for fleet in self.fleets), default=None)
-        return LARGE_FLEET_GPUS <= (self._least_gpus if gpus is None else gpus) < math.inf
+        return LARGE_FLEET_GPUS <= (self.least_gpus if gpus is None else gpus) < math.inf
 
     @cached_property
-    def _least_gpus(self) -> float:
+    def least_gpus(self) -> float:
         return self.quick_bound(Goal(self.node_gpus, {}))
 
     def nodes(self, fleet: Fleet) -> dict[str, int]:

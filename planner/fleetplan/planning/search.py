@@ -19,6 +19,7 @@ from fleetplan.pools.replay import CONFIRMATION_SEED, PoolReplay, replay_pools, 
 from fleetplan_solvers.fleet import ChosenPool, Fleet
 from fleetplan_solvers.orders import Schedule
 
+HUGE_FLEET_GPUS = 1024  # nearly all its GPUs are then in pools beyond the largest simulated
 DRAFT_GAP = 0.05  # of the cost shown for a precision that is not chosen
 MOST_REPAIRS = 40
 GENTLE_REPAIRS = 4  # these lower a capacity by no more than the replay showed
@@ -131,19 +132,22 @@ class Search:
         """
         if not (variants := [variant for variant in self.variants if variant.can_be_planned]):
             return
+        horizons = [self._horizon(variant) for variant in variants]
         likeliest, *others = sorted(
-            variants,
-            key=lambda variant: (bool(variant.ruled_out), self._horizon(variant).promise()),
+            horizons, key=lambda h: (bool(h.variant.ruled_out), h.promise())
         )
+        is_huge = HUGE_FLEET_GPUS <= likeliest.last_quarter().least_gpus < math.inf
+        drafts = [
+            self._horizon(other.variant, Capacities(self.effort, True, only_largest=is_huge))
+            for other in others
+        ]
         steps = len(self.supply.quarters) * max(len(self.candidates.scenario.futures), 1)
         self.effort.begin("Finding a fleet in each precision", (len(variants) + 1) * steps)
         threads = ThreadPoolExecutor(self.effort.threads)
         try:
             to_beat: Future[float] = Future()
-            started = {likeliest: threads.submit(self._lead, likeliest, to_beat)}
-            started |= {
-                variant: threads.submit(self._draft, variant, to_beat) for variant in others
-            }
+            started = {likeliest.variant: threads.submit(self._lead, likeliest, to_beat)}
+            started |= {own.variant: threads.submit(self._draft, own, to_beat) for own in drafts}
             self.attempts = [started[variant].result() for variant in variants]
             cheapest = min((a.solution.cost for a in self.eligible), default=math.inf)
             rivals = [a for a in self.attempts if a.is_draft and a.may_beat(cheapest)]
@@ -152,26 +156,26 @@ class Search:
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def _horizon(self, variant: Variant, is_draft: bool = False) -> Horizon:
-        return Horizon(self.candidates, Capacities(self.effort, is_draft), self.supply, variant)
+    def _horizon(self, variant: Variant, known: Capacities | None = None) -> Horizon:
+        return Horizon(self.candidates, known or Capacities(self.effort), self.supply, variant)
 
-    def _attempt(self, variant: Variant, is_draft: bool) -> Attempt:
-        horizon, solution = self._solve(self._horizon(variant, is_draft), prove=False)
-        return Attempt(variant, horizon, solution, solution.lower_bound)
+    def _attempt(self, horizon: Horizon) -> Attempt:
+        solved, solution = self._solve(horizon, prove=False)
+        return Attempt(horizon.variant, solved, solution, solution.lower_bound)
 
-    def _lead(self, variant: Variant, first_cost: Future[float]) -> Attempt:
+    def _lead(self, horizon: Horizon, first_cost: Future[float]) -> Attempt:
         cost = math.inf
         try:
-            attempt = self._attempt(variant, is_draft=False)
+            attempt = self._attempt(horizon)
             cost = attempt.solution.cost
         finally:
             first_cost.set_result(cost)
         self._prove(attempt)
         return attempt
 
-    def _draft(self, variant: Variant, to_beat: Future[float]) -> Attempt:
+    def _draft(self, horizon: Horizon, to_beat: Future[float]) -> Attempt:
         """It is enough to know its cost roughly, and to show that it cannot win."""
-        draft = self._attempt(variant, is_draft=True)
+        draft = self._attempt(horizon)
         if not draft.is_solved:
             return draft
         cost, slack = draft.solution.cost, 1.0 if draft.horizon.is_large else DRAFT_GAP

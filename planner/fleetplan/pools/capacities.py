@@ -52,6 +52,8 @@ class Capacities:
     effort: Effort
     is_draft: bool = False
     """Skips the last stage, so that a capacity may be a step or two too high."""
+    only_largest: bool = False
+    """Takes every size to be as good as the largest: near enough for a draft of a huge fleet."""
     measured: dict[Trial, dict[int, Capacity]] = field(default_factory=lambda: defaultdict(dict))
     findings: dict[Config, list[Finding]] = field(default_factory=lambda: defaultdict(list))
     _stages_done: Counter[tuple[Trial, int]] = field(default_factory=Counter)
@@ -120,6 +122,7 @@ class Curve:
         self.most = most_worth_trying(self.unit_load, load[0][1])
         self.trial: Trial = kind, mix, self.most
         self._measured = known.measured[self.trial]
+        self._only_largest = known.only_largest
         self._findings, self._findings_read = known.findings[kind.config], 0
         self._correction = 1.0
         self._spans: tuple[Span, ...] | None = None
@@ -155,7 +158,8 @@ class Curve:
 
     def unmeasured(self, alive: int) -> list[int]:
         """The sizes still to be simulated before `share(alive)` rests on simulation alone."""
-        sizes = [1] if self.kind.stated_rps else (SIZES[p] for p in _positions_around(alive))
+        around = _positions_around(SIZES[-1] if self._only_largest else alive)
+        sizes = [1] if self.kind.stated_rps else (SIZES[position] for position in around)
         return [size for size in sizes if size not in self._measured]
 
     def setup(self, alive: int) -> Setup:

@@ -120,9 +120,7 @@ class PoolKind:
 
     @cached_property
     def all_args(self) -> list[EngineArgs]:
-        fixed = self.scenario.engine.max_num_batched_tokens
-        budgets = [fixed] if fixed else TOKEN_BUDGETS
-        return [self.completed(EngineArgs(max_num_batched_tokens=budget)) for budget in budgets]
+        return list(map(self._args_for, self._budgets))
 
     @cached_property
     def setups(self) -> list[Setup]:
@@ -134,8 +132,15 @@ class PoolKind:
         return [setup.server for setup in self.setups]
 
     @cached_property
+    def fits(self) -> bool:
+        return self.fit(self._args_for(self._budgets[0])).fits
+
+    @cached_property
     def ceiling(self) -> Ceiling:
-        return Ceiling(self.servers)
+        """Most kinds need no more than this: the most cache, and the largest budget that fits."""
+        downwards = map(self._args_for, reversed(self._budgets))
+        ends = self._args_for(self._budgets[0]), next(a for a in downwards if self.fit(a).fits)
+        return Ceiling([self.setup(args, self.margin).server for args in ends])
 
     @cached_property
     def setups_identity(self) -> str:
@@ -197,6 +202,14 @@ class PoolKind:
             max_long_requests=per_stage(routing.max_long_requests),
         )
         return Setup(args, replica, fit, server)
+
+    @property
+    def _budgets(self) -> tuple[int, ...]:
+        fixed = self.scenario.engine.max_num_batched_tokens
+        return (fixed,) if fixed else TOKEN_BUDGETS
+
+    def _args_for(self, budget: int) -> EngineArgs:
+        return self.completed(EngineArgs(max_num_batched_tokens=budget))
 
     @cached_property
     def _useful_sequences(self) -> int:
