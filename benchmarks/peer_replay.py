@@ -1,7 +1,7 @@
 """Replays the reference's pools in aisimulate, at their size with a node down.
 
 aisimulate has its own step times and scheduler, routes round robin, and adds no margin. So each
-pool is also replayed here on those terms.
+pool is also replayed here on those terms, and both tools are held against measured runs.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import fleetplan
 import peers
@@ -24,8 +25,16 @@ HEADER = (
 )
 PEERS_TERMS = "routing.policy=round-robin", "headroom.performance=0"
 METRICS = {"ttft_ms": "ttft_ms", "tpot_ms": "itl_ms"}  # its name for a request's mean gap
-REQUESTS = 10_000
+RUN_S, LEAST_REQUESTS, MOST_REQUESTS = 1800, 3000, 10_000
 WARM_UP, TAIL = 0.15, 0.08  # shares of the requests, left out
+# Mean TPOT in ms, by tokens in, tokens out and requests in flight, as SemiAnalysis InferenceX
+# measured it for Llama 3.3 70B in FP8 on two H200s with vLLM 0.10.2.
+MEASURED_TPOT_MS = {
+    (922, 922, 16): 15.654,
+    (922, 922, 64): 22.707,
+    (7373, 922, 16): 27.474,
+    (7373, 922, 64): 71.8,
+}
 
 
 def rows(plan: fleetplan.Plan, quarters: list[int] | None) -> Iterator[tuple[object, ...]]:
@@ -62,15 +71,37 @@ def peer_p99s(plan: fleetplan.Plan, period: PlannedPeriod, pool: Pool) -> list[f
             "max_sequences": args.max_num_seqs,
         },
     }
+    count = int(np.clip(rps * RUN_S, LEAST_REQUESTS, MOST_REQUESTS))
+    served = _served(pool.precision, worker, peers.poisson(*lengths, rps, count), "h100_sxm")
+    judged = served[round(WARM_UP * count) : -round(TAIL * count)]
+    return [np.percentile([request[key] for request in judged], 99) for key in METRICS.values()]
+
+
+def measured_rows() -> Iterator[tuple[object, ...]]:
+    for (prompt, reply, clients), measured_ms in MEASURED_TPOT_MS.items():
+        point = {"model": "meta-llama/Llama-3.3-70B-Instruct", "gpu": "h200-sxm", "tp": 2}
+        point |= {"weights": "fp8", "kv_cache": "fp8", "max_num_batched_tokens": 8192}
+        point |= {"load_kind": "concurrency", "load": clients, "requests": 10 * clients}
+        point |= {"input_tokens": prompt, "output_tokens": reply}
+        ours_ms = fleetplan.predict(pd.DataFrame([point]))["pred_tpot_mean_ms"][0]
+        load = {"type": "concurrency", "concurrency": clients}
+        traffic = peers.traffic_of(prompt, reply, load, 10 * clients)
+        served = _served("fp8-kv8", {"parallelism": {"tensor": 2}}, traffic, "h200_sxm")
+        peer_ms = np.mean([request["itl_ms"] for request in served])
+        both = (f"{ms:.1f} ({ms / measured_ms - 1:+.0%})" for ms in (ours_ms, peer_ms))
+        yield f"{prompt:,} / {reply}", clients, f"{measured_ms:.1f}", *both
+
+
+def _served(precision: str, worker: dict, traffic: dict, hardware: str) -> list[dict]:
+    """aisimulate's record of each request, in order of arrival."""
     with tempfile.TemporaryDirectory() as name:
-        traffic = peers.poisson(*lengths, rps, REQUESTS)
-        peers.simulate(Path(name), pool.precision, worker, traffic, "--capture-per-request")
+        flag = "--capture-per-request"
+        peers.simulate(Path(name), precision, worker, traffic, flag, hardware=hardware)
         with Path(name, "prediction", "requests.jsonl").open() as file:
             served = sorted(map(json.loads, file), key=lambda request: request["arrival_time_ms"])
-    if len(served) < REQUESTS:
-        raise RuntimeError(f"aisimulate served only {len(served)} requests of {pool.name}")
-    judged = served[round(WARM_UP * REQUESTS) : -round(TAIL * REQUESTS)]
-    return [np.percentile([request[key] for request in judged], 99) for key in METRICS.values()]
+    if len(served) < traffic["stop"]["requests"]:
+        raise RuntimeError(f"aisimulate served only {len(served)} requests")
+    return served
 
 
 def _pair(values: list[float]) -> str:
@@ -86,6 +117,9 @@ def main() -> None:
     plan = fleetplan.load_plan(arguments.plan) if arguments.plan else fleetplan.plan(reference)
     print("p99 TTFT / TPOT, in ms. All are simulated.\n")
     print_table(HEADER, rows(plan, arguments.quarters))
+    print("Mean TPOT, in ms, on two H200s.\n")
+    header = "Tokens in / out", "In flight", "Measured", "fleetplan", "aisimulate"
+    print_table(header, measured_rows())
 
 
 if __name__ == "__main__":

@@ -52,13 +52,18 @@ def recommend(bands: list[dict[str, Any]]) -> Usage:
 
 
 def simulate(
-    folder: Path, precision: str, worker: dict[str, Any], traffic: dict[str, Any], *flags: str
+    folder: Path,
+    precision: str,
+    worker: dict[str, Any],
+    traffic: dict[str, Any],
+    *flags: str,
+    hardware: str = "h100_sxm",
 ) -> Usage:
-    """aisimulate serves the traffic on H100 SXM with vLLM, and writes its reports to `folder`."""
+    """aisimulate serves the traffic with vLLM, and writes its reports to `folder`."""
     engine = {
         "mode": "aggregated",
         "model": MODELS[precision],
-        "hardware": "h100_sxm",
+        "hardware": hardware,
         "backend": "vllm",
         "backend_version": VLLM_VERSION,
         "workers": {"aggregated": {"kv_cache": {"prefix_caching": False}} | worker},
@@ -71,9 +76,12 @@ def simulate(
 
 
 def poisson(input_tokens: int, output_tokens: int, rps: float, requests: int) -> dict[str, Any]:
-    lengths = {"input_tokens": input_tokens, "output_tokens": output_tokens}
-    return {
-        "source": {"type": "synthetic", **lengths},
-        "load": {"type": "poisson", "requests_per_second": rps},
-        "stop": {"requests": requests},
-    }
+    load = {"type": "poisson", "requests_per_second": rps}
+    return traffic_of(input_tokens, output_tokens, load, requests)
+
+
+def traffic_of(
+    input_tokens: int, output_tokens: int, load: dict[str, Any], requests: int
+) -> dict[str, Any]:
+    source = {"type": "synthetic", "input_tokens": input_tokens, "output_tokens": output_tokens}
+    return {"source": source, "load": load, "stop": {"requests": requests}}
