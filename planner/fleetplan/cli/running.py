@@ -3,9 +3,11 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from threading import Thread
 
 import typer
@@ -53,12 +55,19 @@ def _run_interruptibly(command: Callable[[], object]) -> None:
             outcome.set_exception(error)
 
     worker = Thread(target=work, daemon=True)
-    try:
-        worker.start()
-        while worker.is_alive():
-            worker.join(POLL_S)
-    except KeyboardInterrupt:
-        with WRITING:
-            os.write(2, f"{SHOW_CURSOR * os.isatty(2)}\nStopped.\n".encode())
-            os._exit(EXIT_INTERRUPTED)
+    usual = signal.getsignal(signal.SIGINT)
+    if usual is not signal.SIG_IGN:  # as a shell sets it for a job in the background
+        signal.signal(signal.SIGINT, _stop)
+    worker.start()
+    while worker.is_alive():
+        worker.join(POLL_S)
+    signal.signal(signal.SIGINT, usual)
     outcome.result()
+
+
+def _stop(*_: object) -> None:
+    """A handler, since a KeyboardInterrupt inside `threading` can leave its locks broken."""
+    with WRITING:
+        with suppress(OSError):
+            os.write(2, f"{SHOW_CURSOR * os.isatty(2)}\nStopped.\n".encode())
+        os._exit(EXIT_INTERRUPTED)

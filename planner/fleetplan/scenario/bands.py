@@ -21,7 +21,7 @@ from fleetplan.inputs.refusal import BadValueError, Finding, FindingsError, nest
 from fleetplan.inputs.section import Section
 from fleetplan.scenario.demand import Demand, Growing, Rates
 from fleetplan.scenario.lengths import FORMS, Lengths
-from fleetplan.scenario.limits import MOST_CV, MOST_SAMPLES
+from fleetplan.scenario.limits import MOST_CV, MOST_PRIORITY, MOST_SAMPLES
 from fleetplan.scenario.references import NamedModel, locate
 from fleetplan.scenario.trace_source import Edges, TraceSource
 
@@ -110,7 +110,7 @@ class Band(Growing, Demand, _Named):
     """A prefix common to all the band's requests, which a replica's cache holds once."""
     samples: Annotated[PositiveCount, Field(le=MOST_SAMPLES)] = 1
     """Replies generated for each request."""
-    priority: int = 0
+    priority: Annotated[int, Field(ge=-MOST_PRIORITY, le=MOST_PRIORITY)] = 0
     """In a shared pool, the lower number goes first."""
     model: NamedModel | None = None
     """Its own model, in place of the scenario's."""

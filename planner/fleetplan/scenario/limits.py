@@ -9,6 +9,7 @@ MOST_FORECAST_ROWS = 50_000
 MOST_RPS = 1_000_000
 MOST_TOKENS = 20_000_000  # twice the longest context that any model claims
 MOST_CV = 100
+MOST_PRIORITY = 32_767  # the simulator holds it in 16 bits
 MOST_SAMPLES = 128
 MOST_LOG_REQUESTS = 100_000_000  # held in memory, at 16 bytes each
 LONGEST_LOG_DAYS = 1000
