@@ -76,7 +76,6 @@ class ChosenPool:
     option: PoolOption
     replicas: int
     alive: int  # after the worst loss, at least
-    capacity_share: float  # of its demands, carried by that many
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Solver:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Solved:
     """The model's variables hold a solution if one was found."""
 
     found: bool
@@ -63,10 +63,10 @@ def count_of(expression: Expression) -> int:
     return round(float(pulp.value(expression) or 0))
 
 
-def solve(model: Model, solver: Solver) -> Outcome:
+def solve(model: Model, solver: Solver) -> Solved:
     seconds = solver.deadline_s - time.monotonic()
     if seconds <= 0:
-        return Outcome(found=False, lower_bound=-math.inf)
+        return Solved(found=False, lower_bound=-math.inf)
     run = _solve_with_highs if solver.name == "highs" else _solve_with_cbc
     return run(model, None if math.isinf(seconds) else seconds, solver)
 
@@ -78,7 +78,7 @@ def model_text(model: Model, form: Literal["lp", "mps"]) -> str:
         return path.read_text()
 
 
-def _solve_with_highs(model: Model, seconds: float | None, solver: Solver) -> Outcome:
+def _solve_with_highs(model: Model, seconds: float | None, solver: Solver) -> Solved:
     if sys.modules.get("highspy"):
         raise SolverUnavailableError("highspy is loaded, and can crash the HiGHS inside OR-Tools")
     from ortools.math_opt.python import mathopt
@@ -94,13 +94,13 @@ def _solve_with_highs(model: Model, seconds: float | None, solver: Solver) -> Ou
     result = mathopt.solve(copy, mathopt.SolverType.HIGHS, params=parameters)
     reason, reasons = result.termination.reason, mathopt.TerminationReason
     if reason in (reasons.INFEASIBLE, reasons.INFEASIBLE_OR_UNBOUNDED):
-        return Outcome(found=False, lower_bound=math.inf)
+        return Solved(found=False, lower_bound=math.inf)
     if reason not in (reasons.OPTIMAL, reasons.FEASIBLE, reasons.NO_SOLUTION_FOUND):
         raise RuntimeError(f"HiGHS stopped: {result.termination}")
     if found := result.has_primal_feasible_solution():
         for variable, value in result.variable_values().items():
             variables[variable.id].varValue = value
-    return Outcome(found, result.termination.objective_bounds.dual_bound)
+    return Solved(found, result.termination.objective_bounds.dual_bound)
 
 
 def _as_proto(model: Model, variables: list[Expression]) -> Any:
@@ -135,7 +135,7 @@ def _as_proto(model: Model, variables: list[Expression]) -> Any:
     return proto
 
 
-def _solve_with_cbc(model: Model, seconds: float | None, solver: Solver) -> Outcome:
+def _solve_with_cbc(model: Model, seconds: float | None, solver: Solver) -> Solved:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         cbc = pulp.PULP_CBC_CMD(
             msg=False, timeLimit=seconds, gapRel=solver.gap, maxNodes=solver.most_branches
@@ -146,10 +146,10 @@ def _solve_with_cbc(model: Model, seconds: float | None, solver: Solver) -> Outc
     # `status` calls a time-limited incumbent optimal, and CBC reports no bound.
     if model.sol_status == pulp.LpSolutionOptimal:
         objective = float(model.objective.valueOrDefault())
-        return Outcome(found=True, lower_bound=objective - solver.gap * abs(objective))
+        return Solved(found=True, lower_bound=objective - solver.gap * abs(objective))
     # CBC also calls a model infeasible when its time runs out in preprocessing.
     is_infeasible = model.status == pulp.LpStatusInfeasible and time.monotonic() < solver.deadline_s
-    return Outcome(
+    return Solved(
         found=model.sol_status == pulp.LpSolutionIntegerFeasible,
         lower_bound=math.inf if is_infeasible else -math.inf,
     )

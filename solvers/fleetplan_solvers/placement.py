@@ -37,9 +37,7 @@ def _read_fleet(formulation: Formulation) -> Fleet:
 
 
 def _read_pool(pool: PoolVariables) -> ChosenPool:
-    alive = count_of(pool.alive)
-    span = pool.option.spans[[count_of(chosen) for chosen in pool.in_span].index(1)]
-    return ChosenPool(pool.option, count_of(pool.replicas), alive, span.share_at(alive))
+    return ChosenPool(pool.option, count_of(pool.replicas), count_of(pool.alive))
 
 
 def _deal(shape: Shape, nodes: int, replicas: list[tuple[PoolOption, int]]) -> Iterator[Layout]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import fleetplan
+from fleetplan.planning.naming import rounded_shares
 from fleetplan.pools import bottleneck, candidates, measure
 from fleetplan.simulation import sampling
 from small_fleets import small_scenario, write_fleet
@@ -39,8 +40,16 @@ def test_a_larger_pool_absorbs_bursts_that_one_replica_cannot_at_any_load(tmp_pa
 
 
 def test_bursts_that_no_pool_absorbs_are_named_as_the_cause():
-    (reason,) = fleetplan.plan(small_scenario({"peak_rps": 1, "arrival_cv": 60})).reasons
+    bursty = {"name": "bursty", "peak_rps": 1, "arrival_cv": 60}
+    (reason,) = fleetplan.plan(small_scenario({}, bursty)).reasons
+    assert reason.startswith("bursty ")
     assert "no room for its bursts" in reason
+
+
+def test_prompts_that_shrink_are_blamed_at_their_longest():
+    band = {"input_tokens": 30_000, "input_growth_per_quarter": -0.9}
+    (reason,) = fleetplan.plan(small_scenario(band, forecast={"quarters": 2})).reasons
+    assert "chat cannot meet its p90 TTFT" in reason
 
 
 def test_cold_spares_may_far_outnumber_the_working_nodes():
@@ -80,3 +89,8 @@ def test_a_limit_on_a_replay_s_length_does_not_limit_a_growing_trace(tmp_path, r
     unlimited = fleetplan.plan(scenario).cost
     request.getfixturevalue("short_replays")
     assert fleetplan.plan(scenario).cost == unlimited
+
+
+def test_one_replica_beside_fifty_thousand_keeps_its_share():
+    shares = list(rounded_shares([("chat", 50_000 / 50_001), ("long", 1), ("chat", 1 / 50_001)]))
+    assert shares == [0.99998, 1, 0.00002]

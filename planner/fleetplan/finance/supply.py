@@ -11,7 +11,7 @@ from fleetplan_solvers.orders import Source
 LEAST_NODE_COST = 1e-3  # so that no free node is ordered for nothing
 
 
-class Limit(NamedTuple):
+class SupplyLimit(NamedTuple):
     key: str  # as the scenario names it
     unit: str
     quarter: int
@@ -102,22 +102,22 @@ class Supply:
     def _serving(self, node_type: NodeType, quarter: int) -> list[Lot]:
         return [lot for lot in self.lots if lot.node_type is node_type and quarter in lot.serves]
 
-    def _limits_on(self, lot: Lot) -> Iterator[tuple[Limit, float | None, float]]:
+    def _limits_on(self, lot: Lot) -> Iterator[tuple[SupplyLimit, float | None, float]]:
         """Each limit, its size, and what one node of the lot takes of it."""
         site, finance = self.scenario.site, self.scenario.finance
         key = f"node_types.{lot.node_type.name}"
         budgets = {period_index(self.scenario, b.period): b.cash for b in finance.budgets}
         if lot.offer and not lot.held:
-            limit = Limit(f"{key}.offers.{lot.offer.name}.max_nodes", "nodes", lot.ordered)
+            limit = SupplyLimit(f"{key}.offers.{lot.offer.name}.max_nodes", "nodes", lot.ordered)
             yield limit, lot.max_nodes, 1
         for n in self.quarters:
             runs = n in lot.serves
-            yield Limit(f"{key}.max_nodes", "nodes", n), lot.node_type.max_nodes, runs
-            yield Limit("site.max_nodes", "nodes", n), site.max_nodes, runs * lot.is_on_site
-            yield Limit("site.max_kw", "kW", n), site.max_kw, runs * lot.site_kw
+            yield SupplyLimit(f"{key}.max_nodes", "nodes", n), lot.node_type.max_nodes, runs
+            yield SupplyLimit("site.max_nodes", "nodes", n), site.max_nodes, runs * lot.is_on_site
+            yield SupplyLimit("site.max_kw", "kW", n), site.max_kw, runs * lot.site_kw
             budget_key = "finance.budgets" if n in budgets else "finance.budget_per_quarter"
             if (budget := budgets.get(n, finance.budget_per_quarter)) is not None:
-                yield Limit(budget_key, "cash", n), budget, lot.cash(n).total
+                yield SupplyLimit(budget_key, "cash", n), budget, lot.cash(n).total
 
 
 def _least_order(lot: Lot) -> int:

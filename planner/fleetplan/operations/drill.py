@@ -15,7 +15,7 @@ from fleetplan.plans.fleet import Check, State
 from fleetplan.pools.candidates import Candidates
 from fleetplan.pools.effort import Effort
 from fleetplan.pools.replay import FIRST_FREE_SEED, RunningPool, replay_state
-from fleetplan.pools.verification import RunningFleet, broken_rules, unserved
+from fleetplan.pools.verification import RunningFleet, fleet_faults, unserved
 from fleetplan.simulation.state import Records
 
 LONGEST_EVENT_S = 86_400
@@ -137,7 +137,7 @@ def _mean(gauges: list[Records], name: str) -> tuple[float, ...]:
 
 def _faults(candidates: Candidates, fleet: RunningFleet) -> Iterator[str]:
     yield from (f"{check.band}: {check.note}" for check in unserved(candidates, fleet))
-    yield from broken_rules(candidates, fleet)
+    yield from fleet_faults(candidates, fleet)
     for pool in fleet.pools:
         if not pool.setup.fit.fits:
             yield f"{pool.spec.name} does not start: {pool.setup.fit.reason}"

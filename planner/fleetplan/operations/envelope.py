@@ -15,7 +15,7 @@ from fleetplan.pools.ceiling import Ceiling
 from fleetplan.pools.effort import Effort
 from fleetplan.pools.measure import NO_CAPACITY
 from fleetplan.pools.readings import activity_of, rounded, value_of
-from fleetplan.pools.rejections import judge
+from fleetplan.pools.rejections import screen
 from fleetplan.pools.serving import PoolKind
 from fleetplan.scenario import Slo
 from fleetplan.simulation.sampling import Sample
@@ -113,7 +113,7 @@ def map_envelope(subject: Subject, question: Question, effort: Effort) -> Envelo
 def _curve(
     kind: PoolKind, tokens: int, asked_rps: tuple[float, ...], percentile: float, effort: Effort
 ) -> Curve:
-    reason, stream = judge(kind, effort).reason, kind.streams[0]
+    reason, stream = screen(kind, effort).reason, kind.streams[0]
     curve = Curve(
         input_tokens=tokens,
         highest_rps=0,

@@ -8,23 +8,23 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import cast
 
-from fleetplan.finance.supply import Limit, Supply
+from fleetplan.finance.supply import Supply, SupplyLimit
 from fleetplan.planning.horizon import Horizon, Solution
 from fleetplan.planning.search import Search
 from fleetplan.planning.variants import Variant
 from fleetplan.plans.words import counted, limit_words, money, node_words, value_words
 from fleetplan.pools.capacities import SIZES
-from fleetplan.pools.rejections import Verdict
+from fleetplan.pools.rejections import Screening
 from fleetplan_solvers.orders import OrderProblem, Outcome
 
 EXCESS_COST = 1000  # times the dearest node: limits give only where they must
 
 
-def why_no_fleet(search: Search, verdicts: list[Verdict]) -> list[str]:
+def why_no_fleet(search: Search, screenings: list[Screening]) -> list[str]:
     if not search.eligible:
         return [f"{variant.name}: {variant.ruled_out}" for variant in search.variants]
     variants = [attempt.variant for attempt in search.eligible]
-    if reasons := list(unservable_bands(verdicts, variants)):
+    if reasons := list(unservable_bands(screenings, variants)):
         return reasons
     shortages = [found for a in search.eligible if (found := _shortage(a.horizon))]
     if shortages:
@@ -32,49 +32,55 @@ def why_no_fleet(search: Search, verdicts: list[Verdict]) -> list[str]:
     reasons = [
         f"in {variant.name}, {reason}"
         for variant in variants
-        for reason in unservable_bands(verdicts, [variant])
+        for reason in unservable_bands(screenings, [variant])
     ]
     if reasons:
         return [
             *reasons,
             "no one precision serves every band; mix_precisions: true lets them differ",
         ]
-    return list(unservable_bands(verdicts, variants, even_if_borderline=True))
+    crowded = {band: None for a in search.eligible for band in _without_a_pool(a.horizon)}
+    return [
+        f"{band} meets its SLO with nothing else running, but at no load in a pool of up to "
+        f"{SIZES[-1]} replicas: its limits leave no room for its bursts"
+        for band in crowded
+    ] or ["no fleet keeps within the limits"]
 
 
-def unservable_bands(
-    verdicts: list[Verdict], variants: list[Variant], even_if_borderline: bool = False
-) -> Iterator[str]:
-    by_band: dict[str, list[Verdict]] = {variant: [] for variant in variants[0].allowed}
-    for verdict in verdicts:
-        band = verdict.stream.band.name
-        if any(verdict.kind.config.precision in variant.allowed[band] for variant in variants):
-            by_band[band].append(verdict)
-    if not verdicts:
+def _without_a_pool(horizon: Horizon) -> Iterator[str]:
+    for quarter in (quarter for own in horizon.quarters for quarter in own):
+        served = {name for curve in quarter.curves if curve.spans() for name in curve.demands}
+        yield from (stream.band.name for stream, _ in quarter.load if stream.name not in served)
+
+
+def unservable_bands(screenings: list[Screening], variants: list[Variant]) -> Iterator[str]:
+    by_band: dict[str, list[Screening]] = {band: [] for band in variants[0].allowed}
+    for screening in screenings:
+        band = screening.stream.band.name
+        if any(screening.kind.config.precision in variant.allowed[band] for variant in variants):
+            by_band[band].append(screening)
+    if not screenings:
         yield "no node type has enough GPUs for the tp and pp that the scenario allows"
     for band, own in by_band.items():
-        if own and (even_if_borderline or all(verdict.cause for verdict in own)):
+        if own and all(screening.cause for screening in own):
             yield f"{band} {_nearest(own)}"
 
 
-def _nearest(verdicts: list[Verdict]) -> str:
-    def worst(verdict: Verdict) -> float:
-        values = verdict.idle_values.items()
+def _nearest(screenings: list[Screening]) -> str:
+    def worst(screening: Screening) -> float:
+        values = screening.idle_values.items()
         return max(math.inf if v is None else v / (limit.value or 1e-9) for limit, v in values)
 
-    if not (running := [verdict for verdict in verdicts if verdict.idle_values]):
-        nearest = min(verdicts, key=lambda v: (v.cause == "layout", v.kind.leanest_fit.weights_gib))
+    if not (running := [screening for screening in screenings if screening.idle_values]):
+        nearest = min(
+            screenings, key=lambda own: (own.cause == "layout", own.kind.leanest_fit.weights_gib)
+        )
         return f"fits on nothing offered. The nearest is {nearest.kind.config}: {nearest.reason}"
     best = min(running, key=worst)
     if math.isinf(worst(best)):
         return (
             f"has too many requests that are refused: they reach {best.stream.longest_tokens:,} "
             f"tokens, and max_model_len is {best.kind.max_model_len:,}"
-        )
-    if worst(best) <= 1:
-        return (
-            f"meets its SLO on {best.kind.config} with nothing else running, but at no load in a "
-            f"pool of up to {SIZES[-1]} replicas: its limits leave no room for its bursts"
         )
     reached = [
         f"{limit_words(limit.metric, limit.percentile)} of "
@@ -124,7 +130,7 @@ def _loosened(supply: Supply, first: int, problem: OrderProblem) -> OrderProblem
         excess_costs={
             limit: node_cost / used
             for limit, used in per_node.items()
-            if cast(Limit, limit).quarter >= first
+            if cast(SupplyLimit, limit).quarter >= first
         },
         missing_costs={
             (number, node_type.name): node_cost * (len(per_node) + 1)
@@ -151,9 +157,9 @@ def _shortage_words(horizon: Horizon, outcome: Outcome) -> Iterator[str]:
             f"{', and at worst '.join(shorts)}{_in_all(len(gaps), len(shorts))}, {where}: "
             "the holdings are too few, and no offer can deliver by then"
         )
-    by_key: dict[str, list[tuple[Limit, float]]] = defaultdict(list)
+    by_key: dict[str, list[tuple[SupplyLimit, float]]] = defaultdict(list)
     for limit, excess in outcome.excess.items():
-        by_key[cast(Limit, limit).key].append((cast(Limit, limit), excess))
+        by_key[cast(SupplyLimit, limit).key].append((cast(SupplyLimit, limit), excess))
     for key, own in by_key.items():
         first, worst = min(own, key=lambda p: p[0].quarter), max(own, key=lambda p: round(p[1], 3))
         shorts = [
@@ -169,7 +175,7 @@ def _in_all(quarters: int, named: int) -> str:
     return f" ({quarters} quarters are short in all)" * (quarters > named)
 
 
-def _amount(horizon: Horizon, limit: Limit, amount: float) -> str:
+def _amount(horizon: Horizon, limit: SupplyLimit, amount: float) -> str:
     if limit.unit == "nodes":
         return counted(round(amount), "node")
     return (

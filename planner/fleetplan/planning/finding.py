@@ -53,11 +53,7 @@ class _Finder:
 
     @property
     def gap(self) -> float:
-        """How near to the lower bound is near enough."""
-        gap = self.effort.options.gap
-        if gap is None:
-            gap = LARGE_FLEET_GAP * self.quarter.is_large
-        return max(gap, self.slack)
+        return max(self.effort.gap_or(LARGE_FLEET_GAP * self.quarter.is_large), self.slack)
 
     def run(self, prove: bool) -> float:
         """Returns a lower bound on the goal's value."""

@@ -10,6 +10,11 @@ from fleetplan_solvers.fleet import Budget, Fleet
 BETTER = 1e-5  # a fleet must be this much better to count; solvers' tolerances are ten times less
 
 
+def is_within(gap: float, cost: float, lower_bound: float) -> bool:
+    """Of the bound. With a gap of 0, the cost is proved to be the least."""
+    return lower_bound >= cost * (1 - gap - 2 * BETTER)
+
+
 @dataclass(frozen=True)
 class Goal:
     """Minimise the nodes' cost at these prices, and whatever breaks ties, within `most` nodes."""

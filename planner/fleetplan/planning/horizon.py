@@ -13,7 +13,7 @@ from itertools import count
 from fleetplan.finance.futures import cost_of_serving_nothing, futures_of, in_future, multiplied
 from fleetplan.finance.supply import Supply
 from fleetplan.planning.finding import find_fleet
-from fleetplan.planning.goal import BETTER, Goal
+from fleetplan.planning.goal import BETTER, Goal, is_within
 from fleetplan.planning.quarter import Quarter
 from fleetplan.planning.shortfall import Shortfall
 from fleetplan.planning.variants import Variant
@@ -215,10 +215,8 @@ class Horizon:
         )
 
     def _is_near_enough(self, best: Solution, rounds: int) -> bool:
-        gap = self.effort.options.gap
-        if gap is None:
-            gap = SLOW_PROOF_GAP * (rounds >= ROUNDS_FOR_A_PROOF or self.is_large)
-        is_closed = best.lower_bound >= best.cost * (1 - max(gap, self.slack) - 2 * BETTER)
+        gap = self.effort.gap_or(SLOW_PROOF_GAP * (rounds >= ROUNDS_FOR_A_PROOF or self.is_large))
+        is_closed = is_within(max(gap, self.slack), best.cost, best.lower_bound)
         return is_closed or rounds >= MOST_ROUNDS or self.effort.is_out_of_time
 
     def _try(self, proposal: Schedule, weights: Weights, is_needed: bool) -> bool:

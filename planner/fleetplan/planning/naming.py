@@ -1,14 +1,15 @@
 """Writing a solved fleet down: pools get names and shares, and idle nodes a layout."""
 
+import math
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from fleetplan.plans.fleet import Layout, PoolSpec
 from fleetplan.pools.capacities import curve_of
 from fleetplan.simulation.server import UNLIMITED
 from fleetplan_solvers.fleet import ChosenPool, Fleet
 
-SHARE_DIGITS = 4
+SHARE_DIGITS, DIGITS_OF_A_SMALL_SHARE = 4, 3  # after the point, and from its first that is not 0
 BANDS_IN_A_NAME = 3
 
 
@@ -34,15 +35,20 @@ def write_pools(fleet: Fleet, names: PoolNames) -> list[PoolSpec]:
     carried: Counter[str] = Counter()
     for pool in fleet.pools:
         carried.update(dict.fromkeys(pool.option.demands, curve_of(pool).share(pool.alive)))
+    shares = [(p.option.demands[0], curve_of(p).share(p.alive)) for p in fleet.pools]
+    rounded = rounded_shares([(demand, share / carried[demand]) for demand, share in shares])
+    return [_spec(p, names.of(p), share) for p, share in zip(fleet.pools, rounded, strict=True)]
+
+
+def rounded_shares(shares: list[tuple[str, float]]) -> Iterator[float]:
+    """Each demand's still sum to 1, and the smallest is neither lost nor much enlarged."""
+    smallest = min((share for _, share in shares), default=1)
+    digits = max(SHARE_DIGITS, DIGITS_OF_A_SMALL_SHARE - 1 - math.floor(math.log10(smallest)))
     dealt: Counter[str] = Counter()
-    specs = []
-    for pool in fleet.pools:
-        demand = pool.option.demands[0]
-        before = round(dealt[demand], SHARE_DIGITS)
-        dealt.update({demand: curve_of(pool).share(pool.alive) / carried[demand]})
-        share = round(round(dealt[demand], SHARE_DIGITS) - before, SHARE_DIGITS)
-        specs.append(_spec(pool, names.of(pool), share))
-    return specs
+    for demand, share in shares:
+        before = round(dealt[demand], digits)
+        dealt.update({demand: share})
+        yield round(round(dealt[demand], digits) - before, digits)
 
 
 def write_placement(fleet: Fleet, names: PoolNames, nodes: Mapping[str, int]) -> list[Layout]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fleetplan.finance.accounts import break_evens, orders_of
 from fleetplan.finance.supply import Supply
 from fleetplan.planning.diagnosis import unservable_bands, why_no_fleet
-from fleetplan.planning.goal import BETTER
+from fleetplan.planning.goal import is_within
 from fleetplan.planning.margins import Margins
 from fleetplan.planning.periods import planned_period
 from fleetplan.planning.risk import assess_risk, base_lower_bound
@@ -19,7 +19,7 @@ from fleetplan.plans.plan import Alternative, CandidateList, Configuration, Cost
 from fleetplan.pools.candidates import Candidates, groups_of
 from fleetplan.pools.capacities import SIZES
 from fleetplan.pools.effort import Effort
-from fleetplan.pools.rejections import Verdict, judge_configs, refusal_warnings, rejections_of
+from fleetplan.pools.rejections import Screening, refusal_warnings, rejections_of, screen_configs
 from fleetplan.pools.serving import TOKEN_BUDGETS
 from fleetplan.scenario import Scenario, periods, scenario_notes
 from fleetplan.scenario.policy import MOST_LOST_AT_ONCE
@@ -41,26 +41,26 @@ def _plan_once(scenario: Scenario, effort: Effort, side_questions: bool) -> Plan
     running = running_pools(scenario)
     search = Search(candidates, Supply(scenario, len(quarters)), effort)
     effort.begin("Checking what fits", 1)
-    verdicts = judge_configs(candidates, quarters, effort)
+    screenings = screen_configs(candidates, quarters, effort)
     answer = search.run(running)
     plan = Plan(
         status="infeasible",
-        alternatives=tuple(_alternatives(search, answer, verdicts)),
-        rejected=rejections_of(candidates, verdicts),
+        alternatives=tuple(_alternatives(search, answer, screenings)),
+        rejected=rejections_of(candidates, screenings),
         candidates=_candidate_list(search),
         warnings=tuple(scenario_notes(scenario)),
         scenario=scenario,
     )
     if answer is None:
-        return plan.model_copy(update={"reasons": tuple(why_no_fleet(search, verdicts))})
-    plan = _with_answer(plan, search, answer, verdicts, side_questions)
+        return plan.model_copy(update={"reasons": tuple(why_no_fleet(search, screenings))})
+    plan = _with_answer(plan, search, answer, screenings, side_questions)
     if faults := audit(plan):
         raise RuntimeError(f"the plan fails its audit: {'; '.join(faults)}")
     return plan
 
 
 def _with_answer(
-    plan: Plan, search: Search, answer: Answer, verdicts: list[Verdict], side_questions: bool
+    plan: Plan, search: Search, answer: Answer, screenings: list[Screening], side_questions: bool
 ) -> Plan:
     supply, horizon, stopped = search.supply, answer.attempt.horizon, search.effort.is_out_of_time
     counts = answer.schedule.outcomes[0].counts
@@ -74,9 +74,9 @@ def _with_answer(
     if len(horizon.futures) > 1:
         risk = assess_risk(horizon, answer.schedule, lower_bound)
         lower_bound = base_lower_bound(risk)
-    is_proved = lower_bound >= total * (1 - 2 * BETTER)
+    is_proved = is_within(0, total, lower_bound)
     lower_bound = total if is_proved else max(lower_bound, 0.0)
-    warnings = [*plan.warnings, *cautions(plan.scenario, planned), *refusal_warnings(verdicts)]
+    warnings = [*plan.warnings, *cautions(plan.scenario, planned), *refusal_warnings(screenings)]
     if stopped and not is_proved:
         warnings.append("the search stopped at its time limit, so a cheaper fleet may exist")
     update: dict[str, object] = {
@@ -108,13 +108,13 @@ def _with_answer(
 
 
 def _alternatives(
-    search: Search, answer: Answer | None, verdicts: list[Verdict]
+    search: Search, answer: Answer | None, screenings: list[Screening]
 ) -> Iterator[Alternative]:
     for variant in (variant for variant in search.variants if not variant.by_length):
         attempts = [attempt for attempt in search.attempts if attempt.variant.name == variant.name]
         best = min(attempts, key=lambda attempt: attempt.solution.cost, default=None)
         if best is None or best.solution.schedule is None:
-            reasons = "; ".join(unservable_bands(verdicts, [variant])) if best else None
+            reasons = "; ".join(unservable_bands(screenings, [variant])) if best else None
             yield Alternative(
                 name=variant.name,
                 status="ruled out" if variant.ruled_out else "infeasible",
@@ -124,7 +124,7 @@ def _alternatives(
         is_chosen = answer is not None and answer.attempt.variant.name == variant.name
         schedule = answer.schedule if answer and is_chosen else best.solution.schedule
         bound = min(schedule.expected_cost, *(attempt.lower_bound for attempt in attempts))
-        is_proved = bound >= schedule.expected_cost * (1 - 2 * BETTER)
+        is_proved = is_within(0, schedule.expected_cost, bound)
         yield Alternative(
             name=variant.name,
             status="ruled out" if variant.ruled_out else "optimal" if is_proved else "feasible",

@@ -3,7 +3,7 @@
 from functools import partial
 
 from fleetplan.finance.futures import cost_of_serving_nothing, requests_in
-from fleetplan.planning.goal import BETTER
+from fleetplan.planning.goal import BETTER, is_within
 from fleetplan.planning.horizon import Horizon
 from fleetplan.planning.reach import is_carried_by
 from fleetplan.plans.plan import FutureOutcome, FutureRisk, Risk
@@ -37,10 +37,9 @@ def assess_risk(horizon: Horizon, schedule: Schedule, lower_bound: float) -> Ris
         )
         horizon.effort.advance()
     expected = sum(future.probability * future.planned.cost for future in futures)
-    is_proved = lower_bound >= expected * (1 - 2 * BETTER)
     return Risk(
         expected_cost=expected,
-        lower_bound=expected if is_proved else max(lower_bound, 0),
+        lower_bound=expected if is_within(0, expected, lower_bound) else max(lower_bound, 0),
         base_only_expected_cost=sum(f.probability * f.base_only.cost for f in futures),
         futures=tuple(futures),
     )

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from fleetplan.finance.supply import Supply
-from fleetplan.planning.goal import BETTER
+from fleetplan.planning.goal import BETTER, is_within
 from fleetplan.planning.horizon import SLOW_PROOF_GAP, Horizon, Solution
 from fleetplan.planning.naming import PoolNames, write_placement, write_pools
 from fleetplan.planning.tidy import disruption, tidy
@@ -44,8 +44,8 @@ class Attempt:
         return self.solution.schedule is not None
 
     def may_beat(self, cost: float) -> bool:
-        gap = SLOW_PROOF_GAP if self.horizon.is_large else 2 * BETTER
-        return self.lower_bound < cost * (1 - gap)
+        gap = self.horizon.effort.gap_or(SLOW_PROOF_GAP * self.horizon.is_large)
+        return not is_within(gap, cost, self.lower_bound)
 
 
 @dataclass(frozen=True)

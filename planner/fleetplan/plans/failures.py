@@ -5,7 +5,7 @@ from itertools import combinations
 
 from scipy.special import bdtrc
 
-from fleetplan.plans.fleet import Layout
+from fleetplan.plans.fleet import Layout, State
 from fleetplan.scenario import Resilience
 from fleetplan_solvers.fleet import Cover
 
@@ -23,6 +23,12 @@ def cover_of(resilience: Resilience) -> Cover:
         of_zones=resilience.zones,
         idle_nodes=lost.get("cold", 0),
     )
+
+
+def states_of(resilience: Resilience) -> list[State]:
+    """The last is the one that a fleet is sized for."""
+    cover = cover_of(resilience)
+    return ["healthy", "degraded"] if cover.nodes or cover.replicas or cover.zones else ["healthy"]
 
 
 def replicas_alive(pool: str, placement: Sequence[Layout], cover: Cover) -> int:

@@ -59,6 +59,10 @@ class Effort:
     def is_out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline_s
 
+    def gap_or(self, usual: float) -> float:
+        """How near to a lower bound is near enough."""
+        return usual if self.options.gap is None else self.options.gap
+
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
         """Side by side. The work must not itself call `map`."""
         if self.ended.is_set():

@@ -16,14 +16,14 @@ from fleetplan.pools.serving import Config, PoolKind
 from fleetplan.replica.rules import broken_rules
 from fleetplan.scenario import Period
 from fleetplan.simulation.sampling import sample_alone
-from fleetplan.simulation.streams import Stream
+from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.tally import Limit, limits_of
 
 Cause = Literal["memory", "latency", "layout", "quality"]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Screening:
     """On one stream alone on one configuration."""
 
     kind: PoolKind
@@ -36,25 +36,33 @@ class Verdict:
         return self.kind.streams[0]
 
 
-def judge_configs(candidates: Candidates, periods: list[Period], effort: Effort) -> list[Verdict]:
-    """At the lengths of each band's last quarter with demand."""
-    loads = [candidates.traffic.load(period) for period in periods]
-    latest = {stream.band.name: (stream, load) for load in loads for stream, _ in load}
+def screen_configs(
+    candidates: Candidates, periods: list[Period], effort: Effort
+) -> list[Screening]:
+    """At the lengths of each band's quarter with the longest requests; of equals, the last."""
+    longest: dict[str, tuple[Stream, Load]] = {}
+    for load in map(candidates.traffic.load, periods):
+        for stream, _ in load:
+            known = longest.get(stream.band.name)
+            if not known or stream.longest_tokens >= known[0].longest_tokens:
+                longest[stream.band.name] = stream, load
     kinds = [
         candidates.kind_of(config, (stream,), load)
         for config in candidates.configs
-        for stream, load in latest.values()
+        for stream, load in longest.values()
         if config.replica.model.name == candidates.traffic.model_of(stream.band).name
     ]
-    return effort.map(lambda kind: judge(kind, effort), kinds)
+    return effort.map(lambda kind: screen(kind, effort), kinds)
 
 
-def rejections_of(candidates: Candidates, verdicts: list[Verdict]) -> tuple[Rejection, ...]:
+def rejections_of(candidates: Candidates, screenings: list[Screening]) -> tuple[Rejection, ...]:
     bands: dict[tuple[Config, Cause, str], list[str]] = defaultdict(list)
-    for verdict in verdicts:
-        if verdict.cause:
-            bands[verdict.kind.config, verdict.cause, verdict.reason].append(verdict.stream.name)
-    judged = (
+    for screening in screenings:
+        if screening.cause:
+            bands[screening.kind.config, screening.cause, screening.reason].append(
+                screening.stream.name
+            )
+    screened = (
         Rejection(
             node_type=config.node_type.name,
             precision=config.precision,
@@ -67,11 +75,11 @@ def rejections_of(candidates: Candidates, verdicts: list[Verdict]) -> tuple[Reje
         )
         for (config, cause, reason), names in bands.items()
     )
-    return (*judged, *_too_wide(candidates))
+    return (*screened, *_too_wide(candidates))
 
 
-def refusal_warnings(verdicts: list[Verdict]) -> Iterator[str]:
-    for kind in {verdict.stream.name: verdict.kind for verdict in verdicts}.values():
+def refusal_warnings(screenings: list[Screening]) -> Iterator[str]:
+    for kind in {screening.stream.name: screening.kind for screening in screenings}.values():
         if (longest := kind.streams[0].longest_tokens) > kind.max_model_len:
             yield (
                 f"{kind.streams[0].name}: requests reach {longest:,} tokens; those over the "
@@ -96,13 +104,13 @@ def _too_wide(candidates: Candidates) -> Iterator[Rejection]:
                 )
 
 
-def judge(kind: PoolKind, effort: Effort) -> Verdict:
+def screen(kind: PoolKind, effort: Effort) -> Screening:
     if fault := quality_fault(kind.streams[0].band, kind.config.replica.precision):
-        return Verdict(kind, {}, "quality", fault)
+        return Screening(kind, {}, "quality", fault)
     if not kind.setups:
         fit = kind.fit(min(kind.all_args, key=lambda args: args.max_num_batched_tokens or 0))
         is_layout = broken_rules(kind.config.replica, kind.max_model_len)
-        return Verdict(kind, {}, "layout" if is_layout else "memory", fit.reason or "")
+        return Screening(kind, {}, "layout" if is_layout else "memory", fit.reason or "")
     values = _idle_values(kind, effort)
     missed = [
         f"{limit_words(limit.metric, limit.percentile)} is {value_words(limit.metric, value)} even "
@@ -110,7 +118,7 @@ def judge(kind: PoolKind, effort: Effort) -> Verdict:
         for limit, value in values.items()
         if value is None or value > limit.value
     ]
-    return Verdict(kind, values, "latency" if missed else None, "; ".join(missed))
+    return Screening(kind, values, "latency" if missed else None, "; ".join(missed))
 
 
 def _idle_values(kind: PoolKind, effort: Effort) -> dict[Limit, float | None]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fleetplan.plans.failures import cover_of, replicas_alive
+from fleetplan.plans.failures import cover_of, replicas_alive, states_of
 from fleetplan.plans.fleet import Bottleneck, Check, EngineArgs, Layout, PoolSpec, State
 from fleetplan.pools.bottleneck import bottleneck_of
 from fleetplan.pools.candidates import Candidates
@@ -83,14 +83,11 @@ def replay_pools(
 
     def replay_one(job: tuple[RunningPool, Sequence[Layout]]) -> PoolReplay:
         pool, placement = job
-        cover = cover_of(pool.kind.scenario.resilience)
-        alive = replicas_alive(pool.spec.name, placement, cover)
-        sizes: dict[State, int] = {"healthy": pool.spec.replicas}
-        if cover.nodes or cover.replicas or cover.zones:
-            sizes["degraded"] = alive
+        states = states_of(resilience := pool.kind.scenario.resilience)
+        alive = replicas_alive(pool.spec.name, placement, cover_of(resilience))
         found = [
-            replay_state(pool, state, size, effort, seed, length, diagnose=state == list(sizes)[-1])
-            for state, size in sizes.items()
+            replay_state(pool, state, size, effort, seed, length, diagnose=state == states[-1])
+            for state, size in zip(states, (pool.spec.replicas, alive), strict=False)
         ]
         effort.advance()
         return PoolReplay(pool, alive, tuple(c for own, _ in found for c in own), found[-1][1])

@@ -79,7 +79,7 @@ def verify_fleets(
     replays = replay_pools(jobs, effort, FIRST_FREE_SEED + seed, length)
     checks = [check for replayed in replays for check in replayed.checks]
     checks += [check for fleet in running for check in unserved(candidates, fleet)]
-    faults = [*faults, *(fault for fleet in running for fault in broken_rules(candidates, fleet))]
+    faults = [*faults, *(fault for fleet in running for fault in fleet_faults(candidates, fleet))]
     notes = [*notes, *(note for fleet in running for note in fleet.filled.notes)]
     return Verification(
         passed=not faults and all(check.passed for check in checks),
@@ -131,7 +131,7 @@ def unserved(candidates: Candidates, fleet: RunningFleet) -> Iterator[Check]:
             yield from failed_checks([stream], fleet.period.name, "healthy", None, note)
 
 
-def broken_rules(candidates: Candidates, fleet: RunningFleet) -> Iterator[str]:
+def fleet_faults(candidates: Candidates, fleet: RunningFleet) -> Iterator[str]:
     scenario, placement = candidates.scenario, fleet.filled.placement
     spares = cover_of(scenario.resilience).idle_nodes
     for pool in fleet.pools:

@@ -9,15 +9,16 @@ from fleetplan.finance.supply import Supply
 from fleetplan.inputs.section import Section
 from fleetplan.planning.diagnosis import unservable_bands
 from fleetplan.planning.variants import variants_of
+from fleetplan.plans.failures import states_of
 from fleetplan.plans.fleet import State
 from fleetplan.plans.fleet_file import FleetFile
 from fleetplan.plans.words import failure_words, money, node_words
 from fleetplan.pools.candidates import Candidates
 from fleetplan.pools.effort import Effort
-from fleetplan.pools.rejections import judge_configs
-from fleetplan.pools.verification import RunningFleet, broken_rules, start_fleet, unserved
+from fleetplan.pools.rejections import screen_configs
+from fleetplan.pools.verification import RunningFleet, fleet_faults, start_fleet, unserved
 from fleetplan.questions.arranging import best_for_budget, best_on_nodes, most_multiple
-from fleetplan.questions.carrying import PoolReach, pool_reaches, states_of
+from fleetplan.questions.carrying import PoolReach, pool_reaches
 from fleetplan.questions.narrowing import changed
 from fleetplan.scenario import Period, Resilience, Scenario, periods
 
@@ -65,12 +66,12 @@ def fleet_capacity(
     missed = {check.band: check.note for check in unserved(candidates, running)}
     states = {
         state: _carried(period, pool_reaches(running, state, effort), list(missed))
-        for state in states_of(scenario)
+        for state in states_of(scenario.resilience)
     }
     reasons = [
         *(f"{band}: {note}" for band, note in missed.items()),
         *_idle_pools(running, states, question.failure),
-        *broken_rules(candidates, running),
+        *fleet_faults(candidates, running),
     ]
     update = {
         "multiple": min(carried.multiple for carried in states.values()),
@@ -170,8 +171,8 @@ def _why_nothing(scenario: Scenario, otherwise: str, effort: Effort) -> tuple[st
     variants = variants_of(scenario)
     if not (allowed := [variant for variant in variants if not variant.ruled_out]):
         return tuple(f"{variant.name}: {variant.ruled_out}" for variant in variants)
-    verdicts = judge_configs(Candidates(scenario), periods(scenario), effort)
-    return tuple(unservable_bands(verdicts, allowed)) or (otherwise,)
+    screenings = screen_configs(Candidates(scenario), periods(scenario), effort)
+    return tuple(unservable_bands(screenings, allowed)) or (otherwise,)
 
 
 def _as_simulated(running: RunningFleet) -> FleetFile:

@@ -13,7 +13,6 @@ from fleetplan.pools.effort import Effort
 from fleetplan.pools.measure import STEP, bound_capacity, measure_capacity
 from fleetplan.pools.replay import CONFIRMATION_SEED, RunningPool, replay_state
 from fleetplan.pools.verification import RunningFleet
-from fleetplan.scenario import Scenario
 from fleetplan.simulation.sampling import slice_of
 from fleetplan.simulation.streams import scaled
 from fleetplan.simulation.verdict import LARGEST_SIMULATED_POOL
@@ -25,12 +24,6 @@ class PoolReach(Section):
     replicas: int
     """That are alive."""
     multiple: float
-
-
-def states_of(scenario: Scenario) -> list[State]:
-    """The last is the one that a fleet is sized for."""
-    cover = cover_of(scenario.resilience)
-    return ["healthy", "degraded"] if cover.nodes or cover.replicas or cover.zones else ["healthy"]
 
 
 def pool_reaches(fleet: RunningFleet, state: State, effort: Effort) -> list[PoolReach]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from fleetplan.inputs.section import Section
 from fleetplan.planning.variants import variant_of
+from fleetplan.plans.failures import states_of
 from fleetplan.plans.fleet import Bottleneck, Check, Pool
 from fleetplan.plans.fleet_file import FleetFile, fleet_of
 from fleetplan.plans.plan import GpuStep, Plan, PlannedPeriod
@@ -13,7 +14,7 @@ from fleetplan.pools.effort import Effort
 from fleetplan.pools.verification import start_fleet
 from fleetplan.questions.arranging import best_on_nodes
 from fleetplan.questions.capacity import rounded_down
-from fleetplan.questions.carrying import pool_reaches, states_of
+from fleetplan.questions.carrying import pool_reaches
 from fleetplan.questions.choices import Choice
 from fleetplan.questions.contenders import (
     Contender,
@@ -100,7 +101,7 @@ def _growth(plan: Plan, number: int, effort: Effort) -> Growth:
 
     def by_pool(fleet: FleetFile) -> dict[str, float]:
         running = start_fleet(Candidates(scenario), periods(scenario)[number], fleet, effort)
-        reaches = pool_reaches(running, states_of(scenario)[-1], effort)
+        reaches = pool_reaches(running, states_of(scenario.resilience)[-1], effort)
         return {own.pool: round(rounded_down(own.multiple) - 1, 6) for own in reaches}
 
     deployed = by_pool(fleet_of(period))

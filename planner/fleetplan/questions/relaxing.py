@@ -11,9 +11,9 @@ from fleetplan.pools.effort import Effort
 from fleetplan.questions.narrowing import changed, in_variant
 from fleetplan.questions.replanning import expected_cost, replan
 from fleetplan.scenario import Band, Scenario
+from fleetplan.simulation.tally import LATENCY_METRICS
 
 LOOSER = 1.5  # enough to move a fleet by whole nodes, and a change that a product might accept
-LATENCIES: tuple[Metric, ...] = ("ttft_ms", "tpot_ms", "itl_ms", "e2e_ms")
 
 
 class Relaxation(Section):
@@ -32,7 +32,7 @@ def relaxations(plan: Plan, effort: Effort) -> Iterator[Relaxation]:
         (band, number, metric, limit)
         for band in scenario.bands
         for number, slo in enumerate(band.slo)
-        for metric in LATENCIES
+        for metric in LATENCY_METRICS
         if (limit := getattr(slo, metric))
     )
     for band, number, metric, limit in limits:

@@ -86,7 +86,6 @@ def _continue_long_prompt(
     steps = _repeat_step(engine, server, gaps, until_s, steps, request.computed_tokens, chunk)
     request.computed_tokens += steps * chunk
     engine.prefill_steps += steps
-    engine.prefill_tokens += steps * chunk
     return True
 
 
@@ -151,7 +150,6 @@ def _step_with_prefill(
     floor_s = server.time.prefill_floor_s * (tokens > decode_tokens)
     engine.now_s += max(duration_s + server.time.by_tokens_s[tokens], floor_s)
     engine.prefill_steps += 1
-    engine.prefill_tokens += tokens - decode_tokens
     if decodes:
         _count_gaps(engine, gaps, engine.now_s - engine.last_decode_s)
         _count_decode_steps(engine, 1)

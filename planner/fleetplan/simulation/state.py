@@ -80,7 +80,6 @@ ENGINE = np.dtype(
         # Totals.
         ("preemptions", "i8"),
         ("prefill_steps", "i8"),
-        ("prefill_tokens", "i8"),
         ("prefill_s", "f8"),
         ("decode_s", "f8"),
         ("cache_full_s", "f8"),  # while the cache alone kept a request waiting
