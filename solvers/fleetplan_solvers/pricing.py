@@ -13,7 +13,7 @@ from fleetplan_solvers.sizes import ROUNDING, Floats, Ints, Sizes
 LEAST_PRICE = 1e-3  # of the dearest GPU's; so that free GPUs are not wasted either
 REBATES = (0.5, 1.0)  # of a surcharge, which takes no account of a small pool's spares
 NEAR_NODES = 2  # what spares and rounding may add
-NEAR_TIE = 0.02  # at a binding limit's price, some demand is as cheap on another kind
+NEAR_TIES = (-0.06, -0.02, 0.02, 0.06)  # at a binding limit's price, some demand is as cheap on another kind
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Pricing:
         prices, kinds = self._prices + self._surcharges, np.eye(len(self._prices))
         tried = [prices]
         for kind in kinds[(self._surcharges > 0) | near_ties]:
-            tried += [prices * (1 + change * kind) for change in (-NEAR_TIE, NEAR_TIE)]
+            tried += [prices * (1 + change * kind) for change in NEAR_TIES]
         for kind in kinds[self._surcharges > 0]:
             tried += [prices - rebate * kind * self._surcharges for rebate in REBATES]
         found = [rows for each in tried if (rows := self._cheapest(each)) is not None]

@@ -196,6 +196,6 @@ def alternative_words(plan: Plan, option: Alternative) -> tuple[str, str, str]:
     if option.reason:
         saving = f"would save {money(chosen - option.total)}" if change < 0 else verdict
         verdict = f"{saving}, but {option.reason}"
-    elif option.lower_bound and (best := f"{option.lower_bound / chosen - 1:+.0%}") != verdict:
+    elif option.lower_bound and (best := f"{option.lower_bound / chosen - 1:+z.0%}") != verdict:
         verdict += f" (at best {best})" * (option.status == "feasible")
     return formats, money(option.total), verdict
