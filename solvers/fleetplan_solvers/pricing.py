@@ -13,7 +13,12 @@ from fleetplan_solvers.sizes import ROUNDING, Floats, Ints, Sizes
 LEAST_PRICE = 1e-3  # of the dearest GPU's; so that free GPUs are not wasted either
 REBATES = (0.5, 1.0)  # of a surcharge, which takes no account of a small pool's spares
 NEAR_NODES = 2  # what spares and rounding may add
-NEAR_TIES = (-0.06, -0.02, 0.02, 0.06)  # at a binding limit's price, some demand is as cheap on another kind
+NEAR_TIES = (
+    -0.06,
+    -0.02,
+    0.02,
+    0.06,
+)  # in one kind's price
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from fleetplan.scenario import periods
 from fleetplan.simulation.sampling import take_sample
 from fleetplan.simulation.streams import scaled
 from fleetplan.simulation.tally import percentile_of
+from fleetplan.simulation.verdict import planner_accepts
 from small_fleets import small_scenario
 
 REFERENCE = Path(__file__).parents[2] / "scenarios" / "reference.yaml"
@@ -106,3 +107,12 @@ def test_bursty_arrivals_have_the_cv_asked_for():
     gaps_s = np.diff(arrival_s)
     assert gaps_s.mean() == pytest.approx(1 / 2, rel=0.001)
     assert gaps_s.std() / gaps_s.mean() == pytest.approx(3, rel=0.03)
+
+
+def test_no_pool_is_accepted_at_the_very_edge_of_saturation():
+    even = {"arrival_cv": 0.3, "slo": {"percentile": 50, "ttft_ms": 60_000}}
+    kind, mix = first_kind(small_scenario(even))
+    finished_s = take_sample(kind.servers[0], 1, scaled(mix, 1e4), 1, 0).column("finished_s")
+    saturated_rps = len(finished_s) / np.ptp(finished_s)
+    assert not planner_accepts(kind.servers[0], 1, scaled(mix, 0.999 * saturated_rps))
+    assert planner_accepts(kind.servers[0], 1, scaled(mix, 0.98 * saturated_rps))

@@ -9,7 +9,7 @@ import numpy as np
 from fleetplan.simulation.arrivals import steady_requests, traced_requests
 from fleetplan.simulation.runs import MS_PER_S, Run, run_open_loop
 from fleetplan.simulation.server import Server
-from fleetplan.simulation.state import BIN_TOPS_S, Floats
+from fleetplan.simulation.state import BIN_TOPS_S, Floats, Records
 from fleetplan.simulation.streams import Load, Stream, scaled
 from fleetplan.simulation.tally import Limit, Metric, Tally, limits_of
 
@@ -25,6 +25,7 @@ LONGEST_REPLAY = 2**22  # requests, at 88 bytes each; only demand itself makes o
 LEAST_REQUESTS_TO_SHOW_GROWTH = 200
 LONE_REQUESTS, LONE_GAP_S = 1000, 86_400
 USUAL_TPOT_LIMIT_MS, BUSY_SHARE_OF_TPOT_LIMIT = 60, 0.85  # only a first guess at a run's length
+MOSTLY = 0.5
 SPREAD_OUT = 0.5  # of the batches: misses in so many make batch means trustworthy
 NEAR = 2 / 3  # of the way from the median to the limit
 STEADY_RISE = 0.9  # a correlation with time that ten batches reach by chance once in 5,000 runs
@@ -116,6 +117,11 @@ class Sample:
                     return True
         return False
 
+    @property
+    def mostly_queues(self) -> bool:
+        run = self.runs[0]
+        return self.is_steady and _had_to_queue(run, run.requests[self.judged]).mean() > MOSTLY
+
     def requests_to_settle(self) -> float:
         """How long a steady run must be for its slowest band's requests to be short beside it."""
         requests, e2e_ms = self.runs[0].requests, self.column("e2e_ms")
@@ -154,10 +160,15 @@ def _never_drains(run: Run, judged: slice) -> bool:
     if len(requests) < LEAST_REQUESTS_TO_SHOW_GROWTH:
         return False
     last = requests[-len(requests) // 4 :]
-    waits_s = last["admitted_s"] - last["arrival_s"]
-    steps = run.engines["prefill_steps"].sum()
-    prefill_step_s = run.engines["prefill_s"].sum() / max(steps, 1)
-    return bool(np.inf > waits_s.min() > 2 * prefill_step_s)
+    return bool(np.isfinite(last["admitted_s"]).any() and _had_to_queue(run, last).all())
+
+
+def _had_to_queue(run: Run, requests: Records) -> np.typing.NDArray[np.bool_]:
+    """Longer than the step that each came in would explain."""
+    waits_s = requests["admitted_s"] - requests["arrival_s"]
+    prefill_step_s = run.engines["prefill_s"].sum() / max(run.engines["prefill_steps"].sum(), 1)
+    queued: np.typing.NDArray[np.bool_] = waits_s > 2 * prefill_step_s
+    return queued
 
 
 def has_trace(load: Load) -> bool:

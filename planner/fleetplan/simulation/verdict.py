@@ -18,7 +18,7 @@ from fleetplan.simulation.sampling import (
     whole_run,
 )
 from fleetplan.simulation.server import Server
-from fleetplan.simulation.streams import Load, Stream
+from fleetplan.simulation.streams import Load, Stream, scaled
 
 PLANNER_SEED = 0
 CONFIDENCE = 0.95
@@ -30,6 +30,7 @@ LONGEST_SETTLING = 2**17  # requests; a pool that needs more is simulated with f
 SLICE_ROOM = 0.85  # so that a slice does settle in those requests
 MORE_EFFORT = 4
 MOST_TRACE_EFFORT = 16
+ROOM_BELOW_SATURATION = 1.01
 LONG_RUN = 2**18  # requests: enough to meet a few of the episodes that would fail a pool
 LARGEST_SIMULATED_POOL = 64  # replicas; a run's length and the router's work grow with them
 
@@ -44,7 +45,12 @@ def planner_accepts(server: Server, replicas: int, load: Load) -> bool:
     if (first := first_strain(server, replicas, load)).is_final:
         return first.value <= 1
     effort = max(LONG_RUN / requests_needed(load), 1)
-    return _most_strain(_settled_sample(server, replicas, load, effort, PLANNER_SEED)) <= 1
+    sample = _settled_sample(server, replicas, load, effort, PLANNER_SEED)
+    if _most_strain(sample) > 1 or not sample.mostly_queues:
+        return _most_strain(sample) <= 1
+    # At the very edge of saturation a queue wanders further the longer the run is.
+    beyond = scaled(load, ROOM_BELOW_SATURATION)
+    return not _settled_sample(server, replicas, beyond, effort, PLANNER_SEED).queue_grows
 
 
 def fails_alone(server: Server, stream: Stream) -> bool:
@@ -68,7 +74,8 @@ def first_strain(server: Server, replicas: int, load: Load) -> Strain:
         return Strain(pilot * SURE_FAILURE)
     sample = _settled_sample(server, replicas, load, 1, PLANNER_SEED)
     value = _most_strain(sample)
-    return Strain(value, value > 1 or _requests(sample) >= LONG_RUN or not sample.may_hide_misses)
+    is_doubtful = sample.mostly_queues or (_requests(sample) < LONG_RUN and sample.may_hide_misses)
+    return Strain(value, value > 1 or not is_doubtful)
 
 
 def replay(server: Server, replicas: int, load: Load, seed: int, effort: float = 1) -> Sample:
