@@ -51,6 +51,15 @@ PRICE = "finance.shortfall_price"
             "at least 1",
         ),
         (["engine.max_num_seqs=4", "bands.rag.samples=5"], "bands.rag.samples", "seqs of 4"),
+        (["bands.rag.priority=100000"], "bands.rag.priority", "out of range"),
+        *(
+            ([f"{HGX}.offers=[{offer}]", f"{key}=1e15"], key, "out of range")
+            for offer, key in [
+                (BUY, f"{HGX}.offers.buy.life_quarters"),
+                (BUY, f"{HGX}.offers.buy.min_order_nodes"),
+                (RESERVE, f"{HGX}.offers.year.term_quarters"),
+            ]
+        ),
         (["engine=trtllm", "bands.rag.priority=1"], "bands.rag.priority", "trtllm has no priority"),
         (
             ["engine=sglang", "engine.long_prefill_token_threshold=512"],

@@ -17,8 +17,11 @@ from fleetplan.inputs.quantities import (
     Quarter,
 )
 from fleetplan.inputs.section import Section
+from fleetplan.scenario.limits import LONGEST_TERM_QUARTERS, MOST_ORDER_NODES
 
 MOST_GPUS_PER_NODE = 16  # the largest HGX board made; layouts of larger nodes are too many to list
+
+Term = Annotated[PositiveCount, Field(le=LONGEST_TERM_QUARTERS)]
 RATE_KEYS = ("price_per_gpu_hour", "price_per_node_hour", "price_per_node_month")
 PRICE_KEYS = (*RATE_KEYS, "purchase_price_per_node")
 KEYS_OF_KIND = {
@@ -55,11 +58,11 @@ class Offer(Price):
     """Names the offer in orders."""
     kind: Annotated[Literal["rent", "reserve", "buy"], Keyword]
     """Rent by the quarter, reserve for a term that is paid in full, or buy."""
-    term_quarters: PositiveCount | None = None
+    term_quarters: Term | None = None
     """How long a reservation runs."""
     upfront_per_node: Amount = 0
     """Paid when a reservation is ordered."""
-    life_quarters: PositiveCount | None = None
+    life_quarters: Term | None = None
     """How long a bought node serves."""
     resale_per_node: Amount = 0
     """What a bought node fetches at the end of its life."""
@@ -67,7 +70,7 @@ class Offer(Price):
     """Support, space and staff for a bought node."""
     lead_quarters: Count = 0
     """Quarters from order to service."""
-    min_order_nodes: PositiveCount = 1
+    min_order_nodes: Annotated[PositiveCount, Field(le=MOST_ORDER_NODES)] = 1
     """The smallest order that the supplier takes."""
     max_nodes: Count | None = None
     """The most that can be ordered, or rented, in one quarter."""
