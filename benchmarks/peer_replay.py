@@ -88,7 +88,7 @@ def measured_rows() -> Iterator[tuple[object, ...]]:
         traffic = peers.traffic_of(prompt, reply, load, 10 * clients)
         served = _served("fp8-kv8", {"parallelism": {"tensor": 2}}, traffic, "h200_sxm")
         peer_ms = np.mean([request["itl_ms"] for request in served])
-        both = (f"{ms:.1f} ({ms / measured_ms - 1:+.0%})" for ms in (ours_ms, peer_ms))
+        both = (f"{ms:.1f} ({ms / measured_ms - 1:+z.0%})" for ms in (ours_ms, peer_ms))
         yield f"{prompt:,} / {reply}", clients, f"{measured_ms:.1f}", *both
 
 
