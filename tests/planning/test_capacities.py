@@ -114,5 +114,5 @@ def test_no_pool_is_accepted_at_the_very_edge_of_saturation():
     kind, mix = first_kind(small_scenario(even))
     finished_s = take_sample(kind.servers[0], 1, scaled(mix, 1e4), 1, 0).column("finished_s")
     saturated_rps = len(finished_s) / np.ptp(finished_s)
-    assert not planner_accepts(kind.servers[0], 1, scaled(mix, 0.999 * saturated_rps))
+    assert not planner_accepts(kind.servers[0], 1, scaled(mix, 0.995 * saturated_rps))
     assert planner_accepts(kind.servers[0], 1, scaled(mix, 0.98 * saturated_rps))

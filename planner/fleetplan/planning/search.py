@@ -150,7 +150,7 @@ class Search:
             started |= {own.variant: threads.submit(self._draft, own, to_beat) for own in drafts}
             self.attempts = [started[variant].result() for variant in variants]
             cheapest = min((a.solution.cost for a in self.eligible), default=math.inf)
-            rivals = [a for a in self.attempts if a.is_draft and a.may_beat(cheapest)]
+            rivals = [a for a in self.eligible if a.is_draft and a.may_beat(cheapest)]
             self.effort.begin("Looking for cheaper fleets", 2 * len(rivals) * steps)
             list(threads.map(self._finalise, rivals))
         finally:
@@ -179,7 +179,7 @@ class Search:
         if not draft.is_solved:
             return draft
         cost, slack = draft.solution.cost, 1.0 if draft.horizon.is_large else DRAFT_GAP
-        if draft.may_beat(best := to_beat.result()) and best < cost:
+        if draft.may_beat(best := to_beat.result()) and best < cost and not draft.variant.ruled_out:
             slack = min(slack, 1 - best / cost)
         if draft.lower_bound < cost * (1 - slack):
             self._prove(draft, slack)

@@ -15,9 +15,10 @@ from fleetplan.simulation.server import UNANSWERED_WEIGHT, UNLIMITED
 from fleetplan.simulation.state import MOST_SEQUENCES
 from fleetplan.simulation.streams import Stream
 
-# A small budget keeps decoding smooth, and a large one starts prompts sooner. The best is often
-# the largest whose full step is within the TPOT limit, so the steps between them are small there.
-TOKEN_BUDGETS = (128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 4096, 8192)
+# A small budget keeps decoding smooth, and a large one starts prompts sooner. Above 128 they are
+# multiples of 256: measured FP8 matrix products rise in such stairs, so a budget in between would
+# look cheaper in the smooth step time than it is (aiconfigurator's H100 tables).
+TOKEN_BUDGETS = (128, 256, 512, 768, 1024, 1536, 2048, 4096, 8192)
 FEWEST_SEQUENCES = 64
 SEQUENCES_PER_FULL_CACHE = 2  # so the cap hardly binds, yet the sampler takes little memory
 CONTEXT_STEP_TOKENS = 1024
