@@ -20,7 +20,8 @@ from fleetplan.simulation.verdict import fails_alone, pilot_strain, planner_acce
 STEP = 1.01  # between the shares tried
 LEAST_STEP = -400  # 2% of a band
 PILOT_STRIDE = 4  # steps between the shares tried for a bound
-FINER_BUDGETS = (96, 160, 320, 448, 640, 896, 1280, 3072)
+# Above 128, multiples of 256: between them, measured FP8 kernels are slower than the step time.
+FINER_BUDGETS = (64, 96, 1280, 1792, 2560, 3072, 6144, 16384)
 # A low cap on sequences trades TTFT for TPOT. A threshold lets short prompts pass long ones.
 CAPPED_BUDGETS, SEQUENCE_CAPS, THRESHOLDS = (512, 2048), (32, 128), (256, 1024)
 
