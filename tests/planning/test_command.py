@@ -15,7 +15,8 @@ from small_fleets import CHAT, VALUES
 
 NODE_COST = 2 * 3 * 2190
 DEAF_COMMAND = """
-import hashlib
+import hashlib, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 from fleetplan.cli.running import run
 run(lambda: print("working", flush=True) or hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1))
 """
