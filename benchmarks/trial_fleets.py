@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ortools.sat.python import cp_model
@@ -12,6 +13,8 @@ from fleetplan.pools.serving import PoolKind, Setup
 from fleetplan.scenario import NodeType, Scenario
 
 HOURS_IN_A_QUARTER = 2190
+
+MOST_PLACING_S = 10  # so that one hard placement cannot hold up the whole study
 
 
 class Sized(NamedTuple):
@@ -117,8 +120,15 @@ def _place(
             model.add(node[pool] <= most)
     for node in held:
         model.add(sum(count * width for count, (width, _) in zip(node, needs, strict=True)) <= gpus)
+    # Nodes are alike, so only one order of them need be tried.
+    ranks = [sum(count * (gpus + 1) ** n for n, count in enumerate(node)) for node in held]
+    for earlier, later in pairwise(ranks):
+        model.add(earlier >= later)
     solver = cp_model.CpSolver()
     solver.parameters.num_workers = 1
-    if solver.solve(model) == cp_model.INFEASIBLE:
+    solver.parameters.max_deterministic_time = MOST_PLACING_S
+    if (status := solver.solve(model)) == cp_model.INFEASIBLE:
         return None
+    if status == cp_model.UNKNOWN:
+        raise TimeoutError(f"could not tell whether {needs} fit on {nodes} nodes")
     return [[solver.value(count) for count in node] for node in held]
