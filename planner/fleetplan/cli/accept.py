@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, print_json, warn
+from fleetplan.cli.common import AsJson, answer
 from fleetplan.cli.report import PlanPath
 from fleetplan.cli.searching import PeriodName
 
@@ -23,11 +23,4 @@ def accept(
     from fleetplan.deployment.display import show_acceptance
 
     result = reports.accept(plan, results, period=period, pool=pool, band=band)
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        show_acceptance(result)
-    for note in result.notes:
-        warn(note)
-    if not result.passed:
-        raise typer.Exit(EXIT_ANSWER_IS_NO)
+    answer(result, as_json, show_acceptance, result.notes, is_yes=result.passed)

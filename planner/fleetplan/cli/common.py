@@ -1,11 +1,17 @@
 """What the commands share: exit codes, options and the two output streams."""
 
 import json
-from typing import Annotated
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from fleetplan.errors import printable
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Result = TypeVar("Result", bound="BaseModel")
 
 EXIT_FAULT = 1
 EXIT_BAD_INPUT = 2
@@ -29,3 +35,21 @@ def print_json(document: object) -> None:
 
 def warn(message: str) -> None:
     typer.echo(f"warning: {printable(message)}", err=True)
+
+
+def answer(
+    result: Result,
+    as_json: bool,
+    show: Callable[[Result], None],
+    warnings: Iterable[str],
+    is_yes: bool,
+) -> None:
+    """Print a result and its warnings, and exit with 3 if the answer is no."""
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        show(result)
+    for warning in warnings:
+        warn(warning)
+    if not is_yes:
+        raise typer.Exit(EXIT_ANSWER_IS_NO)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
+from fleetplan.cli.common import AsJson, Overrides, answer
 from fleetplan.cli.reading import read_early
 from fleetplan.cli.searching import Gap, NoCache, Source, Threads, TimeLimit, searching
 
@@ -33,11 +33,10 @@ def compare(
 
     with searching(no_cache, time_limit_s=time_limit, gap=gap, threads=threads) as options:
         result = questions.compare(*given, by=by, quick=quick, options=options)
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        show_comparison(result)
-    for warning in comparison_warnings(result):
-        warn(warning)
-    if result.cheapest is None:
-        raise typer.Exit(EXIT_ANSWER_IS_NO)
+    answer(
+        result,
+        as_json,
+        show_comparison,
+        comparison_warnings(result),
+        is_yes=result.cheapest is not None,
+    )

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
+from fleetplan.cli.common import AsJson, Overrides, answer
 from fleetplan.cli.reading import read_early
 from fleetplan.cli.searching import FleetPath, NoCache, PeriodName, Seed, Source, Threads, searching
 
@@ -57,11 +57,4 @@ def drill(
             seed=seed,
             options=options,
         )
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        show_drill(result)
-    for note in result.notes:
-        warn(note)
-    if not result.passed:
-        raise typer.Exit(EXIT_ANSWER_IS_NO)
+    answer(result, as_json, show_drill, result.notes, is_yes=result.passed)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
+from fleetplan.cli.common import AsJson, Overrides, answer
 from fleetplan.cli.reading import read_early
 from fleetplan.cli.searching import Gap, NoCache, PeriodName, Source, Threads, TimeLimit, searching
 
@@ -37,11 +37,4 @@ def explain(
         result = questions.explain(
             *given, period=period, why_not=why_not or (), quick=quick, options=options
         )
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        show_explanation(result)
-    for note in result.notes:
-        warn(note)
-    if not result.planned.cost:
-        raise typer.Exit(EXIT_ANSWER_IS_NO)
+    answer(result, as_json, show_explanation, result.notes, is_yes=bool(result.planned.cost))

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
+from fleetplan.cli.common import AsJson, Overrides, answer
 from fleetplan.cli.log_options import (
     InputColumn,
     OutputColumn,
@@ -75,11 +75,10 @@ def verify(
             log_options=reading,
             options=options,
         )
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        show_verification(as_scenario(*given), result)
-    for note in result.notes:
-        warn(note)
-    if not result.passed:
-        raise typer.Exit(EXIT_ANSWER_IS_NO)
+    answer(
+        result,
+        as_json,
+        lambda result: show_verification(as_scenario(*given), result),
+        result.notes,
+        is_yes=result.passed,
+    )

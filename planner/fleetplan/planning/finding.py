@@ -34,7 +34,7 @@ def find_fleet(quarter: Quarter, goal: Goal, prove: bool = True, slack: float = 
     """
     if quarter.load:
         slack = slack if prove or not quarter.is_large else max(slack, LARGE_DRAFT_GAP)
-        bound = _Finder(quarter, goal, quarter.capacities.effort, slack).run(prove)
+        bound = _Finder(quarter, goal, slack).run(prove)
         if goal.budget is None:
             quarter.cuts.append(Cut(goal.prices, goal.most, bound))
     return quarter.best_known(goal)
@@ -44,8 +44,11 @@ def find_fleet(quarter: Quarter, goal: Goal, prove: bool = True, slack: float = 
 class _Finder:
     quarter: Quarter
     goal: Goal
-    effort: Effort
     slack: float
+
+    @property
+    def effort(self) -> Effort:
+        return self.quarter.capacities.effort
 
     @property
     def best(self) -> Fleet | None:

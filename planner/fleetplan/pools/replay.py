@@ -19,10 +19,10 @@ from fleetplan.simulation.sampling import slice_of
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.tally import limits_of
 from fleetplan.simulation.verdict import LARGEST_SIMULATED_POOL, PLANNER_SEED, replay
+from fleetplan_solvers.sizes import ROUNDING
 
 CONFIRMATION_SEED = PLANNER_SEED + 1
 FIRST_FREE_SEED = CONFIRMATION_SEED + 1
-ROUNDING = 1e-9
 POOL_RATES = ("prefill_tokens_per_s", "decode_tokens_per_s", "goodput_rps")
 
 

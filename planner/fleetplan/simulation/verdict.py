@@ -46,8 +46,10 @@ def planner_accepts(server: Server, replicas: int, load: Load) -> bool:
         return first.value <= 1
     effort = max(LONG_RUN / requests_needed(load), 1)
     sample = _settled_sample(server, replicas, load, effort, PLANNER_SEED)
-    if _most_strain(sample) > 1 or not sample.mostly_queues:
-        return _most_strain(sample) <= 1
+    if _most_strain(sample) > 1:
+        return False
+    if not sample.mostly_queues:
+        return True
     # At the very edge of saturation a queue wanders further the longer the run is.
     beyond = scaled(load, ROOM_BELOW_SATURATION)
     return not _settled_sample(server, replicas, beyond, effort, PLANNER_SEED).queue_grows
