@@ -1,7 +1,7 @@
 """The paged KV cache: what a request holds, and what each decode step adds."""
 
 from fleetplan.simulation.compiler import compiled
-from fleetplan.simulation.server import Server
+from fleetplan.simulation.server import UNLIMITED, Server
 from fleetplan.simulation.state import Record
 
 
@@ -16,6 +16,8 @@ def blocks_held(request: Record, stored_tokens: int, server: Server) -> int:
     if request.samples > 1 or request.shared_tokens:  # dividing is slow, and most need not
         common = request.prompt_tokens // size
         full = common - request.shared_tokens // size + request.samples * (full - common)
+    if not server.window_layers:
+        return int(server.full_layers * full)
     windowed = request.samples * ((min(length, server.window_tokens) + size - 1) // size)
     return int(server.full_layers * full + server.window_layers * windowed)
 
@@ -23,6 +25,19 @@ def blocks_held(request: Record, stored_tokens: int, server: Server) -> int:
 @compiled
 def blocks_for_next_step(engine: Record) -> int:
     return int(engine.new_blocks_by_phase[engine.block_phase])
+
+
+@compiled
+def blocks_per_cycle(engine: Record, server: Server) -> int:
+    """What decoding adds in as many steps as a block has tokens."""
+    return int(engine.decode_sequences * server.full_layers * (not server.reserves_output))
+
+
+@compiled
+def steps_with_room(engine: Record, server: Server) -> int:
+    """So many decode steps, at least, fit in the cache."""
+    blocks, free = blocks_per_cycle(engine, server), server.kv_blocks - engine.used_blocks
+    return int(free // blocks * server.block_tokens) if blocks else UNLIMITED
 
 
 @compiled

@@ -3,10 +3,12 @@
 import math
 
 from fleetplan.simulation.compiler import compiled, entry_point
-from fleetplan.simulation.queues import steps_left
-from fleetplan.simulation.scheduler import step, submit, tokens_to_compute
+from fleetplan.simulation.scheduler import quiet_s, step, submit
 from fleetplan.simulation.server import Server
 from fleetplan.simulation.state import NOBODY, Floats, Record, Records
+
+TURN_BITS = 24  # of a key, below an engine's load
+CLOSED = 1 << 62  # above any open engine's key
 
 
 @entry_point
@@ -61,29 +63,22 @@ def _report_load(
     surcharge = server.unanswered_weight - 1
     ending = (engine.just_finished + surcharge * engine.just_answered) * (engine.now_s > now_s)
     known.load = engine.unfinished + surcharge * engine.unanswered + ending
-    steady_s = math.inf
-    if ending or engine.waiting or engine.prefilling > 1:
-        steady_s = 0.0
-    elif engine.prefilling:
-        chunk = min(server.max_num_batched_tokens, server.long_prefill_token_threshold)
-        whole_chunks = (tokens_to_compute(requests[engine.prefill_order[0]]) - 1) // chunk
-        steady_s = whole_chunks * server.time.by_tokens_s[chunk]
-    if engine.decoding:
-        steady_s = min(steady_s, steps_left(engine, 0) * server.time.by_tokens_s[1])
-    known.valid_until_s = engine.now_s + steady_s
+    known.valid_until_s = engine.now_s + (0.0 if ending else quiet_s(engine, requests, server))
 
 
 @compiled
 def _choose(routes: Records, last: int, server: Server) -> int:
-    """The least loaded engine; on a tie, or in round robin, the next after the last chosen."""
-    best, number = NOBODY, last
-    for _ in range(len(routes)):
-        number = number + 1 if number + 1 < len(routes) else 0
-        if not routes[number].closed and (
-            best == NOBODY or (routes[number].load < routes[best].load and not server.round_robin)
-        ):
-            best = number
-    return best
+    """The least loaded engine; on a tie, or in round robin, the next after the last chosen.
+
+    Load and turn make one key, since a branch on each would be mispredicted.
+    """
+    count, weight = len(routes), 0 if server.round_robin else 1 << TURN_BITS
+    least = CLOSED
+    for number in range(count):
+        turn = number + count * (number <= last)
+        least = min(least, routes[number].load * weight + turn + routes[number].closed * CLOSED)
+    turn = least & ((1 << TURN_BITS) - 1)
+    return NOBODY if least == CLOSED else turn - count * (turn >= count)
 
 
 @entry_point

@@ -5,13 +5,17 @@ first those begun, then waiting ones whose whole prompt fits in the cache. When 
 grow, the running request of highest rank loses its blocks and is computed again later.
 """
 
+import math
+
 from fleetplan.simulation.compiler import compiled
 from fleetplan.simulation.gaps import count_gap
 from fleetplan.simulation.paging import (
     blocks_for_next_step,
     blocks_held,
+    blocks_per_cycle,
     count_decoding,
     next_phase,
+    steps_with_room,
 )
 from fleetplan.simulation.queues import (
     decoding_index,
@@ -71,6 +75,25 @@ def step(engine: Record, requests: Records, server: Server, gaps: Floats, until_
 
 
 @compiled
+def quiet_s(engine: Record, requests: Records, server: Server) -> float:
+    """For so long, unless a request is submitted, none is answered, finished or preempted."""
+    if not engine.unfinished:
+        return math.inf
+    steps, tokens = steps_with_room(engine, server), engine.decode_sequences
+    if engine.decoding:
+        steps = min(steps, steps_left(engine, 0))
+    if engine.prefilling:
+        chunk = server.max_num_batched_tokens - tokens
+        if not (server.mixes_prefill and 0 < chunk <= server.long_prefill_token_threshold):
+            return 0.0
+        steps = min(steps, (_tokens_to_compute(requests[engine.prefill_order[0]]) - 1) // chunk)
+        tokens += chunk
+    elif _can_admit(engine, requests, server):
+        return 0.0
+    return float(steps * (server.time.by_tokens_s[tokens] + _reads_s(engine, server)))
+
+
+@compiled
 def _continue_long_prompt(
     engine: Record, requests: Records, server: Server, gaps: Floats, until_s: float
 ) -> bool:
@@ -79,9 +102,9 @@ def _continue_long_prompt(
     if engine.prefilling == 0 or not 0 < chunk <= server.long_prefill_token_threshold:
         return False
     request = requests[engine.prefill_order[0]]
-    if tokens_to_compute(request) <= chunk:
+    if _tokens_to_compute(request) <= chunk:
         return False
-    steps = (tokens_to_compute(request) - 1) // chunk
+    steps = (_tokens_to_compute(request) - 1) // chunk
     steps = min(steps, steps_left(engine, 0)) if engine.decoding else steps
     steps = _repeat_step(engine, server, gaps, until_s, steps, request.computed_tokens, chunk)
     request.computed_tokens += steps * chunk
@@ -106,8 +129,14 @@ def _repeat_step(
     sequences, floor_s = engine.decode_sequences, server.time.prefill_floor_s * (chunk > 0)
     duration_s = server.time.by_tokens_s[sequences + chunk] + _reads_s(engine, server)
     growth_s = server.time.per_context_token_s * sequences
-    now_s, used_blocks, phase = engine.now_s, engine.used_blocks, engine.block_phase
     steps, last_decode_s = 0, engine.last_decode_s
+    if most_steps > server.block_tokens and not (len(gaps) or (chunk and server.window_layers)):
+        first_s = duration_s + (_attention_s(computed_tokens, chunk, server) if chunk else 0.0)
+        if first_s >= floor_s:
+            rise_s = growth_s + server.time.per_pair_s * chunk * chunk
+            steps = _skip_cycles(engine, server, until_s, most_steps, first_s, rise_s)
+            duration_s += growth_s * steps
+    now_s, used_blocks, phase = engine.now_s, engine.used_blocks, engine.block_phase
     while True:
         attention_s = _attention_s(computed_tokens + steps * chunk, chunk, server) if chunk else 0.0
         now_s += max(duration_s + attention_s, floor_s)
@@ -121,6 +150,21 @@ def _repeat_step(
             break
     engine.now_s, engine.used_blocks, engine.block_phase = now_s, used_blocks, phase
     _count_decode_steps(engine, steps)
+    return steps
+
+
+@compiled
+def _skip_cycles(
+    engine: Record, server: Server, until_s: float, most_steps: int, first_s: float, rise_s: float
+) -> int:
+    """Sum steps that each take `rise_s` more, a cycle of phases at a time, and leave some over."""
+    size, blocks, steps = server.block_tokens, blocks_per_cycle(engine, server), 0
+    while steps + size < most_steps and engine.used_blocks + 2 * blocks <= server.kv_blocks:
+        later_s = engine.now_s + size * (first_s + rise_s * (steps + (size - 1) / 2))
+        if later_s >= until_s:
+            break
+        engine.now_s, steps = later_s, steps + size
+        engine.used_blocks += blocks
     return steps
 
 
@@ -139,7 +183,7 @@ def _step_with_prefill(
             _admit(engine, requests, server)
         request = requests[engine.prefill_order[position]]
         chunk = min(
-            tokens_to_compute(request),
+            _tokens_to_compute(request),
             server.max_num_batched_tokens - tokens,
             server.long_prefill_token_threshold,
         )
@@ -158,7 +202,7 @@ def _step_with_prefill(
 
 
 @compiled
-def tokens_to_compute(request: Record) -> int:
+def _tokens_to_compute(request: Record) -> int:
     """Of a prompt that has been admitted, with what was generated before a preemption."""
     return int(request.prompt_tokens + request.generated_tokens - request.computed_tokens)
 
@@ -233,7 +277,7 @@ def _end_prefills(engine: Record, requests: Records, server: Server, gaps: Float
     begun, engine.prefilling = engine.prefilling, 0
     for index in engine.prefill_order[:begun]:
         request = requests[index]
-        if tokens_to_compute(request):
+        if _tokens_to_compute(request):
             engine.prefill_order[engine.prefilling] = index
             engine.prefilling += 1
             continue
