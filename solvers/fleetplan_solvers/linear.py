@@ -91,6 +91,9 @@ def _solve_with_highs(model: Model, seconds: float | None, solver: Solver) -> So
         node_limit=solver.most_branches,
     )
     parameters.highs.int_options["threads"] = 1
+    if solver.most_branches:  # restarts and trial branches pay off only in a longer search
+        parameters.highs.bool_options["mip_allow_restart"] = False
+        parameters.highs.int_options["mip_pscost_minreliable"] = 0
     result = mathopt.solve(copy, mathopt.SolverType.HIGHS, params=parameters)
     reason, reasons = result.termination.reason, mathopt.TerminationReason
     if reason in (reasons.INFEASIBLE, reasons.INFEASIBLE_OR_UNBOUNDED):

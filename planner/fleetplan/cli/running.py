@@ -20,10 +20,12 @@ from fleetplan.files import WRITING
 SHOW_CURSOR = "\x1b[?25h"  # a progress bar hides it
 POLL_S = 0.2  # on Windows, only a wait that times out notices Ctrl-C
 OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's own is 700
+SWITCH_INTERVAL_S = 0.0002  # Python's own 5 ms keeps a simulating thread waiting after each run
 
 
 def run(command: Callable[[], object]) -> None:
     _collect_garbage_seldom()
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
     prepare_streams()
     try:
         _run_interruptibly(command)

@@ -24,7 +24,7 @@ from fleetplan_solvers.sizes import Floats, Pick, Sizes
 LARGE_FLEET_GAP = 0.008
 LARGE_DRAFT_GAP = 0.03  # for a fleet that is only to be a good one
 GAP_FOR_ROUNDING = 0.005  # the part of a gap that whole nodes usually take
-PLACING_GAP, PLACING_BRANCHES = 0.001, 200  # for a few pools that are already chosen
+PLACING_GAP, PLACING_BRANCHES = 0.002, 50  # for a few pools that are already chosen
 
 
 def find_fleet(quarter: Quarter, goal: Goal, prove: bool = True, slack: float = 0) -> Fleet | None:
@@ -125,7 +125,8 @@ class _Finder:
     def _place(self, curves: set[Hashable]) -> None:
         """Keep the best fleet of these pools, if it is better than the best so far."""
         cutoff = self.goal.value(best) * (1 - BETTER) if (best := self.best) else None
-        solver = replace(self._solver(), gap=PLACING_GAP, most_branches=PLACING_BRANCHES)
+        gap = GAP_FOR_ROUNDING if self.slack else PLACING_GAP
+        solver = replace(self._solver(), gap=gap, most_branches=PLACING_BRANCHES)
         while True:
             # Where a limit binds, a band may have to be split into pools of any size.
             problem = self.quarter.problem(self.goal)

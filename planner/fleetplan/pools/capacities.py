@@ -70,7 +70,8 @@ class Capacities:
         jobs = [(c, size) for c, size in wanted if self._stages_done[c.trial, size] == stage]
         if stage == ROUGH:  # the larger size first, since it bounds the smaller
             jobs = list(dict(jobs).items())
-        results = self.effort.map(lambda job: self._simulate(*job, stage), jobs)
+        # A draft has a thread of its own, and must not hold up the search that takes longest.
+        results = self.effort.map(lambda job: self._simulate(*job, stage), jobs, self.is_draft)
         for (curve, size), found in zip(jobs, results, strict=True):
             self._stages_done[curve.trial, size] += 1
             if found.is_final or (self.is_draft and stage == MEASURED):

@@ -63,11 +63,13 @@ class Effort:
         """How near to a lower bound is near enough."""
         return usual if self.options.gap is None else self.options.gap
 
-    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-        """Side by side. The work must not itself call `map`."""
+    def map(
+        self, work: Callable[[Job], Result], jobs: Iterable[Job], in_turn: bool = False
+    ) -> list[Result]:
+        """Side by side; or `in_turn`, leaving the workers free. The work must not call `map`."""
         if self.ended.is_set():
             raise AbandonedError
-        return list(self.workers.map(work, jobs))
+        return list((map if in_turn else self.workers.map)(work, jobs))
 
     def begin(self, stage: str, steps: int) -> None:
         self._stage, self._steps, self._done = stage, max(steps, 1), -1

@@ -30,6 +30,7 @@ USUAL_STEPS_BELOW_CEILING = 12
 LIKELIEST_BUDGET = 512  # tokens: the best more often than any other
 USUAL_SLOPE = 0.2  # of the logarithm of the strain, for each step: it doubles in about 3.5%
 MOST_FLATTENING = 3  # of the slope from one guess to the next, since two points are noisy
+LONGEST_FIRST_DROP = 6  # steps: strain leaps at saturation, and then overstates how far it is
 GUESSES = 4  # by interpolation, before falling back on halving
 
 
@@ -139,7 +140,8 @@ def highest_passing(
         if 0 < found < math.inf and tries <= GUESSES:
             if last and (rise := (math.log(found) - last[1]) / (step - last[0])) > 0:
                 slope = max(rise, slope / MOST_FLATTENING)
-            guess, last = step - math.log(found) / slope, (step, math.log(found))
+            drop = min(math.log(found) / slope, LONGEST_FIRST_DROP * 2 ** (tries - 1))
+            guess, last = step - drop, (step, math.log(found))
         elif passing in steps and failing in steps:
             guess = (passing + failing) / 2
         else:

@@ -36,7 +36,7 @@ class Run:
     @property
     def tpot_ms(self) -> Floats:
         """NaN for a reply of one token, which has none."""
-        finished_s, gaps = self.requests["finished_s"], self.requests["output_tokens"] - 1
+        finished_s, gaps = self.requests["finished_s"].copy(), self.requests["output_tokens"] - 1.0
         with np.errstate(invalid="ignore"):
             tpot_ms = (finished_s - self.requests["first_token_s"]) * MS_PER_S / gaps
         return np.where(np.isinf(finished_s) & (gaps > 0), np.inf, tpot_ms)
@@ -59,8 +59,9 @@ def run_open_loop(
     engines = np.zeros(replicas * server.engines, ENGINE)
     routes = np.zeros(len(engines), ROUTE)
     gaps = np.zeros((slices, gap_bands, BINS))
-    for part in range(slices):
-        first, stop = (len(requests) * edge // slices for edge in (part, part + 1))
+    calls = slices if gap_bands else 1  # after each, a thread must wait for Python's lock
+    for part in range(calls):
+        first, stop = (len(requests) * edge // calls for edge in (part, part + 1))
         until_s = math.inf if stop == len(requests) else -math.inf
         route(engines, routes, requests, server, gaps[part], first, stop, until_s)
     return Run(server, requests, engines, gaps)

@@ -1,7 +1,7 @@
 """Serving a load for long enough to judge it, and tallying what came out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +39,7 @@ class Sample:
     load: Load
     runs: tuple[Run, ...]
     is_steady: bool = False
+    _columns: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def judged(self) -> slice:
@@ -49,20 +50,25 @@ class Sample:
         return slice(count * WARM_UP_SLICES // SLICES, count * (SLICES - TAIL_SLICES) // SLICES)
 
     def column(self, name: str) -> Floats:
-        """A field, or a latency, of the requests that count."""
+        """A field, or a latency, of the requests that count. It may be shared: do not change it."""
+        if name in self._columns:
+            return self._columns[name]
         fields = self.runs[0].requests.dtype.names or ()
-        columns = [
-            run.requests[name] if name in fields else getattr(run, name) for run in self.runs
-        ]
-        return np.concatenate([column[self.judged] for column in columns])
+        runs = (replace(run, requests=run.requests[self.judged]) for run in self.runs)
+        column = np.concatenate(
+            [run.requests[name] if name in fields else getattr(run, name) for run in runs]
+        )
+        if self.is_steady:  # the replays of a trace may be too long to keep
+            self._columns[name] = column
+        return column
 
     def values(self, band: int, metric: Metric) -> Floats:
         """NaN for the requests of other bands, and for those that have no such value."""
         if metric == "error_rate":
             values = np.isinf(self.column("finished_s")).astype(float)
         else:
-            values = self.column(metric)
-            values += self.load[band][0].band.ttft_overhead_ms * (metric != "tpot_ms")
+            overhead_ms = self.load[band][0].band.ttft_overhead_ms * (metric != "tpot_ms")
+            values = self.column(metric) + overhead_ms
         return values if len(self.load) == 1 else np.where(self._bands == band, values, np.nan)
 
     def gap_counts(self, band: int) -> Floats:
@@ -126,10 +132,8 @@ class Sample:
         """How long a steady run must be for its slowest band's requests to be short beside it."""
         requests, e2e_ms = self.runs[0].requests, self.column("e2e_ms")
         served = np.isfinite(e2e_ms)
-        bands = self._bands[served]
-        means_ms = np.bincount(bands, e2e_ms[served], 1) / np.maximum(
-            np.bincount(bands, None, 1), 1
-        )
+        totals_ms = np.bincount(self._bands, np.where(served, e2e_ms, 0))
+        means_ms = totals_ms / np.maximum(np.bincount(self._bands, served), 1)
         rps = len(requests) / requests["arrival_s"][-1]
         return float(rps * means_ms.max() / MS_PER_S * LIFETIMES_PER_SLICE * SLICES)
 
