@@ -3,7 +3,7 @@
 import math
 from bisect import bisect
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -56,7 +56,7 @@ class Lengths(Section):
 
     @property
     def mean_tokens(self) -> float:
-        return _curve(self).mean() if self.mean is None else self.mean
+        return _curve(self).mean if self.mean is None else self.mean
 
     def at(self, shares: "NDArray[np.float64]") -> "NDArray[np.int64]":
         """The quantile function: uniform shares in, lengths out."""
@@ -107,6 +107,7 @@ class _Curve:
         log = _on_line(self.scores, self.logs, score)
         return self.top if log >= math.log(self.top) else math.exp(max(log, 0))
 
+    @cached_property
     def mean(self) -> float:
         total = sum(w * self.tokens(score) for score, w in zip(_SCORES, _WEIGHTS, strict=True))
         return total / sum(_WEIGHTS)
@@ -125,7 +126,7 @@ def _curve(lengths: Lengths) -> _Curve:
     for _ in range(_BISECTIONS):  # for the median that gives the mean, once clipped
         middle = (low + high) / 2
         curve = _through([0, 1], [middle, middle + sigma], lengths.max)
-        low, high = (middle, high) if curve.mean() < lengths.mean else (low, middle)
+        low, high = (middle, high) if curve.mean < lengths.mean else (low, middle)
     return curve
 
 
