@@ -77,6 +77,20 @@ def test_a_pool_whose_misses_come_in_rare_episodes_is_not_overrated():
     assert max(np.mean([s.tallies[n].share for s in samples]) for n in (0, 1)) <= 0.01
 
 
+@pytest.mark.parametrize(("tpot_ms", "rps"), [(12, 49), (30, 70)])
+def test_a_short_run_is_doubted_when_its_misses_are_bunched(tpot_ms, rps):
+    """Bursts make these pools miss too often in the long run, yet many short runs pass."""
+    chat = {"input_tokens": 256, "output_tokens": {"mean": 400, "cv": 1, "max": 2000}}
+    chat |= {"arrival_cv": 3, "slo": {"tpot_ms": tpot_ms}}
+    kind, mix = first_kind(small_scenario(chat))
+    server, load = kind.servers[0], scaled(mix, rps)
+    assert take_sample(server, 2, load, 16, 99).tallies[0].share > 0.015
+    samples = [take_sample(server, 2, load, 1, seed) for seed in range(20)]
+    lucky = [s for s in samples if s.tallies[0].share + s.tallies[0].error(0.95) <= 0.01]
+    assert len(lucky) >= 5
+    assert all(sample.may_hide_misses or sample.has_stray_misses for sample in lucky)
+
+
 def test_a_queue_that_grows_fails_however_loose_the_limit():
     kind, mix = first_kind(small_scenario({"slo": {"ttft_ms": 3_000_000}}))
     most = kind.ceiling.fluid_multiple(mix)

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from bisect import bisect_left
 from functools import cache
 
 import numpy as np
@@ -159,3 +160,20 @@ def test_the_steps_of_where_the_gpus_go_add_up_and_the_margin_has_its_price():
     assert steps["failure cover"] == 2
     node_cost = 2 * 3 * HOURS
     assert plan.margin_cost.total == pytest.approx(plan.cost.total - bare.cost.total, abs=node_cost)
+
+
+@pytest.mark.parametrize("replicas", [3, 5, 11])
+def test_no_node_is_lost_to_the_grid_of_loads_or_to_interpolation(replicas):
+    """At the highest rate that so many replicas pass, to a tenth of the grid's step."""
+    settings = {"node_types": [SINGLE], "resilience": {"lose": "none"}}
+    candidates = Candidates(scenario := small_scenario(**settings))
+    (kind,) = candidates.kinds(candidates.traffic.load(periods(scenario)[0]))
+    rates = replicas * np.geomspace(1, 30, 3400)
+
+    def fails(rps):
+        return not planner_accepts(kind.servers[0], replicas, ((kind.streams[0], rps),))
+
+    most_rps = rates[bisect_left(rates, True, key=fails) - 2]
+    assert not fails(most_rps)
+    plan = fleetplan.plan(small_scenario({"peak_rps": most_rps}, **settings))
+    assert plan.periods[0].nodes == {"single": replicas}

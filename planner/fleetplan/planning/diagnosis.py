@@ -13,7 +13,7 @@ from fleetplan.planning.horizon import Horizon, Solution
 from fleetplan.planning.search import Search
 from fleetplan.planning.variants import Variant
 from fleetplan.plans.words import counted, limit_words, money, node_words, value_words
-from fleetplan.pools.capacities import SIZES
+from fleetplan.pools.curves import SIZES
 from fleetplan.pools.rejections import Screening
 from fleetplan_solvers.orders import OrderProblem, Outcome
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.quarter import Quarter
-from fleetplan.pools.capacities import curve_in
+from fleetplan.pools.curves import curve_in
 from fleetplan.pools.effort import Effort
 from fleetplan_solvers.cuts import Cut
 from fleetplan_solvers.fleet import Fleet, FleetProblem
@@ -140,7 +140,7 @@ class _Finder:
 
     def _search(self, simulate: bool) -> bool:
         """Look for ever better fleets. True once it is shown that there is no better one."""
-        search = FleetSearch(self._solver(), _is_simulated)
+        search = FleetSearch(self._solver(), self._is_simulated)
         while not ((best := self.best) and self.effort.is_out_of_time):
             search.solver = self._solver()
             was_asked = self.effort.options.gap is not None
@@ -189,8 +189,11 @@ class _Finder:
         return Solver(self.effort.options.solver, deadline_s, self.gap / 2)
 
     def _learn(self, picks: list[Pick]) -> bool:
-        return self.quarter.capacities.learn((curve_in(option), alive) for option, alive in picks)
+        known, pools = self.quarter.capacities, [(curve_in(o), alive) for o, alive in picks]
+        is_hopeful = self.quarter.tries_near_misses(self.goal)
+        return known.learn(pools) or (is_hopeful and known.try_near_misses(pools))
 
-
-def _is_simulated(picks: list[Pick]) -> bool:
-    return not any(curve_in(option).unmeasured(alive) for option, alive in picks)
+    def _is_simulated(self, picks: list[Pick]) -> bool:
+        is_hopeful = self.quarter.tries_near_misses(self.goal)
+        pools = ((curve_in(option), alive) for option, alive in picks)
+        return not any(c.unmeasured(n) or (is_hopeful and n == c.near_miss) for c, n in pools)

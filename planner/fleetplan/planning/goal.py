@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fleetplan.pools.capacities import Curve, curve_of
+from fleetplan.pools.curves import Curve, curve_of
 from fleetplan_solvers.cuts import Nodes
 from fleetplan_solvers.fleet import Budget, Fleet
 

@@ -11,7 +11,8 @@ from fleetplan.finance.lots import discount
 from fleetplan.finance.supply import Supply
 from fleetplan.planning.search import Deployment
 from fleetplan.plans.plan import GpuStep, MarginCost
-from fleetplan.pools.capacities import MEASURED, SIZES, capacity_of, curve_of
+from fleetplan.pools.capacities import MEASURED, capacity_of
+from fleetplan.pools.curves import SIZES, curve_of
 from fleetplan.pools.effort import Effort
 from fleetplan.pools.serving import PoolKind
 from fleetplan.scenario import Period

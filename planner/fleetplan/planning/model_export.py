@@ -8,7 +8,8 @@ from fleetplan.planning.horizon import Horizon
 from fleetplan.planning.variants import variant_of
 from fleetplan.plans.plan import Plan
 from fleetplan.pools.candidates import Candidates
-from fleetplan.pools.capacities import Capacities, curve_in
+from fleetplan.pools.capacities import Capacities
+from fleetplan.pools.curves import curve_in
 from fleetplan.pools.effort import Effort
 from fleetplan_solvers.formulation import Formulation
 from fleetplan_solvers.linear import model_text

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 
 from fleetplan.plans.fleet import Layout, PoolSpec
-from fleetplan.pools.capacities import curve_of
+from fleetplan.pools.curves import curve_of
 from fleetplan.simulation.server import UNLIMITED
 from fleetplan_solvers.fleet import ChosenPool, Fleet
 

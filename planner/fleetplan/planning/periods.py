@@ -10,8 +10,8 @@ from fleetplan.planning.search import Deployment
 from fleetplan.plans.failures import restart_s, uncovered_hours_per_year
 from fleetplan.plans.fleet import Pool, StatedCapacity
 from fleetplan.plans.plan import PlannedPeriod
-from fleetplan.pools.capacities import curve_of
 from fleetplan.pools.ceiling import Ceiling
+from fleetplan.pools.curves import curve_of
 from fleetplan.pools.replay import PoolReplay
 from fleetplan.scenario import NodeType, Period, Scenario
 from fleetplan_solvers.fleet import ChosenPool

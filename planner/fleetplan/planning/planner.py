@@ -17,7 +17,7 @@ from fleetplan.plans.cautions import cautions
 from fleetplan.plans.fleet_file import running_pools
 from fleetplan.plans.plan import Alternative, CandidateList, Configuration, Cost, Plan
 from fleetplan.pools.candidates import Candidates, groups_of
-from fleetplan.pools.capacities import SIZES
+from fleetplan.pools.curves import SIZES
 from fleetplan.pools.effort import Effort
 from fleetplan.pools.rejections import Screening, refusal_warnings, rejections_of, screen_configs
 from fleetplan.pools.serving import TOKEN_BUDGETS

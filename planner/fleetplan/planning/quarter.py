@@ -8,7 +8,8 @@ from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.variants import Variant
 from fleetplan.plans.failures import cover_of
 from fleetplan.pools.candidates import Candidates
-from fleetplan.pools.capacities import Capacities, Curve, curve_of
+from fleetplan.pools.capacities import Capacities
+from fleetplan.pools.curves import Curve, curve_of
 from fleetplan.simulation.streams import Load
 from fleetplan_solvers.cuts import Cut
 from fleetplan_solvers.fleet import Fleet, FleetProblem, NodeKind, PoolOption
@@ -31,7 +32,7 @@ class Quarter:
         self.cover = cover_of(candidates.scenario.resilience)
         amounts = dict(load)
         self.curves = [
-            Curve(kind, tuple((stream, amounts[stream]) for stream in kind.streams), capacities)
+            Curve(kind, tuple((s, amounts[s]) for s in kind.streams), capacities.known)
             for kind in candidates.kinds(load)
             if variant.admits(kind) and kind.fits
         ]
@@ -63,19 +64,24 @@ class Quarter:
         problem = replace(self.problem(goal), max_objective=goal.value(best) if best else None)
         return Pricing.of(problem).lower_bound()
 
+    def tries_near_misses(self, goal: Goal) -> bool:
+        """Only to save a node of a small fleet, where one counts."""
+        return bool(self.fleets) and not self.is_large and goal.budget is None
+
     def problem(self, goal: Goal, simulated_only: bool = False) -> FleetProblem:
         """With optimistic capacities wherever none has been simulated, or without those sizes."""
         kinds = tuple(
             NodeKind(name, gpus, goal.prices[name], goal.most.get(name))
             for name, gpus in self.node_gpus.items()
         )
+        hopeful = self.tries_near_misses(goal)
         options = tuple(
             PoolOption(
                 curve, curve.node_type, curve.gpus, curve.demands, spans, goal.pool_price(curve)
             )
             for curve in self.curves
             if goal.most.get(curve.node_type, math.inf) > self.cover.nodes
-            and (spans := curve.simulated_spans() if simulated_only else curve.spans())
+            and (spans := curve.simulated_spans() if simulated_only else curve.spans(hopeful))
         )
         demands = tuple(stream.name for stream, _ in self.load)
         return FleetProblem(

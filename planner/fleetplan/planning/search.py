@@ -13,7 +13,8 @@ from fleetplan.planning.tidy import disruption, tidy
 from fleetplan.planning.variants import Variant, variants_of
 from fleetplan.plans.fleet import Layout
 from fleetplan.pools.candidates import Candidates
-from fleetplan.pools.capacities import Capacities, curve_of
+from fleetplan.pools.capacities import Capacities
+from fleetplan.pools.curves import Known, curve_of
 from fleetplan.pools.effort import Effort
 from fleetplan.pools.replay import CONFIRMATION_SEED, PoolReplay, replay_pools, run_pool
 from fleetplan_solvers.fleet import ChosenPool, Fleet
@@ -138,7 +139,7 @@ class Search:
         )
         is_huge = HUGE_FLEET_GPUS <= likeliest.last_quarter().least_gpus < math.inf
         drafts = [
-            self._horizon(other.variant, Capacities(self.effort, True, only_largest=is_huge))
+            self._horizon(other.variant, Capacities(self.effort, True, Known(only_largest=is_huge)))
             for other in others
         ]
         steps = len(self.supply.quarters) * max(len(self.candidates.scenario.futures), 1)

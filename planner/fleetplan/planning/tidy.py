@@ -6,7 +6,7 @@ from itertools import pairwise
 from fleetplan.planning.finding import find_fleet
 from fleetplan.planning.goal import BETTER, Goal
 from fleetplan.planning.horizon import Horizon
-from fleetplan.pools.capacities import curve_of
+from fleetplan.pools.curves import curve_of
 from fleetplan_solvers.fleet import Budget, Fleet
 from fleetplan_solvers.orders import Need, Schedule
 

@@ -1,50 +1,24 @@
-"""What is known so far of each candidate's capacity, and optimistic bounds on the rest.
-
-Three assumptions let one measurement bound others. A pool carries no more for each replica than a
-larger one does, and no more of a band than it would with less of the others. And more of a band
-that it already serves takes at least the replicas that its work would fill if it came evenly.
-"""
+"""Simulating the capacities that a search asks about, a stage at a time."""
 
 import math
-from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import pairwise
-from typing import cast
 
+from fleetplan.pools.curves import Curve, Finding, Known, Trial
 from fleetplan.pools.effort import Effort
 from fleetplan.pools.measure import (
     Capacity,
     bound_capacity,
+    carrier_of,
     confirm_capacity,
     measure_capacity,
-    most_worth_trying,
 )
-from fleetplan.pools.serving import Config, PoolKind, Setup
-from fleetplan.simulation.streams import Load, Stream
-from fleetplan_solvers.fleet import ChosenPool, PoolOption, Span
+from fleetplan.pools.serving import PoolKind
+from fleetplan.simulation.streams import Load
 from fleetplan_solvers.sizes import ROUNDING
 
-# Capacity is interpolated between these numbers of replicas, and in proportion beyond the last.
-SIZES = (1, 2, 3, 4, 6, 8, 16, 32, 64)
-MIX_DIGITS = 4  # so that bands that grow alike are the same mix in every quarter
-MOST_REPLICAS = 10**7
-REPAIR_STEP = 0.99
 ROUGH, MEASURED, CONFIRMED = range(3)  # the stages of finding a capacity
-
-Mix = tuple[float, ...]  # each stream's amount, over the first's
-Trial = tuple[PoolKind, Mix, float]  # with the highest multiple of the mix that is tried
-
-
-@dataclass(frozen=True)
-class Finding:
-    """At this size and below, a replica carries no more than these amounts together."""
-
-    size: float
-    amounts: dict[Stream, float]
-    slack: float  # the share of the replica that its ceiling would still leave free
 
 
 @dataclass
@@ -52,13 +26,10 @@ class Capacities:
     effort: Effort
     is_draft: bool = False
     """Skips the last stage, so that a capacity may be a step or two too high."""
-    only_largest: bool = False
-    """Takes every size to be as good as the largest: near enough for a draft of a huge fleet."""
-    measured: dict[Trial, dict[int, Capacity]] = field(default_factory=lambda: defaultdict(dict))
-    findings: dict[Config, list[Finding]] = field(default_factory=lambda: defaultdict(list))
+    known: Known = field(default_factory=Known)
     _stages_done: Counter[tuple[Trial, int]] = field(default_factory=Counter)
 
-    def learn(self, picks: Iterable[tuple["Curve", int]]) -> bool:
+    def learn(self, picks: Iterable[tuple[Curve, int]]) -> bool:
         """Simulate around these numbers of live replicas. False if nothing was left to simulate.
 
         Only the cheapest stage that is due is run: other pools may look better after it.
@@ -75,15 +46,33 @@ class Capacities:
         for (curve, size), found in zip(jobs, results, strict=True):
             self._stages_done[curve.trial, size] += 1
             if found.is_final or (self.is_draft and stage == MEASURED):
-                self.measured[curve.trial][size] = found
-            self.findings[curve.kind.config].append(_finding(curve, size, found))
+                self.known.measured[curve.trial][size] = found
+            self.known.findings[curve.kind.config].append(_finding(curve, size, found))
         return True
 
-    def _simulate(self, curve: "Curve", size: int, stage: int) -> Capacity:
+    def try_near_misses(self, picks: Iterable[tuple[Curve, int]]) -> bool:
+        """Give each pool that is a near miss its whole load. False if none was."""
+        jobs = [curve for curve, alive in dict.fromkeys(picks) if alive == curve.near_miss]
+        setups = self.effort.map(self._try_near_miss, jobs, self.is_draft)
+        for curve, setup in zip(jobs, setups, strict=True):
+            curve.settle_near_miss(setup)
+        return bool(jobs)
+
+    def _try_near_miss(self, curve: Curve) -> int | None:
+        kind, size = curve.kind, curve.near_miss
+        likeliest = kind.setups.index(curve.setup(size))
+        traffic = [(stream.identity, amount) for stream, amount in curve.load]
+        setup: int | None = self.effort.store.remember(
+            ("carrier", kind.setups_identity, traffic, size, likeliest),
+            lambda: carrier_of(kind.servers, size, curve.load, likeliest),
+        )
+        return setup
+
+    def _simulate(self, curve: Curve, size: int, stage: int) -> Capacity:
         return capacity_of(curve.kind, curve.unit_load, size, self.effort, stage, curve.most)
 
 
-def _finding(curve: "Curve", size: int, found: Capacity) -> Finding:
+def _finding(curve: Curve, size: int, found: Capacity) -> Finding:
     amounts = {stream: found.multiple * amount / size for stream, amount in curve.unit_load}
     slack = 1 - found.multiple / size / curve.kind.ceiling.multiple(curve.unit_load)
     if found.multiple * (1 + ROUNDING) >= curve.most:  # it may carry more, so it bounds no size
@@ -109,125 +98,3 @@ def capacity_of(
     traffic = [(stream.identity, amount) for stream, amount in mix]
     inputs = "capacity", stage, kind.setups_identity, traffic, size, most
     return Capacity(*effort.store.remember(inputs, simulate))
-
-
-class Curve:
-    """The share of one quarter's load that a candidate carries, by the number of live replicas."""
-
-    def __init__(self, kind: PoolKind, load: Load, known: Capacities) -> None:
-        self.kind, self.load = kind, load
-        self.node_type, self.gpus = kind.config.node_type.name, kind.config.replica.gpus
-        mix = tuple(float(f"{amount / load[0][1]:.{MIX_DIGITS}g}") for _, amount in load)
-        self.demands = tuple(stream.name for stream in kind.streams)
-        self.unit_load: Load = tuple(zip(kind.streams, mix, strict=True))
-        self.most = most_worth_trying(self.unit_load, load[0][1])
-        self.trial: Trial = kind, mix, self.most
-        self._measured = known.measured[self.trial]
-        self._only_largest = known.only_largest
-        self._findings, self._findings_read = known.findings[kind.config], 0
-        self._correction = 1.0
-        self._spans: tuple[Span, ...] | None = None
-
-    def spans(self) -> tuple[Span, ...]:
-        """Up to the first size that carries it all, which is the only one for a shared pool."""
-        if self._read_findings() or self._spans is None:
-            self._spans = self._build_spans()
-        return self._spans
-
-    def simulated_spans(self) -> tuple[Span, ...]:
-        if not self._measured:
-            return ()
-        return tuple(
-            Span(s.most, s.most, s.share_at_most, s.share_at_most)
-            if self.unmeasured(s.least)
-            else s
-            for s in self.spans()
-            if not self.unmeasured(s.most)
-        )
-
-    def share(self, alive: int) -> float:
-        if stated_rps := self.kind.stated_rps:
-            stream, amount = self.load[0]
-            return self._correction * alive * stated_rps / stream.unit_rps / amount
-        if alive > SIZES[-1]:
-            return self._share_at(len(SIZES) - 1) * alive / SIZES[-1]
-        above = bisect_left(SIZES, alive)
-        if alive == SIZES[above]:
-            return self._share_at(above)
-        part = (alive - SIZES[above - 1]) / (SIZES[above] - SIZES[above - 1])
-        return (1 - part) * self._share_at(above - 1) + part * self._share_at(above)
-
-    def unmeasured(self, alive: int) -> list[int]:
-        """The sizes still to be simulated before `share(alive)` rests on simulation alone."""
-        around = _positions_around(SIZES[-1] if self._only_largest else alive)
-        sizes = [1] if self.kind.stated_rps else (SIZES[position] for position in around)
-        return [size for size in sizes if size not in self._measured]
-
-    def setup(self, alive: int) -> Setup:
-        nearest = min(self._measured, key=lambda size: abs(math.log(size / alive)), default=None)
-        return self.kind.setups[self._measured[nearest].setup if nearest else 0]
-
-    def simulated_rps_of_one(self) -> float:
-        """For one replica, which must have been measured."""
-        return self._measured[1].multiple * self.load[0][0].unit_rps
-
-    def refute(self, alive: int, share: float) -> None:
-        """A replay showed that this many replicas do not carry this share."""
-        self._correction *= REPAIR_STEP * min(share / self.share(alive), 1)
-        self._spans = None
-
-    @cached_property
-    def _ceiling(self) -> float:
-        return self.kind.ceiling.multiple(self.load)
-
-    @cached_property
-    def _most_per_replica(self) -> list[float]:
-        return [self._ceiling] * len(SIZES)
-
-    def _share_at(self, position: int) -> float:
-        if (size := SIZES[position]) in self._measured:
-            return self._correction * self._measured[size].multiple / self.load[0][1]
-        return self._correction * self._most_per_replica[position] * size
-
-    def _read_findings(self) -> bool:
-        amounts, most, applied = dict(self.load), self._most_per_replica, False
-        for finding in self._findings[self._findings_read :]:
-            if finding.amounts.keys() <= amounts.keys():
-                share = max(own / amounts[stream] for stream, own in finding.amounts.items())
-                if share and len(finding.amounts) == len(amounts):
-                    share = min(share, 1 / (1 / self._ceiling + finding.slack / share))
-                most[:] = [
-                    min(old, share) if size <= finding.size else old
-                    for old, size in zip(most, SIZES, strict=True)
-                ]
-                applied = True
-        self._findings_read = len(self._findings)
-        return applied
-
-    def _build_spans(self) -> tuple[Span, ...]:
-        spans: list[Span] = []
-        for below, most in pairwise((0, *SIZES, MOST_REPLICAS)):
-            span = Span(below + 1, most, self.share(below + 1), self.share(most))
-            if span.share_at_most >= 1:
-                enough = span.least
-                if (short := 1 - span.share_at_least) > 0:
-                    enough += math.ceil(short / span.share_per_replica - ROUNDING)
-                least = enough if len(self.load) > 1 else span.least
-                last = Span(least, enough, self.share(least), max(self.share(enough), 1))
-                return (*spans, last)
-            if span.share_at_least > 0 and len(self.load) == 1 and most < MOST_REPLICAS:
-                spans.append(span)
-        return tuple(spans)
-
-
-def curve_in(option: PoolOption) -> Curve:
-    return cast(Curve, option.key)
-
-
-def curve_of(pool: ChosenPool) -> Curve:
-    return curve_in(pool.option)
-
-
-def _positions_around(alive: int) -> list[int]:
-    above = min(bisect_left(SIZES, alive), len(SIZES) - 1)
-    return [above] if alive >= SIZES[above] else [above - 1, above]

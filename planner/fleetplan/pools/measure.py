@@ -125,6 +125,12 @@ def confirm_capacity(servers: list[Server], replicas: int, mix: Load, found: Cap
     return NO_CAPACITY
 
 
+def carrier_of(servers: list[Server], replicas: int, load: Load, likeliest: int) -> int | None:
+    """The position of a server that passes exactly this load: the likeliest, or one beside it."""
+    positions = (n for n in (likeliest, likeliest + 1, likeliest - 1) if 0 <= n < len(servers))
+    return next((n for n in positions if planner_accepts(servers[n], replicas, load)), None)
+
+
 def highest_passing(
     strain_at: Callable[[int], float], steps: range, start: int, slope: float
 ) -> int | None:

@@ -26,7 +26,7 @@ LEAST_REQUESTS_TO_SHOW_GROWTH = 200
 LONE_REQUESTS, LONE_GAP_S = 1000, 86_400
 USUAL_TPOT_LIMIT_MS, BUSY_SHARE_OF_TPOT_LIMIT = 60, 0.85  # only a first guess at a run's length
 MOSTLY = 0.5
-SPREAD_OUT = 0.5  # of the batches: misses in so many make batch means trustworthy
+ENOUGH_EPISODES = 50  # of misses, for batch means to be trusted; at 15 they were not
 NEAR = 2 / 3  # of the way from the median to the limit
 STEADY_RISE = 0.9  # a correlation with time that ten batches reach by chance once in 5,000 runs
 GROWTH_IN_LATENCY = 1.05  # from the first batches to the last
@@ -111,10 +111,10 @@ class Sample:
     def may_hide_misses(self) -> bool:
         """Near saturation, misses come in rare, long episodes, of which a run may meet none.
 
-        The sign is a latency near its limit, with too few batches that miss to tell the error.
+        The sign is a latency near its limit, with too few episodes to tell the error.
         """
         for band, tally in self._banded_tallies if self.is_steady else ():
-            if tally.limit.metric == "itl_ms" or (tally.misses > 0).mean() >= SPREAD_OUT:
+            if tally.limit.metric == "itl_ms" or tally.episodes >= ENOUGH_EPISODES:
                 continue
             values = self.values(band, tally.limit.metric)
             if len(values := values[~np.isnan(values)]):
@@ -122,6 +122,11 @@ class Sample:
                 if np.mean(values > near) > tally.limit.allowance / 2:
                     return True
         return False
+
+    @property
+    def has_stray_misses(self) -> bool:
+        """Too few to measure. At the edge of its capacity, they may be all that a pool shows."""
+        return self.is_steady and any(0 < t.episodes < ENOUGH_EPISODES for t in self.tallies)
 
     @property
     def mostly_queues(self) -> bool:

@@ -53,12 +53,23 @@ class Tally:
 
     def error(self, confidence: float) -> float:
         """How far the true share may lie to one side of `share`. One batch is an exact replay."""
+        if not self._variance:
+            return 0.0
+        return _student_t(len(self.misses) - 1, confidence) * math.sqrt(self._variance)
+
+    @property
+    def episodes(self) -> float:
+        """So many independent misses would tell the share as well as these, which may bunch."""
+        return self.share**2 / self._variance if self._variance else float(self.misses.sum())
+
+    @cached_property
+    def _variance(self) -> float:
+        """Of `share`."""
         batches = len(self.misses)
         if batches == 1 or not self.share:
             return 0.0
         residuals = (self.misses - self.share * self.samples) / self.samples.mean()
-        variance = float(residuals @ residuals) / (batches - 1) / batches
-        return _student_t(batches - 1, confidence) * math.sqrt(variance)
+        return float(residuals @ residuals) / (batches - 1) / batches
 
     def over_allowance(self, share: float) -> float:
         if self.limit.allowance:

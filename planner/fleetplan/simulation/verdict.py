@@ -76,8 +76,11 @@ def first_strain(server: Server, replicas: int, load: Load) -> Strain:
         return Strain(pilot * SURE_FAILURE)
     sample = _settled_sample(server, replicas, load, 1, PLANNER_SEED)
     value = _most_strain(sample)
-    is_doubtful = sample.mostly_queues or (_requests(sample) < LONG_RUN and sample.may_hide_misses)
-    return Strain(value, value > 1 or not is_doubtful)
+    is_short = _requests(sample) < LONG_RUN
+    is_doubtful = value <= 1 and (
+        sample.mostly_queues or (is_short and (sample.has_stray_misses or sample.may_hide_misses))
+    )
+    return Strain(value, not is_doubtful)
 
 
 def replay(server: Server, replicas: int, load: Load, seed: int, effort: float = 1) -> Sample:
