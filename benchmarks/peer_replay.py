@@ -1,7 +1,8 @@
 """Replays the reference's pools in aisimulate, at their size with a node down.
 
 aisimulate has its own step times and scheduler, routes round robin, and adds no margin. So each
-pool is also replayed here on those terms, and both tools are held against measured runs.
+pool is also replayed here on those terms, and both tools are held against measured runs. A pool
+that misses is replayed again without the sawtooth of aisimulate's FP8 matrix products.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from measuring import ROOT, print_table
 HEADER = (
     *("Quarter", "Band", "Pool, with a node down", "Requests a second", "Limits"),
     *("Plan", "fleetplan, on the peer's terms", "aisimulate", "Met"),
+    "aisimulate, without the teeth",
 )
 PEERS_TERMS = "routing.policy=round-robin", "headroom.performance=0"
 METRICS = {"ttft_ms": "ttft_ms", "tpot_ms": "itl_ms"}  # its name for a request's mean gap
@@ -53,13 +55,21 @@ def rows(plan: fleetplan.Plan, quarters: list[int] | None) -> Iterator[tuple[obj
             start = period.period, ", ".join(pool.bands), size, f"{rps:.3g}", _pair(limits), *ours
             is_known = gpus[pool.node_type] == "h100-sxm" and pool.precision in peers.MODELS
             if not is_known or len(pool.bands) > 1:
-                yield *start, "cannot run it", ""
+                yield *start, "cannot run it", "", ""
                 continue
             p99s = peer_p99s(plan, period, pool)
-            yield *start, _pair(p99s), "yes" if np.less_equal(p99s, limits).all() else "**no**"
+            if np.less_equal(p99s, limits).all():
+                yield *start, _pair(p99s), "yes", ""
+                continue
+            smooth = peer_p99s(
+                plan, period, pool, systems_paths=[str(peers.tables_without_teeth())]
+            )
+            yield *start, _pair(p99s), "**no**", _pair(smooth)
 
 
-def peer_p99s(plan: fleetplan.Plan, period: PlannedPeriod, pool: Pool) -> list[float]:
+def peer_p99s(
+    plan: fleetplan.Plan, period: PlannedPeriod, pool: Pool, **engine: object
+) -> list[float]:
     (band,) = (band for band in plan.scenario.bands if band.name in pool.bands)
     lengths = (int(own.at(np.array([0.5]))[0]) for own in (band.input_tokens, band.output_tokens))
     rps, args = period.demand_rps[band.name] * pool.bands[band.name], pool.engine_args
@@ -72,7 +82,7 @@ def peer_p99s(plan: fleetplan.Plan, period: PlannedPeriod, pool: Pool) -> list[f
         },
     }
     count = int(np.clip(rps * RUN_S, LEAST_REQUESTS, MOST_REQUESTS))
-    served = _served(pool.precision, worker, peers.poisson(*lengths, rps, count), "h100_sxm")
+    served = _served(pool.precision, worker, peers.poisson(*lengths, rps, count), **engine)
     judged = served[round(WARM_UP * count) : -round(TAIL * count)]
     return [np.percentile([request[key] for request in judged], 99) for key in METRICS.values()]
 
@@ -86,17 +96,17 @@ def measured_rows() -> Iterator[tuple[object, ...]]:
         ours_ms = fleetplan.predict(pd.DataFrame([point]))["pred_tpot_mean_ms"][0]
         load = {"type": "concurrency", "concurrency": clients}
         traffic = peers.traffic_of(prompt, reply, load, 10 * clients)
-        served = _served("fp8-kv8", {"parallelism": {"tensor": 2}}, traffic, "h200_sxm")
+        served = _served("fp8-kv8", {"parallelism": {"tensor": 2}}, traffic, hardware="h200_sxm")
         peer_ms = np.mean([request["itl_ms"] for request in served])
         both = (f"{ms:.1f} ({ms / measured_ms - 1:+z.0%})" for ms in (ours_ms, peer_ms))
         yield f"{prompt:,} / {reply}", clients, f"{measured_ms:.1f}", *both
 
 
-def _served(precision: str, worker: dict, traffic: dict, hardware: str) -> list[dict]:
+def _served(precision: str, worker: dict, traffic: dict, **engine: object) -> list[dict]:
     """aisimulate's record of each request, in order of arrival."""
     with tempfile.TemporaryDirectory() as name:
         flag = "--capture-per-request"
-        peers.simulate(Path(name), precision, worker, traffic, flag, hardware=hardware)
+        peers.simulate(Path(name), precision, worker, traffic, flag, **engine)
         with Path(name, "prediction", "requests.jsonl").open() as file:
             served = sorted(map(json.loads, file), key=lambda request: request["arrival_time_ms"])
     if len(served) < traffic["stop"]["requests"]:

@@ -1,10 +1,13 @@
 """NVIDIA's aiconfigurator and aisimulate, in an environment of their own."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from measuring import ROOT, Usage, measure
 
@@ -28,6 +31,20 @@ def program(name: str) -> Path:
 def versions() -> str:
     listed = measure(program("pip"), "list", "--format=freeze").output.split()
     return ", ".join(p for p in listed if p.split("==")[0] in ("aiconfigurator", "aisimulate"))
+
+
+def tables_without_teeth() -> Path:
+    """A copy of aisimulate's tables, in which H100 matrix products rise smoothly with the tokens.
+
+    Above 128 tokens it keeps only the multiples of 256, so aisimulate interpolates between those.
+    """
+    (own,) = program("python").parents[1].glob("lib/*/site-packages/aisimulate_core/systems")
+    if not (copy := ENVIRONMENT / "without-teeth").exists():
+        draft = shutil.copytree(own, ENVIRONMENT / "draft", dirs_exist_ok=True)
+        for path in draft.glob("data/h100_sxm/gemm/vllm/*/gemm_perf.parquet"):
+            pd.read_parquet(path).query("m <= 128 or m % 256 == 0").to_parquet(path, index=False)
+        draft.rename(copy)
+    return copy
 
 
 def recommend(bands: list[dict[str, Any]]) -> Usage:
@@ -57,16 +74,17 @@ def simulate(
     worker: dict[str, Any],
     traffic: dict[str, Any],
     *flags: str,
-    hardware: str = "h100_sxm",
+    **settings: object,
 ) -> Usage:
     """aisimulate serves the traffic with vLLM, and writes its reports to `folder`."""
     engine = {
         "mode": "aggregated",
         "model": MODELS[precision],
-        "hardware": hardware,
+        "hardware": "h100_sxm",
         "backend": "vllm",
         "backend_version": VLLM_VERSION,
         "workers": {"aggregated": {"kv_cache": {"prefix_caching": False}} | worker},
+        **settings,
     }
     (config := folder / "config.json").write_text(
         json.dumps({"engine": engine, "traffic": traffic})
