@@ -37,6 +37,7 @@ MEASURED_TPOT_MS = {
     (7373, 922, 16): 27.474,
     (7373, 922, 64): 71.8,
 }
+FULL_REPLICAS = (512, 256, 64), (4096, 512, 24)  # about those of the chat and rag pools
 
 
 def rows(plan: fleetplan.Plan, quarters: list[int] | None) -> Iterator[tuple[object, ...]]:
@@ -89,17 +90,34 @@ def peer_p99s(
 
 def measured_rows() -> Iterator[tuple[object, ...]]:
     for (prompt, reply, clients), measured_ms in MEASURED_TPOT_MS.items():
-        point = {"model": "meta-llama/Llama-3.3-70B-Instruct", "gpu": "h200-sxm", "tp": 2}
-        point |= {"weights": "fp8", "kv_cache": "fp8", "max_num_batched_tokens": 8192}
-        point |= {"load_kind": "concurrency", "load": clients, "requests": 10 * clients}
-        point |= {"input_tokens": prompt, "output_tokens": reply}
-        ours_ms = fleetplan.predict(pd.DataFrame([point]))["pred_tpot_mean_ms"][0]
-        load = {"type": "concurrency", "concurrency": clients}
-        traffic = peers.traffic_of(prompt, reply, load, 10 * clients)
-        served = _served("fp8-kv8", {"parallelism": {"tensor": 2}}, traffic, hardware="h200_sxm")
-        peer_ms = np.mean([request["itl_ms"] for request in served])
-        both = (f"{ms:.1f} ({ms / measured_ms - 1:+z.0%})" for ms in (ours_ms, peer_ms))
+        found_ms = _mean_tpots_ms("h200-sxm", 8192, prompt, reply, clients)
+        both = (f"{ms:.1f} ({ms / measured_ms - 1:+z.0%})" for ms in found_ms)
         yield f"{prompt:,} / {reply}", clients, f"{measured_ms:.1f}", *both
+
+
+def step_rows() -> Iterator[tuple[object, ...]]:
+    """With the requests in flight held equal, so that no queue enlarges a difference."""
+    smooth = [str(peers.tables_without_teeth())]
+    for prompt, reply, clients in FULL_REPLICAS:
+        ours_ms, ms = _mean_tpots_ms("h100-sxm", 512, prompt, reply, clients, systems_paths=smooth)
+        peer = f"{ms:.1f} ({ms / ours_ms - 1:+z.0%})"
+        yield f"{prompt:,} / {reply}", clients, f"{ours_ms:.1f}", peer
+
+
+def _mean_tpots_ms(
+    gpu: str, budget: int, prompt: int, reply: int, clients: int, **engine: object
+) -> tuple[float, float]:
+    """Ours and the peer's, for one replica of 70B in FP8 at TP2."""
+    point = {"model": "meta-llama/Llama-3.3-70B-Instruct", "gpu": gpu, "tp": 2}
+    point |= {"weights": "fp8", "kv_cache": "fp8", "max_num_batched_tokens": budget}
+    point |= {"load_kind": "concurrency", "load": clients, "requests": 10 * clients}
+    point |= {"input_tokens": prompt, "output_tokens": reply}
+    worker = {"parallelism": {"tensor": 2}, "scheduler": {"max_batched_tokens": budget}}
+    load = {"type": "concurrency", "concurrency": clients}
+    traffic = peers.traffic_of(prompt, reply, load, 10 * clients)
+    served = _served("fp8-kv8", worker, traffic, hardware=gpu.replace("-", "_"), **engine)
+    ours_ms = fleetplan.predict(pd.DataFrame([point]))["pred_tpot_mean_ms"][0]
+    return ours_ms, np.mean([request["itl_ms"] for request in served])
 
 
 def _served(precision: str, worker: dict, traffic: dict, **engine: object) -> list[dict]:
@@ -127,6 +145,8 @@ def main() -> None:
     plan = fleetplan.load_plan(arguments.plan) if arguments.plan else fleetplan.plan(reference)
     print("p99 TTFT / TPOT, in ms. All are simulated.\n")
     print_table(HEADER, rows(plan, arguments.quarters))
+    print("Mean TPOT, in ms, on two H100s with a budget of 512.\n")
+    print_table(("Tokens in / out", "In flight", "fleetplan", HEADER[-1]), step_rows())
     print("Mean TPOT, in ms, on two H200s.\n")
     header = "Tokens in / out", "In flight", "Measured", "fleetplan", "aisimulate"
     print_table(header, measured_rows())

@@ -53,6 +53,17 @@ def test_large_decode_batches_on_a_thin_margin_are_warned_of():
     assert any("sequences at once" in warning for warning in busy.warnings)
 
 
+def test_a_small_fp8_token_budget_is_warned_of_unless_the_margin_is_wide():
+    def is_warned(budget, margin="auto"):
+        scenario = small_scenario(SLOW, tp=[2], **LLAMA_70B)
+        overrides = f"engine.max_num_batched_tokens={budget}", f"headroom.performance={margin}"
+        return any("token budget" in text for text in fleetplan.plan(scenario, overrides).warnings)
+
+    assert is_warned(512)
+    assert not is_warned(2048)
+    assert not is_warned(512, margin=0.25)
+
+
 def test_a_stated_rate_is_not_overruled_by_sharing_a_pool_and_another_tp_is_warned_of():
     stated = {"node_type": "pair", "precision": "fp8", "tp": 1, "rps_per_replica": 5}
     bands = [{"name": name, "peak_rps": 15, "measured": [stated]} for name in "ab"]

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from fleetplan.plans.fleet import UNSERVED_MINUTE, Check
+from fleetplan.catalog import find_gpu
+from fleetplan.plans.fleet import UNSERVED_MINUTE, Check, Pool
 from fleetplan.plans.plan import PlannedPeriod
 from fleetplan.plans.words import counted, limit_words, value_words
 from fleetplan.scenario import Scenario
 from fleetplan.simulation.tally import limits_of
 
 CLIFF_GIB = 5  # engine versions' overheads differ by about 3 GiB
-LARGE_BATCH, LARGE_BATCH_MARGIN = 64, 0.2  # ML.ENERGY's token gaps; see docs/accuracy.md
+LARGE_BATCH, THIN_MARGIN = 64, 0.2  # ML.ENERGY's token gaps; see docs/accuracy.md
+SAWTOOTH_BUDGETS = range(129, 1025)  # tokens; see the replay in aisimulate, docs/performance.md
 BAD_MINUTE = 2  # times the limit
 OUTGROWN_HOURS_PER_YEAR = 8.76  # all that an availability of 99.9% allows
 
@@ -17,7 +19,9 @@ OUTGROWN_HOURS_PER_YEAR = 8.76  # all that an availability of 99.9% allows
 def cautions(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
     yield from _unmeasured(periods)
     yield from bad_minutes([check for period in periods for check in period.checks])
-    yield from _large_batches(scenario, periods)
+    if scenario.engine.name == "vllm":
+        yield from _large_batches(periods)
+        yield from _small_fp8_steps(scenario, periods)
     yield from _memory_cliffs(periods)
     yield from _unused_measurements(scenario, periods)
     yield from _failures(scenario, periods)
@@ -52,13 +56,13 @@ def bad_minutes(checks: Sequence[Check]) -> Iterator[str]:
         )
 
 
-def _large_batches(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
-    exposed = {
-        pool.name
-        for period in periods
-        for pool in period.pools
-        if pool.evidence == "validated" and pool.margin < LARGE_BATCH_MARGIN
-    }
+def _on_thin_margins(periods: Sequence[PlannedPeriod]) -> Iterator[Pool]:
+    pools = (pool for period in periods for pool in period.pools)
+    return (pool for pool in pools if pool.evidence == "validated" and pool.margin < THIN_MARGIN)
+
+
+def _large_batches(periods: Sequence[PlannedPeriod]) -> Iterator[str]:
+    exposed = {pool.name for pool in _on_thin_margins(periods)}
     names = {
         check.pool: None
         for period in periods
@@ -67,11 +71,27 @@ def _large_batches(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iter
         and check.activity
         and check.activity.active_sequences.p50 > LARGE_BATCH
     }
-    if names and scenario.engine.name == "vllm":
+    if names:
         yield (
             f"{', '.join(map(str, names))}: a replica decodes over {LARGE_BATCH} sequences at "
             "once, where one data set shows vLLM 9 to 30% slower than predicted; benchmark it, or "
             "raise headroom.performance"
+        )
+
+
+def _small_fp8_steps(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
+    native = {t.name for t in scenario.node_types if find_gpu(t.gpu).multiplies_in("fp8")}
+    names = {
+        pool.name: None
+        for pool in _on_thin_margins(periods)
+        if pool.weights == "fp8" and pool.node_type in native
+        if pool.engine_args.max_num_batched_tokens in SAWTOOTH_BUDGETS
+    }
+    if names:
+        yield (
+            f"{', '.join(names)}: no published run had so small a token budget in FP8, where "
+            "another simulator finds full pools up to a third over their TPOT limits; benchmark "
+            "it, or raise headroom.performance"
         )
 
 
