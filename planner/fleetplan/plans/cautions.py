@@ -89,7 +89,7 @@ def _small_fp8_steps(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> It
     }
     if names:
         yield (
-            f"{', '.join(names)}: no published run had so small a token budget in FP8, where "
+            f"{', '.join(names)}: no published run states so small a token budget in FP8, where "
             "another simulator finds full pools up to a third over their TPOT limits; benchmark "
             "it, or raise headroom.performance"
         )
