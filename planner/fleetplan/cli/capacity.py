@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
+from fleetplan.cli.common import AsJson, Overrides, answer
 from fleetplan.cli.reading import read_early
 from fleetplan.cli.searching import (
     FleetPath,
@@ -39,11 +39,4 @@ def capacity(
         result = questions.capacity(
             *given, fleet=fleet, budget=budget, period=period, options=options
         )
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        show_capacity(result)
-    for note in result.notes:
-        warn(note)
-    if result.reasons:
-        raise typer.Exit(EXIT_ANSWER_IS_NO)
+    answer(result, as_json, show_capacity, result.notes, is_yes=not result.reasons)

@@ -13,10 +13,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import cast
 
-from fleetplan.pools.measure import (
-    Capacity,
-    most_worth_trying,
-)
+from fleetplan.pools.measure import Capacity, most_worth_trying
 from fleetplan.pools.serving import Config, PoolKind, Setup
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan_solvers.fleet import ChosenPool, PoolOption, Span
@@ -115,18 +112,6 @@ class Curve:
     def share(self, alive: int) -> float:
         return 1.0 if alive in self._carriers else self._interpolated_share(alive)
 
-    def _interpolated_share(self, alive: int) -> float:
-        if stated_rps := self.kind.stated_rps:
-            stream, amount = self.load[0]
-            return self._correction * alive * stated_rps / stream.unit_rps / amount
-        if alive > SIZES[-1]:
-            return self._share_at(len(SIZES) - 1) * alive / SIZES[-1]
-        above = bisect_left(SIZES, alive)
-        if alive == SIZES[above]:
-            return self._share_at(above)
-        part = (alive - SIZES[above - 1]) / (SIZES[above] - SIZES[above - 1])
-        return (1 - part) * self._share_at(above - 1) + part * self._share_at(above)
-
     def unmeasured(self, alive: int) -> list[int]:
         """The sizes still to be simulated before `share(alive)` rests on simulation alone."""
         around = _positions_around(SIZES[-1] if self._only_largest else alive)
@@ -156,6 +141,18 @@ class Curve:
     @cached_property
     def _most_per_replica(self) -> list[float]:
         return [self._ceiling] * len(SIZES)
+
+    def _interpolated_share(self, alive: int) -> float:
+        if stated_rps := self.kind.stated_rps:
+            stream, amount = self.load[0]
+            return self._correction * alive * stated_rps / stream.unit_rps / amount
+        if alive > SIZES[-1]:
+            return self._share_at(len(SIZES) - 1) * alive / SIZES[-1]
+        above = bisect_left(SIZES, alive)
+        if alive == SIZES[above]:
+            return self._share_at(above)
+        part = (alive - SIZES[above - 1]) / (SIZES[above] - SIZES[above - 1])
+        return (1 - part) * self._share_at(above - 1) + part * self._share_at(above)
 
     def _share_at(self, position: int) -> float:
         if (size := SIZES[position]) in self._measured:

@@ -12,7 +12,6 @@ from fleetplan.simulation.gaps import count_gap
 from fleetplan.simulation.paging import (
     blocks_for_next_step,
     blocks_held,
-    blocks_per_cycle,
     count_decoding,
     next_phase,
     steps_with_room,
@@ -28,6 +27,15 @@ from fleetplan.simulation.queues import (
 )
 from fleetplan.simulation.server import Server
 from fleetplan.simulation.state import Floats, Record, Records
+from fleetplan.simulation.steps import (
+    attention_s,
+    continue_long_prompt,
+    count_decode_steps,
+    count_gaps,
+    reads_s,
+    repeat_step,
+    tokens_to_compute,
+)
 
 
 @compiled
@@ -64,8 +72,8 @@ def step(engine: Record, requests: Records, server: Server, gaps: Floats, until_
     preempted = decodes and _make_room(engine, requests, server)
     until_s = start_s if preempted else until_s
     if not has_prefill:
-        _repeat_step(engine, server, gaps, until_s, steps_left(engine, 0), 0, 0)
-    elif not (decodes and _continue_long_prompt(engine, requests, server, gaps, until_s)):
+        repeat_step(engine, server, gaps, until_s, steps_left(engine, 0), 0, 0)
+    elif not (decodes and continue_long_prompt(engine, requests, server, gaps, until_s)):
         _step_with_prefill(engine, requests, server, gaps, decodes, not preempted)
     engine.prefill_s += (engine.now_s - start_s) * has_prefill
     engine.decode_s += (engine.now_s - start_s) * (not has_prefill)
@@ -86,86 +94,11 @@ def quiet_s(engine: Record, requests: Records, server: Server) -> float:
         chunk = server.max_num_batched_tokens - tokens
         if not (server.mixes_prefill and 0 < chunk <= server.long_prefill_token_threshold):
             return 0.0
-        steps = min(steps, (_tokens_to_compute(requests[engine.prefill_order[0]]) - 1) // chunk)
+        steps = min(steps, (tokens_to_compute(requests[engine.prefill_order[0]]) - 1) // chunk)
         tokens += chunk
     elif _can_admit(engine, requests, server):
         return 0.0
-    return float(steps * (server.time.by_tokens_s[tokens] + _reads_s(engine, server)))
-
-
-@compiled
-def _continue_long_prompt(
-    engine: Record, requests: Records, server: Server, gaps: Floats, until_s: float
-) -> bool:
-    """Run the steps that the first prompt fills without ending. False if there is none."""
-    chunk = server.max_num_batched_tokens - engine.decode_sequences
-    if engine.prefilling == 0 or not 0 < chunk <= server.long_prefill_token_threshold:
-        return False
-    request = requests[engine.prefill_order[0]]
-    if _tokens_to_compute(request) <= chunk:
-        return False
-    steps = (_tokens_to_compute(request) - 1) // chunk
-    steps = min(steps, steps_left(engine, 0)) if engine.decoding else steps
-    steps = _repeat_step(engine, server, gaps, until_s, steps, request.computed_tokens, chunk)
-    request.computed_tokens += steps * chunk
-    engine.prefill_steps += steps
-    return True
-
-
-@compiled
-def _repeat_step(
-    engine: Record,
-    server: Server,
-    gaps: Floats,
-    until_s: float,
-    most_steps: int,
-    computed_tokens: int,
-    chunk: int,
-) -> int:
-    """Steps that differ only in their contexts, for as long as the cache has room. How many ran.
-
-    Most of a simulation is spent here, so it works on local variables.
-    """
-    sequences, floor_s = engine.decode_sequences, server.time.prefill_floor_s * (chunk > 0)
-    duration_s = server.time.by_tokens_s[sequences + chunk] + _reads_s(engine, server)
-    growth_s = server.time.per_context_token_s * sequences
-    steps, last_decode_s = 0, engine.last_decode_s
-    if most_steps > server.block_tokens and not (len(gaps) or (chunk and server.window_layers)):
-        first_s = duration_s + (_attention_s(computed_tokens, chunk, server) if chunk else 0.0)
-        if first_s >= floor_s:
-            rise_s = growth_s + server.time.per_pair_s * chunk * chunk
-            steps = _skip_cycles(engine, server, until_s, most_steps, first_s, rise_s)
-            duration_s += growth_s * steps
-    now_s, used_blocks, phase = engine.now_s, engine.used_blocks, engine.block_phase
-    while True:
-        attention_s = _attention_s(computed_tokens + steps * chunk, chunk, server) if chunk else 0.0
-        now_s += max(duration_s + attention_s, floor_s)
-        if len(gaps):
-            _count_gaps(engine, gaps, now_s - last_decode_s)
-        used_blocks += engine.new_blocks_by_phase[phase]
-        phase = next_phase(phase, server)
-        steps, duration_s, last_decode_s = steps + 1, duration_s + growth_s, now_s
-        is_full = used_blocks + engine.new_blocks_by_phase[phase] > server.kv_blocks
-        if steps == most_steps or now_s >= until_s or is_full:
-            break
-    engine.now_s, engine.used_blocks, engine.block_phase = now_s, used_blocks, phase
-    _count_decode_steps(engine, steps)
-    return steps
-
-
-@compiled
-def _skip_cycles(
-    engine: Record, server: Server, until_s: float, most_steps: int, first_s: float, rise_s: float
-) -> int:
-    """Sum steps that each take `rise_s` more, a cycle of phases at a time, and leave some over."""
-    size, blocks, steps = server.block_tokens, blocks_per_cycle(engine, server), 0
-    while steps + size < most_steps and engine.used_blocks + 2 * blocks <= server.kv_blocks:
-        later_s = engine.now_s + size * (first_s + rise_s * (steps + (size - 1) / 2))
-        if later_s >= until_s:
-            break
-        engine.now_s, steps = later_s, steps + size
-        engine.used_blocks += blocks
-    return steps
+    return float(steps * (server.time.by_tokens_s[tokens] + reads_s(engine, server)))
 
 
 @compiled
@@ -174,7 +107,7 @@ def _step_with_prefill(
 ) -> None:
     decode_tokens = engine.decode_sequences * decodes
     engine.used_blocks += blocks_for_next_step(engine) * decodes
-    tokens, duration_s = decode_tokens, _reads_s(engine, server) * decodes
+    tokens, duration_s = decode_tokens, reads_s(engine, server) * decodes
     position = 0
     while tokens < server.max_num_batched_tokens:
         if position == engine.prefilling:
@@ -183,11 +116,11 @@ def _step_with_prefill(
             _admit(engine, requests, server)
         request = requests[engine.prefill_order[position]]
         chunk = min(
-            _tokens_to_compute(request),
+            tokens_to_compute(request),
             server.max_num_batched_tokens - tokens,
             server.long_prefill_token_threshold,
         )
-        duration_s += _attention_s(request.computed_tokens, chunk, server)
+        duration_s += attention_s(request.computed_tokens, chunk, server)
         request.computed_tokens += chunk
         tokens += chunk
         position += 1
@@ -195,47 +128,10 @@ def _step_with_prefill(
     engine.now_s += max(duration_s + server.time.by_tokens_s[tokens], floor_s)
     engine.prefill_steps += 1
     if decodes:
-        _count_gaps(engine, gaps, engine.now_s - engine.last_decode_s)
-        _count_decode_steps(engine, 1)
+        count_gaps(engine, gaps, engine.now_s - engine.last_decode_s)
+        count_decode_steps(engine, 1)
         engine.block_phase = next_phase(engine.block_phase, server)
     _end_prefills(engine, requests, server, gaps)
-
-
-@compiled
-def _tokens_to_compute(request: Record) -> int:
-    """Of a prompt that has been admitted, with what was generated before a preemption."""
-    return int(request.prompt_tokens + request.generated_tokens - request.computed_tokens)
-
-
-@compiled
-def _reads_s(engine: Record, server: Server) -> float:
-    return float(
-        server.time.per_sequence_s * engine.decode_sequences
-        + server.time.per_context_token_s * engine.context_tokens
-        + server.time.per_window_token_s * engine.window_tokens
-    )
-
-
-@compiled
-def _attention_s(computed_tokens: int, chunk: int, server: Server) -> float:
-    mean_context = computed_tokens + chunk / 2
-    return server.time.per_sequence_s + chunk * (
-        server.time.per_pair_s * mean_context
-        + server.time.per_window_pair_s * min(mean_context, server.window_tokens)
-    )
-
-
-@compiled
-def _count_gaps(engine: Record, gaps: Floats, gap_s: float) -> None:
-    for band in range(len(gaps)):
-        count_gap(gaps, band, gap_s, engine.decoding_by_band[band])
-
-
-@compiled
-def _count_decode_steps(engine: Record, steps: int) -> None:
-    engine.last_decode_s = engine.now_s
-    engine.decode_steps += steps
-    engine.context_tokens += engine.decode_sequences * steps
 
 
 @compiled
@@ -277,7 +173,7 @@ def _end_prefills(engine: Record, requests: Records, server: Server, gaps: Float
     begun, engine.prefilling = engine.prefilling, 0
     for index in engine.prefill_order[:begun]:
         request = requests[index]
-        if _tokens_to_compute(request):
+        if tokens_to_compute(request):
             engine.prefill_order[engine.prefilling] = index
             engine.prefilling += 1
             continue
