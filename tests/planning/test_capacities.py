@@ -59,6 +59,21 @@ def test_each_stage_and_the_ceiling_bound_the_capacity_and_pooling_raises_it():
     assert per_replica == sorted(per_replica)
 
 
+def test_the_best_token_budget_is_found_beyond_a_level_stretch():
+    """Bursts fill any budget from 2,048 up, and each such step is longer than the ITL limit."""
+    band = {"arrival_cv": 3, "prefix_hit_rate": 0.3}
+    band["input_tokens"] = {"mean": 484, "cv": 0.6, "max": 1646}
+    band["output_tokens"] = {"mean": 41, "cv": 0.3, "max": 90}
+    band["slo"] = {"percentile": 95, "ttft_ms": 960, "itl_ms": 159}
+    node = {"name": "h200", "gpu": "h200-sxm", "gpus": 4, "price_per_gpu_hour": 4}
+    settings = {"model": "meta-llama/Llama-3.3-70B-Instruct", "engine": "vllm", "headroom": {}}
+    kind, mix = first_kind(
+        small_scenario(band | {"name": "b"}, node_types=[node], tp=[2], **settings)
+    )
+    beyond = scaled(mix, 1.02 * capacity(kind, mix, 2).multiple)
+    assert not any(planner_accepts(server, 2, beyond) for server in kind.servers)
+
+
 def test_the_confidence_bound_covers_the_long_run_share_nine_times_in_ten():
     kind, mix = first_kind(small_scenario({"slo": {"percentile": 90, "ttft_ms": 100}}))
     load = scaled(mix, capacity(kind, mix, 2).multiple)

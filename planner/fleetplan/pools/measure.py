@@ -31,6 +31,7 @@ LIKELIEST_BUDGET = 512  # tokens: the best more often than any other
 USUAL_SLOPE = 0.2  # of the logarithm of the strain, for each step: it doubles in about 3.5%
 MOST_FLATTENING = 3  # of the slope from one guess to the next, since two points are noisy
 LONGEST_FIRST_DROP = 6  # steps: strain leaps at saturation, and then overstates how far it is
+CLEARLY_WORSE = 2  # times the strain: about 3.5% of capacity
 GUESSES = 4  # by interpolation, before falling back on halving
 
 
@@ -87,7 +88,10 @@ def bound_capacity(
 
 
 def measure_capacity(servers: list[Server], replicas: int, mix: Load, bound: Capacity) -> Capacity:
-    """From the server that set the bound, on to larger and smaller budgets while they do better."""
+    """From the server that set the bound, on to larger and smaller budgets while they do better.
+
+    Budgets too large to bind all do alike, so on the way down only one that does worse ends it.
+    """
 
     @cache
     def strain(position: int, step: int) -> Strain:
@@ -95,6 +99,11 @@ def measure_capacity(servers: list[Server], replicas: int, mix: Load, bound: Cap
 
     def value(position: int, step: int) -> float:
         return strain(position, step).value
+
+    def may_lead_on(position: int, best: int, tried: range) -> bool:
+        if position > best or not tried:
+            return False
+        return value(position, tried.start) <= CLEARLY_WORSE * value(best, tried.start)
 
     if not bound.multiple:
         return bound
@@ -107,7 +116,7 @@ def measure_capacity(servers: list[Server], replicas: int, mix: Load, bound: Cap
             found = highest_passing(partial(value, position), tried, start, USUAL_SLOPE)
             if found is not None:
                 best_step, best = found, position
-            elif best is not None:
+            elif best is not None and not may_lead_on(position, best, tried):
                 break
     if best is None:
         return NO_CAPACITY
