@@ -16,7 +16,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# About an hour and a half; see docs/performance.md. Each script also runs alone.
+# About two hours; see docs/performance.md. Each script also runs alone.
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/large_log.py

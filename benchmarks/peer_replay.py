@@ -18,8 +18,12 @@ import fleetplan
 import peers
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.plan import PlannedPeriod
+from fleetplan.pools.candidates import Candidates
+from fleetplan.scenario import periods
+from fleetplan.simulation import make_requests, run_open_loop
 from measuring import ROOT, print_table
 
+REFERENCE = ROOT / "scenarios" / "reference.yaml"
 HEADER = (
     *("Quarter", "Band", "Pool, with a node down", "Requests a second", "Limits"),
     *("Plan", "fleetplan, on the peer's terms", "aisimulate", "Met"),
@@ -37,7 +41,6 @@ MEASURED_TPOT_MS = {
     (7373, 922, 16): 27.474,
     (7373, 922, 64): 71.8,
 }
-FULL_REPLICAS = (512, 256, 64), (4096, 512, 24)  # about those of the chat and rag pools
 
 
 def rows(plan: fleetplan.Plan, quarters: list[int] | None) -> Iterator[tuple[object, ...]]:
@@ -90,34 +93,35 @@ def peer_p99s(
 
 def measured_rows() -> Iterator[tuple[object, ...]]:
     for (prompt, reply, clients), measured_ms in MEASURED_TPOT_MS.items():
-        found_ms = _mean_tpots_ms("h200-sxm", 8192, prompt, reply, clients)
-        both = (f"{ms:.1f} ({ms / measured_ms - 1:+z.0%})" for ms in found_ms)
+        point = {"model": "meta-llama/Llama-3.3-70B-Instruct", "gpu": "h200-sxm", "tp": 2}
+        point |= {"weights": "fp8", "kv_cache": "fp8", "max_num_batched_tokens": 8192}
+        point |= {"load_kind": "concurrency", "load": clients, "requests": 10 * clients}
+        point |= {"input_tokens": prompt, "output_tokens": reply}
+        ours_ms = fleetplan.predict(pd.DataFrame([point]))["pred_tpot_mean_ms"][0]
+        load = {"type": "concurrency", "concurrency": clients}
+        traffic = peers.traffic_of(prompt, reply, load, 10 * clients)
+        served = _served("fp8-kv8", {"parallelism": {"tensor": 2}}, traffic, hardware="h200_sxm")
+        peer_ms = np.mean([request["itl_ms"] for request in served])
+        both = (f"{ms:.1f} ({ms / measured_ms - 1:+z.0%})" for ms in (ours_ms, peer_ms))
         yield f"{prompt:,} / {reply}", clients, f"{measured_ms:.1f}", *both
 
 
 def step_rows() -> Iterator[tuple[object, ...]]:
-    """With the requests in flight held equal, so that no queue enlarges a difference."""
-    smooth = [str(peers.tables_without_teeth())]
-    for prompt, reply, clients in FULL_REPLICAS:
-        ours_ms, ms = _mean_tpots_ms("h100-sxm", 512, prompt, reply, clients, systems_paths=smooth)
-        peer = f"{ms:.1f} ({ms / ours_ms - 1:+z.0%})"
-        yield f"{prompt:,} / {reply}", clients, f"{ours_ms:.1f}", peer
-
-
-def _mean_tpots_ms(
-    gpu: str, budget: int, prompt: int, reply: int, clients: int, **engine: object
-) -> tuple[float, float]:
-    """Ours and the peer's, for one replica of 70B in FP8 at TP2."""
-    point = {"model": "meta-llama/Llama-3.3-70B-Instruct", "gpu": gpu, "tp": 2}
-    point |= {"weights": "fp8", "kv_cache": "fp8", "max_num_batched_tokens": budget}
-    point |= {"load_kind": "concurrency", "load": clients, "requests": 10 * clients}
-    point |= {"input_tokens": prompt, "output_tokens": reply}
+    """Two requests arrive together, so the first decodes in the steps that prefill the second."""
+    prompt, reply, budget = 4096, 4, 512
+    settings = "precisions=[fp8-kv8]", "tp=[2]", f"engine.max_num_batched_tokens={budget}"
+    scenario = fleetplan.load_scenario(REFERENCE, [*settings, "headroom.performance=0"])
+    candidates = Candidates(scenario)
+    kinds = candidates.kinds(candidates.traffic.load(periods(scenario)[0]))
+    (server,) = next(kind for kind in kinds if kind.max_model_len > prompt + reply).servers
+    run = run_open_loop(server, 1, make_requests([0, 0], prompt, reply))
+    ours = 1000 * run.requests["first_token_s"][0], run.tpot_ms[1], run.tpot_ms[0]
     worker = {"parallelism": {"tensor": 2}, "scheduler": {"max_batched_tokens": budget}}
-    load = {"type": "concurrency", "concurrency": clients}
-    traffic = peers.traffic_of(prompt, reply, load, 10 * clients)
-    served = _served("fp8-kv8", worker, traffic, hardware=gpu.replace("-", "_"), **engine)
-    ours_ms = fleetplan.predict(pd.DataFrame([point]))["pred_tpot_mean_ms"][0]
-    return ours_ms, np.mean([request["itl_ms"] for request in served])
+    traffic = peers.traffic_of(prompt, reply, {"type": "concurrency", "concurrency": 2}, 2)
+    first, second = sorted(_served("fp8-kv8", worker, traffic), key=lambda own: own["ttft_ms"])
+    theirs = first["ttft_ms"], second["itl_ms"], first["itl_ms"]
+    for name, (prefill_ms, *others_ms) in ("fleetplan", ours), ("aisimulate", theirs):
+        yield name, *(f"{ms:.1f}" for ms in (prefill_ms * budget / prompt, *others_ms))
 
 
 def _served(precision: str, worker: dict, traffic: dict, **engine: object) -> list[dict]:
@@ -141,12 +145,11 @@ def main() -> None:
     parser.add_argument("--plan", type=Path, help="the reference's plan.json, if already made")
     parser.add_argument("--quarters", type=int, nargs="+", help="from 1; all if left out")
     arguments = parser.parse_args()
-    reference = ROOT / "scenarios" / "reference.yaml"
-    plan = fleetplan.load_plan(arguments.plan) if arguments.plan else fleetplan.plan(reference)
+    plan = fleetplan.load_plan(arguments.plan) if arguments.plan else fleetplan.plan(REFERENCE)
     print("p99 TTFT / TPOT, in ms. All are simulated.\n")
     print_table(HEADER, rows(plan, arguments.quarters))
-    print("Mean TPOT, in ms, on two H100s with a budget of 512.\n")
-    print_table(("Tokens in / out", "In flight", "fleetplan", HEADER[-1]), step_rows())
+    print("One step, in ms, on two H100s.\n")
+    print_table(("", "512 prompt tokens", "One reply token", "511 and one"), step_rows())
     print("Mean TPOT, in ms, on two H200s.\n")
     header = "Tokens in / out", "In flight", "Measured", "fleetplan", "aisimulate"
     print_table(header, measured_rows())

@@ -7,8 +7,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from measuring import ROOT, Usage, measure
 
 ENVIRONMENT = ROOT / "outputs" / "peers"
@@ -38,6 +36,8 @@ def tables_without_teeth() -> Path:
 
     Above 128 tokens it keeps only the multiples of 256, so aisimulate interpolates between those.
     """
+    import pandas as pd  # not above: a child's peak memory starts at its parent's
+
     (own,) = program("python").parents[1].glob("lib/*/site-packages/aisimulate_core/systems")
     if not (copy := ENVIRONMENT / "without-teeth").exists():
         draft = shutil.copytree(own, ENVIRONMENT / "draft", dirs_exist_ok=True)

@@ -11,7 +11,7 @@ from fleetplan.simulation.tally import limits_of
 
 CLIFF_GIB = 5  # engine versions' overheads differ by about 3 GiB
 LARGE_BATCH, THIN_MARGIN = 64, 0.2  # ML.ENERGY's token gaps; see docs/accuracy.md
-SAWTOOTH_BUDGETS = range(129, 1025)  # tokens; see the replay in aisimulate, docs/performance.md
+SAWTOOTH_BUDGETS = range(129, 1025)  # tokens; aisimulate's H100 tables, in docs/performance.md
 BAD_MINUTE = 2  # times the limit
 OUTGROWN_HOURS_PER_YEAR = 8.76  # all that an availability of 99.9% allows
 
@@ -90,8 +90,8 @@ def _small_fp8_steps(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> It
     if names:
         yield (
             f"{', '.join(names)}: no published run states so small a token budget in FP8, where "
-            "another simulator finds full pools up to a third over their TPOT limits; benchmark "
-            "it, or raise headroom.performance"
+            "measured kernels take up to twice as long at some sizes of step; benchmark it, or "
+            "raise headroom.performance"
         )
 
 

@@ -16,7 +16,7 @@ from fleetplan.simulation.state import MOST_SEQUENCES
 from fleetplan.simulation.streams import Stream
 
 # A small budget keeps decoding smooth, and a large one starts prompts sooner. Above 128 they are
-# multiples of 256: measured FP8 matrix products rise in such stairs, so a budget in between would
+# multiples of 256: measured FP8 matrix products are quickest there, so a budget in between would
 # look cheaper in the smooth step time than it is (aiconfigurator's H100 tables).
 TOKEN_BUDGETS = (128, 256, 512, 768, 1024, 1536, 2048, 4096, 8192)
 FEWEST_SEQUENCES = 64
