@@ -14,7 +14,7 @@ from itertools import product
 
 from fleetplan.plans.fleet import EngineArgs
 from fleetplan.pools.serving import PoolKind, Setup
-from fleetplan.simulation.streams import Load, scaled
+from fleetplan.simulation.streams import Load, identity_of, scaled
 from fleetplan.simulation.verdict import fails_alone, pilot_strain, planner_accepts
 
 STEP = 1.01  # between the shares tried
@@ -41,7 +41,7 @@ class TrialPool:
         self.kind, self.load, self._finer, self._until_cpu_s = kind, load, finer, until_cpu_s
         self.node_type, self.width = kind.config.node_type.name, kind.config.replica.gpus
         self._pilot_steps: dict[int, int] = {}
-        self._traffic = tuple((stream.identity, amount) for stream, amount in load)
+        self._traffic = identity_of(load)
         self.share = cache(self._share)
         self.carrier = cache(self._carrier)
         self.may_carry = cache(self._may_carry)

@@ -189,9 +189,9 @@ class _Finder:
         return Solver(self.effort.options.solver, deadline_s, self.gap / 2)
 
     def _learn(self, picks: list[Pick]) -> bool:
-        known, pools = self.quarter.capacities, [(curve_in(o), alive) for o, alive in picks]
+        capacities, pools = self.quarter.capacities, [(curve_in(o), alive) for o, alive in picks]
         is_hopeful = self.quarter.tries_near_misses(self.goal)
-        return known.learn(pools) or (is_hopeful and known.try_near_misses(pools))
+        return capacities.learn(pools) or (is_hopeful and capacities.try_near_misses(pools))
 
     def _is_simulated(self, picks: list[Pick]) -> bool:
         is_hopeful = self.quarter.tries_near_misses(self.goal)

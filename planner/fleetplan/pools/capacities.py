@@ -15,7 +15,7 @@ from fleetplan.pools.measure import (
     measure_capacity,
 )
 from fleetplan.pools.serving import PoolKind
-from fleetplan.simulation.streams import Load
+from fleetplan.simulation.streams import Load, identity_of
 from fleetplan_solvers.sizes import ROUNDING
 
 ROUGH, MEASURED, CONFIRMED = range(3)  # the stages of finding a capacity
@@ -61,7 +61,7 @@ class Capacities:
     def _try_near_miss(self, curve: Curve) -> int | None:
         kind, size = curve.kind, curve.near_miss
         likeliest = kind.setups.index(curve.setup(size))
-        traffic = [(stream.identity, amount) for stream, amount in curve.load]
+        traffic = identity_of(curve.load)
         setup: int | None = self.effort.store.remember(
             ("carrier", kind.setups_identity, traffic, size, likeliest),
             lambda: carrier_of(kind.servers, size, curve.load, likeliest),
@@ -95,6 +95,6 @@ def capacity_of(
         before = capacity_of(kind, mix, size, effort, stage - 1, most)
         return refine(kind.servers, size, mix, before)
 
-    traffic = [(stream.identity, amount) for stream, amount in mix]
+    traffic = identity_of(mix)
     inputs = "capacity", stage, kind.setups_identity, traffic, size, most
     return Capacity(*effort.store.remember(inputs, simulate))

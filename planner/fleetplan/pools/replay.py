@@ -16,7 +16,7 @@ from fleetplan.pools.serving import PoolKind, Setup
 from fleetplan.pools.stated import stated_slowdown
 from fleetplan.scenario import Period
 from fleetplan.simulation.sampling import slice_of
-from fleetplan.simulation.streams import Load, Stream
+from fleetplan.simulation.streams import Load, Stream, identity_of
 from fleetplan.simulation.tally import limits_of
 from fleetplan.simulation.verdict import LARGEST_SIMULATED_POOL, PLANNER_SEED, replay
 from fleetplan_solvers.sizes import ROUNDING
@@ -120,7 +120,7 @@ def replay_state(
             "limited_by": bottleneck_of(sample, pool.setup) if diagnose else None,
         }
 
-    traffic = [(stream.identity, amount) for stream, amount in load]
+    traffic = identity_of(load)
     inputs = ("replay", pool.setup.identity, traffic, size, seed, length, diagnose)
     found = effort.store.remember(inputs, simulate)
     place = {"period": pool.period, "state": state, "pool": pool.spec.name}

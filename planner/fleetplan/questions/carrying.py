@@ -14,7 +14,7 @@ from fleetplan.pools.measure import STEP, bound_capacity, measure_capacity
 from fleetplan.pools.replay import CONFIRMATION_SEED, RunningPool, replay_state
 from fleetplan.pools.verification import RunningFleet
 from fleetplan.simulation.sampling import slice_of
-from fleetplan.simulation.streams import scaled
+from fleetplan.simulation.streams import identity_of, scaled
 from fleetplan.simulation.verdict import LARGEST_SIMULATED_POOL
 
 
@@ -62,5 +62,5 @@ def _accepted(pool: RunningPool, replicas: int, effort: Effort) -> float:
     def simulate() -> float:
         return measure_capacity(servers, size, load, bound_capacity(servers, size, load)).multiple
 
-    traffic = [(stream.identity, amount) for stream, amount in load]
+    traffic = identity_of(load)
     return float(effort.store.remember(("reach", pool.setup.identity, traffic, size), simulate))

@@ -36,7 +36,8 @@ class Run:
     @property
     def tpot_ms(self) -> Floats:
         """NaN for a reply of one token, which has none."""
-        finished_s, gaps = self.requests["finished_s"].copy(), self.requests["output_tokens"] - 1.0
+        finished_s = self.requests["finished_s"].copy()  # a field of records is slow to read twice
+        gaps = self.requests["output_tokens"] - 1.0
         with np.errstate(invalid="ignore"):
             tpot_ms = (finished_s - self.requests["first_token_s"]) * MS_PER_S / gaps
         return np.where(np.isinf(finished_s) & (gaps > 0), np.inf, tpot_ms)

@@ -34,6 +34,7 @@ from fleetplan.simulation.steps import (
     count_gaps,
     reads_s,
     repeat_step,
+    steps_filled,
     tokens_to_compute,
 )
 
@@ -91,11 +92,10 @@ def quiet_s(engine: Record, requests: Records, server: Server) -> float:
     if engine.decoding:
         steps = min(steps, steps_left(engine, 0))
     if engine.prefilling:
-        chunk = server.max_num_batched_tokens - tokens
-        if not (server.mixes_prefill and 0 < chunk <= server.long_prefill_token_threshold):
+        if not server.mixes_prefill:
             return 0.0
-        steps = min(steps, (tokens_to_compute(requests[engine.prefill_order[0]]) - 1) // chunk)
-        tokens += chunk
+        steps = min(steps, steps_filled(engine, requests, server))
+        tokens = server.max_num_batched_tokens
     elif _can_admit(engine, requests, server):
         return 0.0
     return float(steps * (server.time.by_tokens_s[tokens] + reads_s(engine, server)))

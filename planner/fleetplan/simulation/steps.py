@@ -46,17 +46,24 @@ def count_decode_steps(engine: Record, steps: int) -> None:
 
 
 @compiled
+def steps_filled(engine: Record, requests: Records, server: Server) -> int:
+    """The steps whose budget the first prompt takes up, beside the decoding, without ending."""
+    chunk = server.max_num_batched_tokens - engine.decode_sequences
+    if engine.prefilling == 0 or not 0 < chunk <= server.long_prefill_token_threshold:
+        return 0
+    return int((tokens_to_compute(requests[engine.prefill_order[0]]) - 1) // chunk)
+
+
+@compiled
 def continue_long_prompt(
     engine: Record, requests: Records, server: Server, gaps: Floats, until_s: float
 ) -> bool:
     """Run the steps that the first prompt fills without ending. False if there is none."""
-    chunk = server.max_num_batched_tokens - engine.decode_sequences
-    if engine.prefilling == 0 or not 0 < chunk <= server.long_prefill_token_threshold:
+    steps = steps_filled(engine, requests, server)
+    if steps <= 0:
         return False
     request = requests[engine.prefill_order[0]]
-    if tokens_to_compute(request) <= chunk:
-        return False
-    steps = (tokens_to_compute(request) - 1) // chunk
+    chunk = server.max_num_batched_tokens - engine.decode_sequences
     steps = min(steps, steps_left(engine, 0)) if engine.decoding else steps
     steps = repeat_step(engine, server, gaps, until_s, steps, request.computed_tokens, chunk)
     request.computed_tokens += steps * chunk

@@ -160,3 +160,8 @@ Load = tuple[tuple[Stream, float], ...]
 
 def scaled(load: Load, factor: float) -> Load:
     return tuple((stream, amount * factor) for stream, amount in load)
+
+
+def identity_of(load: Load) -> tuple[tuple[str, float], ...]:
+    """For the key of a result."""
+    return tuple((stream.identity, amount) for stream, amount in load)
