@@ -4,7 +4,8 @@ import re
 from difflib import get_close_matches
 from fractions import Fraction
 
-DAYS_PER_YEAR = 365
+from fleetplan.units import DAYS_PER_YEAR
+
 SECONDS_IN = {
     "microsecond": Fraction(1, 10**6),
     "millisecond": Fraction(1, 1000),

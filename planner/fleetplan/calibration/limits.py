@@ -1,11 +1,10 @@
 """What no software could do on this hardware."""
 
 from fleetplan.calibration.trial import Trial
-from fleetplan.catalog.gpu import TERA
 from fleetplan.replica.context_time import FLOPS_PER_WEIGHT
 from fleetplan.replica.layer_bytes import token_bytes
 from fleetplan.replica.shard import shard
-from fleetplan.replica.step import S_PER_MS
+from fleetplan.units import S_PER_MS, TERA
 
 
 def impossibility(trial: Trial) -> str | None:

@@ -16,7 +16,6 @@ from fleetplan.catalog import Profile, all_gpus
 from fleetplan.catalog.coverage import (
     LOADED_REQUESTS,
     NEAR_SATURATION,
-    US_PER_S,
     Coverage,
     Reach,
     SharedMargin,
@@ -24,6 +23,7 @@ from fleetplan.catalog.coverage import (
 from fleetplan.replica.evidence import span_of
 from fleetplan.replica.margin import LEAST_CALIBRATED_MARGIN
 from fleetplan.simulation.kernel.state import Floats
+from fleetplan.units import US_PER_S
 
 COVERED_SHARE = 0.9
 LEAST_SHARED_MARGIN = 0.07  # the median gap in TPOT between two sources at one point

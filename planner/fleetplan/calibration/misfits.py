@@ -11,7 +11,7 @@ import numpy as np
 from fleetplan.calibration.points import Metric, Point
 from fleetplan.calibration.trial import Trial
 from fleetplan.catalog import Profile
-from fleetplan.simulation.runs import MS_PER_S
+from fleetplan.units import MS_PER_S
 
 
 class Tolerance(NamedTuple):

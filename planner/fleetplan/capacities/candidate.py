@@ -30,8 +30,8 @@ from fleetplan.simulation.ceiling import Ceiling, Ceilings
 from fleetplan.simulation.kernel.server import UNLIMITED
 from fleetplan.simulation.kernel.state import MOST_SEQUENCES
 from fleetplan.simulation.pool import SimulatedPool, SimulatedReplica
-from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.streams import Load, Stream
+from fleetplan.units import MS_PER_S
 
 # A small budget keeps decoding smooth, and a large one starts prompts sooner. Above 128 they are
 # multiples of 256, where FP8 matrix products are quickest.

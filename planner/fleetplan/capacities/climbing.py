@@ -11,7 +11,7 @@ from fleetplan.capacities.ladders import Pools, ladder_of, ladders_beside
 from fleetplan.capacities.threshold import STEP, USUAL_SLOPE, highest_passing
 from fleetplan.simulation.pass_rule import Stage, miss_ratio
 from fleetplan.simulation.pool import SimulatedPool
-from fleetplan.simulation.runs import MS_PER_S
+from fleetplan.units import MS_PER_S
 
 CLEARLY_WORSE = 2  # times the miss ratio: about 3.5% of capacity
 FEW_PROMPTS = 10  # A reply that can sit out more than these averages their stalls away.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from fleetplan.replica import MemoryFit, Replica
 from fleetplan.replica.memory import token_gib
-from fleetplan.replica.overheads import GIB
 from fleetplan.scenario import NodeType
 from fleetplan.simulation import Server
 from fleetplan.simulation.streams import Stream
+from fleetplan.units import GIB
 from fleetplan_solvers.fleet import Cover
 
 # From host memory to one GPU. Azure's AI benchmarking guide measured 51 GB/s over PCIe 5. Nobody

@@ -9,11 +9,11 @@ from fleetplan.catalog.model import Architecture
 from fleetplan.catalog.precision import CacheFormat, WeightFormat
 from fleetplan.catalog.speculation import Method
 from fleetplan.inputs.section import Section
+from fleetplan.units import US_PER_S
 
 FEWEST_PUBLISHED_POINTS = 10
 LOADED_REQUESTS = 4  # in flight on one replica; a run with fewer vouches for no pool
 NEAR_SATURATION = 0.8  # Published Poisson runs bear the simulated queue out up to here.
-US_PER_S = 1e6
 
 
 class OperatingPoint(NamedTuple):

@@ -12,9 +12,9 @@ from pydantic import Field
 from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.section import Section
 from fleetplan.inputs.text import name_key
+from fleetplan.units import TERA
 
 DATA = Path(__file__).parent / "data"
-TERA = 1e12
 ALL_REDUCE_BYTES = (2**14, 2**20, 2**26)
 
 Link = Literal["nvswitch", "nvlink-pairs", "pcie"]

@@ -1,8 +1,8 @@
 """The share of memory that SGLang works out for itself, as read in its `server_args.py`."""
 
 from fleetplan.catalog.versions import release
+from fleetplan.units import MIB_PER_GIB
 
-MIB_PER_GIB = 1024
 LARGE_CARD_GIB = 90
 # Before 0.4.8, a share by the number of GPUs, or a reserve on a large card.
 ONE_GPU_SHARE = 0.88

@@ -10,8 +10,8 @@ from fleetplan.deployment.results import Result
 from fleetplan.deployment.workloads import Workload
 from fleetplan.inputs.section import Section
 from fleetplan.scenario import Band
-from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.tally import Limit
+from fleetplan.units import MS_PER_S
 
 LIGHTEST_RATE = 0.99  # of the planned one; tools round it
 LIGHTEST_SHAPE = 0.95  # of the planned lengths, burstiness and duration

@@ -11,8 +11,8 @@ from fleetplan.plans.fleet import Pool
 from fleetplan.scenario import Band
 from fleetplan.scenario.clock import DAYS
 from fleetplan.scenario.levels import deadlines_of
-from fleetplan.scenario.profiles import HOURS_PER_DAY
 from fleetplan.simulation.kernel.server import UNLIMITED
+from fleetplan.units import HOURS_PER_DAY
 
 
 def routing_table(rollout: Rollout) -> dict[str, Any]:

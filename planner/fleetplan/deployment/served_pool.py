@@ -13,9 +13,9 @@ from fleetplan.plans.drafts import draft_tokens
 from fleetplan.plans.fleet import Activity, Metric, Pool
 from fleetplan.replica import Replica
 from fleetplan.scenario import Band
-from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.tally import Limit, limits_of
+from fleetplan.units import MS_PER_S
 
 # Limits hold at a percentile, and the requests beyond it are slower.
 TAIL_FACTOR = 2

@@ -25,9 +25,9 @@ from fleetplan.simulation import build_server, make_requests
 from fleetplan.simulation.arrivals import steady_requests
 from fleetplan.simulation.ceiling import Ceiling, mean_work
 from fleetplan.simulation.kernel.state import Records
-from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.streams import Load, Stream, scaled
 from fleetplan.simulation.tally import Limit, limits_of
+from fleetplan.units import MS_PER_S
 
 BUSIEST_CLIENT_RPS = 200  # a guess at what one Python client streams without delaying it
 MOST_CLIENT_USERS = 2000  # of send_traffic.py, which has a thread for each

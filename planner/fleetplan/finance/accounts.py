@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from fleetplan.finance.futures import SECONDS_PER_QUARTER, usual_rps
+from fleetplan.finance.futures import usual_rps
 from fleetplan.finance.hourly import hourly_use
 from fleetplan.finance.lots import Lot, discount, lots_of
 from fleetplan.finance.supply import Supply
@@ -12,6 +12,7 @@ from fleetplan.plans.money import CostParts, Order, Payment, PeriodCost
 from fleetplan.plans.plan import BandCost, BreakEven
 from fleetplan.scenario import Period, Scenario
 from fleetplan.scenario.holdings import quarter_name
+from fleetplan.units import SECONDS_PER_QUARTER
 
 Taken = Sequence[tuple[Lot, int]]  # lots with their counts
 Amounts = TypeVar("Amounts", CostParts, Payment)

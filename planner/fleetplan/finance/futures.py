@@ -1,10 +1,9 @@
 """Demand in each future, and what it costs to fall short of it."""
 
-from fleetplan.finance.lots import HOURS_PER_QUARTER, discount
+from fleetplan.finance.lots import discount
 from fleetplan.scenario import Future, Period, Scenario
 from fleetplan.scenario.futures import BASE
-
-SECONDS_PER_QUARTER = HOURS_PER_QUARTER * 3600
+from fleetplan.units import SECONDS_PER_QUARTER
 
 
 def futures_of(scenario: Scenario) -> list[Future]:

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fleetplan.finance.lots import HOURS_PER_QUARTER, Lot
+from fleetplan.finance.lots import Lot
 from fleetplan.plans.failures import loading_s
 from fleetplan.plans.money import HourlyUse
 from fleetplan.scenario.levels import Hours, hours_by_level, level_changes
 from fleetplan.scenario.offers import USUAL_READY_MINUTES
-from fleetplan.scenario.profiles import HOURS_PER_WEEK
+from fleetplan.units import HOURS_PER_QUARTER, HOURS_PER_WEEK
 
 WEEKS_PER_QUARTER = HOURS_PER_QUARTER / HOURS_PER_WEEK
-S_PER_MINUTE, S_PER_HOUR = 60, 3600
+S_PER_MINUTE, SECONDS_PER_HOUR = 60, 3600
 
 
 def hourly_lots(whole: Lot, grouping: Sequence[Hours], weights_gib: float) -> Iterator[Lot]:
@@ -35,7 +35,7 @@ def hourly_lots(whole: Lot, grouping: Sequence[Hours], weights_gib: float) -> It
     for level, hours in enumerate(grouping):
         yield paid_for(len(hours), level)
     for (before, level), times in Counter(level_changes(grouping).values()).items():
-        yield paid_for(times * lead_s / S_PER_HOUR, level, before)
+        yield paid_for(times * lead_s / SECONDS_PER_HOUR, level, before)
 
 
 def hourly_use(taken: Sequence[tuple[Lot, int]]) -> HourlyUse:

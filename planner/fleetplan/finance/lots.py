@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from fleetplan.inputs.quarters import MONTHS_PER_QUARTER, QUARTERS_PER_YEAR
 from fleetplan.plans.money import CostParts, Payment
 from fleetplan.scenario import Holding, NodeType, Offer, Scenario, period_index
 from fleetplan.scenario.electricity import node_kw, price_per_kwh, pue
 from fleetplan.scenario.holdings import quarters_served
 from fleetplan.scenario.offers import Price
-
-HOURS_PER_QUARTER = 2190
+from fleetplan.units import HOURS_PER_QUARTER, MONTHS_PER_QUARTER, QUARTERS_PER_YEAR
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from statistics import median
 
 from fleetplan.finance.hourly import hourly_lots
 from fleetplan.finance.limits import Limits
-from fleetplan.finance.lots import HOURS_PER_QUARTER, Lot, discount, lots_of
+from fleetplan.finance.lots import Lot, discount, lots_of
 from fleetplan.finance.racks import nodes_on_site, rack_loads
 from fleetplan.scenario import NodeType, Scenario
 from fleetplan.scenario.levels import hours_by_level
 from fleetplan.scenario.limits import MOST_ORDER_NODES
+from fleetplan.units import HOURS_PER_QUARTER
 from fleetplan_solvers.sources import Charge, Source
 
 LEAST_NODE_COST = 1e-3  # so that no free node is ordered for nothing

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from fleetplan.finance.futures import SECONDS_PER_QUARTER, usual_rps
-from fleetplan.finance.lots import HOURS_PER_QUARTER, Lot, discount, ordered_lot
+from fleetplan.finance.futures import usual_rps
+from fleetplan.finance.lots import Lot, discount, ordered_lot
 from fleetplan.finance.volume import as_served
 from fleetplan.plans.plan import PlannedPeriod
 from fleetplan.plans.verdict import ProviderCost, UnitCosts
 from fleetplan.scenario import Holding, NodeType, Offer, Period, Scenario, period_index, periods
 from fleetplan.scenario.holdings import quarters_served
 from fleetplan.scenario.providers import ApiPrice
+from fleetplan.units import HOURS_PER_QUARTER, MILLION, SECONDS_PER_QUARTER
 
-MILLION = 1e6
 DAYS_PER_QUARTER = HOURS_PER_QUARTER / 24
 
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from fleetplan.errors import InputError, Problem
-from fleetplan.inputs.text import LARGEST_TEXT_BYTES, MIB, decode, read_bytes
+from fleetplan.inputs.text import LARGEST_TEXT_BYTES, decode, read_bytes
+from fleetplan.units import MIB
 
 DELIMITERS = ",;\t|"
 LINES_SNIFFED = 200

@@ -3,10 +3,8 @@
 import re
 
 from fleetplan.inputs.refusal import BadValueError, quote
+from fleetplan.units import MONTHS_PER_QUARTER, MONTHS_PER_YEAR, QUARTERS_PER_YEAR
 
-QUARTERS_PER_YEAR = 4
-MONTHS_PER_QUARTER = 3
-MONTHS_PER_YEAR = 12
 CENTURY = 2000  # what a two-digit year is counted from
 
 _GAP = r"[-\s_/.,'\u2019]{0,3}"

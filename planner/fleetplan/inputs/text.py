@@ -9,8 +9,8 @@ from io import BufferedReader
 from pathlib import Path
 
 from fleetplan.errors import InputError, Problem
+from fleetplan.units import MIB
 
-MIB = 2**20
 LARGEST_TEXT_BYTES = 32 * MIB  # hundreds of times a large forecast or plan
 # Windows-1252 is what Excel and Notepad call ANSI in the Americas and western Europe.
 ENCODINGS = ["utf_8", *(f"utf_{n}{end}" for n in (16, 32) for end in ("", "_le", "_be")), "cp1252"]

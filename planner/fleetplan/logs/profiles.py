@@ -8,16 +8,10 @@ import numpy as np
 
 from fleetplan.logs.busy_hours import BusyHours, Floats, busy_hours
 from fleetplan.scenario import Edges
-from fleetplan.scenario.profiles import HOURS_PER_DAY
-from fleetplan.traffic.profiles import (
-    A_MONDAY_S,
-    SECONDS_PER_HOUR,
-    Profile,
-    hourly_profile,
-    is_a_day_or_more,
-)
+from fleetplan.traffic.profiles import A_MONDAY_S, Profile, hourly_profile, is_a_day_or_more
 from fleetplan.traffic.reader import Log
 from fleetplan.traffic.traces import within
+from fleetplan.units import HOURS_PER_DAY, SECONDS_PER_HOUR
 
 LEAST_IDLE_DAYS = 3  # An hour that is silent on fewer may only be missing from the log.
 # Bands with one profile are replayed as they were logged. Those with their own are made to peak

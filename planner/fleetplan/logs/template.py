@@ -7,8 +7,8 @@ from collections.abc import Iterable
 import yaml
 
 from fleetplan.saving.kinds import ANY_SCENARIO, DRAFT, Kind, sealed
-from fleetplan.scenario.profiles import HOURS_PER_WEEK
 from fleetplan.traffic.profiles import Profile
+from fleetplan.units import HOURS_PER_WEEK
 
 MODEL, MODEL_CONTEXT_TOKENS = "meta-llama/Llama-3.3-70B-Instruct", 131_072
 LONG_CONTEXT_MODEL = "meta-llama/Llama-4-Scout-17B-16E-Instruct"

@@ -14,8 +14,9 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 from pydantic import TypeAdapter, ValidationError
 
 from fleetplan.errors import InputError, Problem
-from fleetplan.inputs.text import LARGEST_TEXT_BYTES, MIB
+from fleetplan.inputs.text import LARGEST_TEXT_BYTES
 from fleetplan.metrics.answers import Answer
+from fleetplan.units import MIB
 
 Data = TypeVar("Data")
 

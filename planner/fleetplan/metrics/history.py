@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from fleetplan.metrics.measures import EDGE_LABEL, Measure
-from fleetplan.traffic.profiles import SECONDS_PER_HOUR
+from fleetplan.units import SECONDS_PER_HOUR
 
 
 @dataclass(frozen=True)

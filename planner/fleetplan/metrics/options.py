@@ -13,11 +13,10 @@ from fleetplan.inputs.durations import PositiveSeconds, read_duration
 from fleetplan.inputs.refusal import BadValueError, quote
 from fleetplan.inputs.section import Section
 from fleetplan.metrics.measures import EDGE_LABEL, MODEL_LABEL, NAME_LABEL
-from fleetplan.scenario.demand import SECONDS_PER_DAY
 from fleetplan.scenario.lengths import Tokens
 from fleetplan.scenario.profiles import TimeZone
 from fleetplan.traffic.formats import is_epoch
-from fleetplan.traffic.profiles import SECONDS_PER_HOUR
+from fleetplan.units import SECONDS_PER_DAY, SECONDS_PER_HOUR
 
 USUAL_DAYS = 14  # the least that gives a weekly profile; Prometheus keeps 15 by default
 MOST_DAYS = 366

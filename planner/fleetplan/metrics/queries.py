@@ -16,11 +16,10 @@ from fleetplan.metrics.history import History, Reading
 from fleetplan.metrics.measures import HISTOGRAMS, MODEL_LABEL, OF_DEMAND, Measure, metric_names
 from fleetplan.metrics.options import MetricsOptions
 from fleetplan.metrics.words import clock
-from fleetplan.scenario.demand import SECONDS_PER_DAY
 from fleetplan.scenario.limits import MOST_BANDS
-from fleetplan.traffic.profiles import SECONDS_PER_HOUR as HOUR_S
 from fleetplan.traffic.reader import Progress
 from fleetplan.traffic.trace import PEAK_WINDOW_S
+from fleetplan.units import SECONDS_PER_DAY, SECONDS_PER_HOUR
 
 # A day of minutes is far below Prometheus' cap of 11,000 points, and its cap on samples in memory.
 PIECE_S = SECONDS_PER_DAY
@@ -48,21 +47,25 @@ class _Range:
 def read_server(url: str, options: MetricsOptions, progress: Progress | None = None) -> History:
     server = Server(url)
     end_s = int(min(options.until or math.inf, time.time()) // PEAK_WINDOW_S * PEAK_WINDOW_S)
-    asked = _Range(server, int((end_s - options.since) // HOUR_S * HOUR_S), end_s)
+    asked = _Range(
+        server, int((end_s - options.since) // SECONDS_PER_HOUR * SECONDS_PER_HOUR), end_s
+    )
     form = {"start": asked.start_s, "end": asked.end_s}
     names = metric_names(set(server.ask("label/__name__/values", form, list[str])))
     if Measure.FINISHED not in names:
         raise _no_requests(asked, ())
     requests = _selector(names[Measure.FINISHED], options.match)
     labels = ", ".join(options.band_labels)
-    scrapes = asked.query(f"max by (job, {labels}) (count_over_time({requests}[1h]))", HOUR_S)
+    scrapes = asked.query(
+        f"max by (job, {labels}) (count_over_time({requests}[1h]))", SECONDS_PER_HOUR
+    )
     if not scrapes:
         raise _no_requests(asked, options.match)
     _require_few_bands(server, scrapes, options.band_labels)
     held, (step_s, scrape_s) = _hours_with_data(asked, scrapes), _step_and_scrape_s(scrapes)
     readings: list[Reading] = []
     for done, (measure, name) in enumerate(names.items(), start=1):
-        own_step_s = step_s if measure in OF_DEMAND else HOUR_S
+        own_step_s = step_s if measure in OF_DEMAND else SECONDS_PER_HOUR
         # The scrapes in a window of one step span less than the step, and would skip requests.
         query = _query(measure, name, options, own_step_s + scrape_s)
         readings += (_reading(measure, own, own_step_s) for own in held.query(query, own_step_s))
@@ -98,7 +101,7 @@ def _reading(measure: Measure, samples: Samples, step_s: int) -> Reading:
 
 def _hours_with_data(asked: _Range, scrapes: Sequence[Samples]) -> _Range:
     ends_s = pd.concat([own.values for own in scrapes]).index
-    start_s, end_s = int(ends_s.min()) - HOUR_S, int(ends_s.max())
+    start_s, end_s = int(ends_s.min()) - SECONDS_PER_HOUR, int(ends_s.max())
     return replace(asked, start_s=start_s, end_s=min(end_s, asked.end_s))
 
 
@@ -107,7 +110,7 @@ def _step_and_scrape_s(scrapes: Sequence[Samples]) -> tuple[int, int]:
     usual = [own.values.median() for own in scrapes if len(own.values) >= LEAST_HOURS]
     per_hour = min(usual) if usual else max(own.values.max() for own in scrapes)
     # An hour that has a scrape at both of its ends counts one more.
-    scrape_s = math.ceil(HOUR_S / max(per_hour - 1, 1))
+    scrape_s = math.ceil(SECONDS_PER_HOUR / max(per_hour - 1, 1))
     return int(max(scrape_s // PEAK_WINDOW_S, 1) * PEAK_WINDOW_S), scrape_s
 
 
@@ -122,7 +125,7 @@ def _double_scrapes(held: _Range, requests: str) -> Iterator[str]:
     jobs = (
         f"count by (instance, {MODEL_LABEL}) (count by (job, instance, {MODEL_LABEL}) ({requests}))"
     )
-    if found := held.query(f"count({jobs} > 1)", HOUR_S):
+    if found := held.query(f"count({jobs} > 1)", SECONDS_PER_HOUR):
         yield (
             f"{found[0].values.max():.0f} of the instances are in several jobs. If a server is "
             "scraped twice, its requests count twice: choose one job with --match job=NAME"

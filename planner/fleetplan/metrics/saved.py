@@ -15,10 +15,9 @@ from fleetplan.metrics.history import History, Reading, edge_of
 from fleetplan.metrics.measures import EDGE_LABEL, HISTOGRAMS, NAME_LABEL, Measure, metric_names
 from fleetplan.metrics.options import MOST_DAYS, MetricsOptions
 from fleetplan.metrics.words import EXPORT_FIX
-from fleetplan.scenario.demand import SECONDS_PER_DAY
 from fleetplan.traffic.formats import EPOCH_RANGE_S
-from fleetplan.traffic.profiles import SECONDS_PER_HOUR
 from fleetplan.traffic.trace import PEAK_WINDOW_S
+from fleetplan.units import SECONDS_PER_DAY, SECONDS_PER_HOUR
 
 LOOKBACK_S = 300  # for which a query repeats a series' last scrape
 GAP_STEPS = 1.5  # Samples that are further apart have lost one between them.

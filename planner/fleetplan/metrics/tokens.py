@@ -14,7 +14,8 @@ from fleetplan.metrics.measures import Measure
 from fleetplan.metrics.options import MetricsOptions
 from fleetplan.scenario.lengths import Lengths
 from fleetplan.scenario.limits import MOST_TOKENS
-from fleetplan.traffic.profiles import PERCENT, SECONDS_PER_HOUR
+from fleetplan.traffic.profiles import PERCENT
+from fleetplan.units import SECONDS_PER_HOUR
 
 CHANCE_DEVIATIONS = 4  # of an hour's mean length, at a CV of 1; more is not put down to chance
 LOW_HIT_QUANTILE = 0.1

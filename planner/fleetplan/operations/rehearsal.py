@@ -9,10 +9,10 @@ from fleetplan.operations.staging import Clock, Stage
 from fleetplan.replay.checks import missed_requests
 from fleetplan.simulation.kernel.state import BIN_TOPS_S, NOBODY, Floats, Records
 from fleetplan.simulation.readings import gap_ms, statistic
-from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.sample import Sample
 from fleetplan.simulation.tally import Limit, limits_of
 from fleetplan.simulation.timeline import Timeline, forget_prefixes, run_timeline
+from fleetplan.units import MS_PER_S
 
 SEEDS_PER_DRILL = 1000  # two for each run
 

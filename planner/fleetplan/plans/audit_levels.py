@@ -9,7 +9,8 @@ from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.scenario import Band, Offer, Scenario, periods
 from fleetplan.scenario.levels import deadlines_of
 from fleetplan.scenario.offers import USUAL_READY_MINUTES
-from fleetplan.scenario.profiles import HOURS_PER_DAY, WEEK
+from fleetplan.scenario.profiles import WEEK
+from fleetplan.units import HOURS_PER_DAY
 
 TOLERANCE = 1e-6
 STEPS_PER_HOUR = 60

@@ -7,10 +7,9 @@ from scipy.special import bdtrc
 
 from fleetplan.plans.fleet import Layout, State
 from fleetplan.scenario import Resilience
-from fleetplan.scenario.profiles import HOURS_PER_DAY
+from fleetplan.units import HOURS_PER_DAY, HOURS_PER_YEAR
 from fleetplan_solvers.fleet import Cover
 
-HOURS_PER_YEAR = 8760
 BYTES_PER_GB, BYTES_PER_GIB = 10**9, 2**30
 
 

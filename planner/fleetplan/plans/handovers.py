@@ -9,7 +9,7 @@ from fleetplan.plans.plan import Level, PlannedPeriod
 from fleetplan.plans.words import counted
 from fleetplan.scenario import Scenario
 from fleetplan.scenario.levels import level_changes
-from fleetplan.scenario.profiles import HOURS_PER_DAY
+from fleetplan.units import HOURS_PER_DAY
 
 
 class Handover(NamedTuple):

@@ -12,10 +12,10 @@ from fleetplan.replay.sessions import cache_activity, spread, throughput_of
 from fleetplan.simulation.kernel.state import Floats
 from fleetplan.simulation.log_replay import LogSample
 from fleetplan.simulation.readings import finite, statistic, value_of
-from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.sample import Sample
 from fleetplan.simulation.tally import Limit, Tally, limits_of, percentile_of, window_s
 from fleetplan.simulation.worst_window import Readings
+from fleetplan.units import MS_PER_S
 
 GROWING_QUEUE = "the queue grows without end"
 

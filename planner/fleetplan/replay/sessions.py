@@ -6,10 +6,11 @@ import numpy as np
 
 from fleetplan.plans.fleet import MemoryPoint, Spread, Throughput
 from fleetplan.simulation.kernel.state import Floats
-from fleetplan.simulation.runs import MS_PER_S, Run
+from fleetplan.simulation.runs import Run
 from fleetplan.simulation.sample import Sample
 from fleetplan.simulation.tally import percentile_of
 from fleetplan.simulation.user_streams import UserStream, simulates_cache
+from fleetplan.units import MS_PER_S
 
 MEMORY_POINTS = 48  # enough for a chart, and few enough for each check to carry
 RATE_DIGITS = 4

@@ -2,8 +2,7 @@
 
 from fleetplan.replica.memory import MemoryFit
 from fleetplan.replica.replica import Replica
-
-MIB_PER_GIB = 1024
+from fleetplan.units import MIB_PER_GIB
 
 
 def describe_fit(replica: Replica, fit: MemoryFit) -> str:

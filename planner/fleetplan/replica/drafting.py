@@ -4,14 +4,8 @@ import numpy as np
 
 from fleetplan.replica.drafter import drafter_of, projection_parameters
 from fleetplan.replica.replica import Replica
-from fleetplan.replica.step import (
-    S_PER_US,
-    StepTime,
-    logits_s,
-    matrix_s,
-    slowed,
-    step_time,
-)
+from fleetplan.replica.step import StepTime, logits_s, matrix_s, slowed, step_time
+from fleetplan.units import S_PER_US
 
 # Rejection sampling, and gathering the drafter's inputs. With it, SpecBundle's runs of a 70B with
 # three drafts are met. See docs/speculation.md.

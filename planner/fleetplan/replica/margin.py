@@ -12,7 +12,8 @@ from fleetplan.catalog.speculation import Method
 from fleetplan.replica.evidence import Evidence, Lengths, evidence
 from fleetplan.replica.reach import has_measured_chip, reach_of
 from fleetplan.replica.replica import Replica
-from fleetplan.replica.step import S_PER_MS, StepTime, slowed
+from fleetplan.replica.step import StepTime, slowed
+from fleetplan.units import S_PER_MS
 
 LEAST_CALIBRATED_MARGIN = 0.05  # for what a few minutes of benchmarks cannot show
 LEAST_UNMEASURED_MARGIN = 0.25  # so that no class of pool wins merely by being unmeasured

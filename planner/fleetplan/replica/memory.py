@@ -7,10 +7,11 @@ from fleetplan.inputs.section import Section
 from fleetplan.replica.cache_layout import LARGEST_BLOCK_TOKENS, cache_layout
 from fleetplan.replica.drafter import cached_layers, drafter_bytes
 from fleetplan.replica.layer_bytes import state_bytes, token_bytes
-from fleetplan.replica.overheads import GIB, Overheads, context_gib, overheads
+from fleetplan.replica.overheads import Overheads, context_gib, overheads
 from fleetplan.replica.replica import Replica
 from fleetplan.replica.rules import broken_rules
 from fleetplan.replica.shard import shard
+from fleetplan.units import GIB
 
 # What vLLM leaves free when it sizes the cache after warm-up, in `extensible_kv_cache.py`.
 LEAST_MARGIN_GIB = 1

@@ -6,8 +6,8 @@ from fleetplan.replica.graphs import graph_sizes
 from fleetplan.replica.layer_bytes import scanned_values, sparse_heads
 from fleetplan.replica.replica import Replica
 from fleetplan.replica.shard import WIDE_BYTES
+from fleetplan.units import GIB
 
-GIB = 2**30
 # From vLLM 0.19's start-up logs in Jing Chen's sweep for llm-d-planner; see docs/models.md.
 SAMPLER_BASE_GIB = 0.066
 ENCODER_WORKSPACE_GIB = 0.15

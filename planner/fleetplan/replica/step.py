@@ -13,10 +13,8 @@ from fleetplan.replica.interconnect import Floats, interconnect_us, tensor_paral
 from fleetplan.replica.launches import fixed_us, prefill_floor_us
 from fleetplan.replica.replica import Replica
 from fleetplan.replica.shard import WIDE_BYTES, Matrices, shard
+from fleetplan.units import S_PER_MS, S_PER_NS, S_PER_US
 
-S_PER_US = 1e-6
-S_PER_MS = 1e-3
-S_PER_NS = 1e-9
 # Beyond one tile of 128 rows, Hopper's FP8 kernels take two at a time (aisimulate's H100 timings).
 FP8_TILE_ROWS = 256
 TILED_FP8_CHIP = "gh100"

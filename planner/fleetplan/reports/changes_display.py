@@ -8,7 +8,7 @@ from fleetplan.plans.words import counted, money
 from fleetplan.reports.changes import CostChange, PlanDiff
 from fleetplan.reports.changes_of_inputs import NAMING_KEYS, Change
 from fleetplan.reports.terminal import say
-from fleetplan.scenario.profiles import HOURS_PER_WEEK
+from fleetplan.units import HOURS_PER_WEEK
 
 SIGNS = {"add": ("+", "green"), "remove": ("-", "red"), "change": ("~", "yellow")}
 FORECAST_ROWS = "forecast.table."

@@ -6,10 +6,10 @@ from fleetplan.questions.contenders import Contender
 from fleetplan.questions.cover import Failure
 from fleetplan.reports.comparison_words import wait_words
 from fleetplan.reports.formats import listed
+from fleetplan.units import SECONDS_PER_HOUR
 
 # Beyond this many times its limit, a wait says more of the replay's length than of the fleet.
 FAR_OVER = 10
-S_PER_HOUR = 3600
 
 
 def failure_sentence(option: Contender) -> str:
@@ -46,5 +46,5 @@ def _wait(check: Check) -> str:
 def _duration(failure: Failure) -> str:
     if failure.lasts_s:
         return f"That lasts {duration_words(failure.lasts_s)}, until a spare node serves."
-    repair = duration_words(failure.resilience.repair_hours * S_PER_HOUR)
+    repair = duration_words(failure.resilience.repair_hours * SECONDS_PER_HOUR)
     return f"That comes back at each peak until the repair, which takes {repair}."

@@ -14,7 +14,8 @@ from fleetplan.reports.money import order_value
 from fleetplan.scenario import Band
 from fleetplan.scenario.clock import DAYS, WEEKDAYS, hours_text
 from fleetplan.scenario.levels import deadlines_of
-from fleetplan.scenario.profiles import HOURS_PER_DAY, WEEK
+from fleetplan.scenario.profiles import WEEK
+from fleetplan.units import HOURS_PER_DAY
 
 HOURS_BETWEEN_TICKS = {"wide": 3, "narrow": 6}
 NOON = 12

@@ -12,7 +12,7 @@ from fleetplan.reports.story import priced
 from fleetplan.scenario import Band, Scenario
 from fleetplan.scenario.clock import hours_text
 from fleetplan.scenario.levels import deadlines_of, has_profiles
-from fleetplan.scenario.profiles import HOURS_PER_DAY, HOURS_PER_WEEK
+from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK
 
 LONGEST_HOURS_TEXT = 45  # Beyond it, hours are counted and not listed.
 MOST_WAITING_DESCRIBED = 2  # on the first page

@@ -13,7 +13,7 @@ from fleetplan.plans.words import counted, duration_words, limit_words, refusal_
 from fleetplan.replay.checks import GROWING_QUEUE
 from fleetplan.reports.terminal import console, say, show_table
 from fleetplan.scenario.clock import hours_text
-from fleetplan.scenario.profiles import HOURS_PER_WEEK
+from fleetplan.units import HOURS_PER_WEEK
 
 BARS, PLAIN_BARS = "▁▂▃▄▅▆▇█", "_.,-=+*#"
 BROKEN = "!"

@@ -4,7 +4,8 @@ from fleetplan.plans.plan import Plan
 from fleetplan.reports.money import unit_costs
 from fleetplan.reports.story import in_bands_words
 from fleetplan.scenario import Band, Forecast, Scenario
-from fleetplan.scenario.demand import MEAN_UNITS, SECONDS_PER_DAY, Demand
+from fleetplan.scenario.demand import MEAN_UNITS, Demand
+from fleetplan.units import SECONDS_PER_DAY
 
 WHOLE_DAY_S = 0.95 * SECONDS_PER_DAY  # A day's first and last requests fall short of its ends.
 

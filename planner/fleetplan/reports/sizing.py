@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from fleetplan.catalog import Precision
 from fleetplan.errors import printable
-from fleetplan.inputs.quarters import MONTHS_PER_QUARTER
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.words import counted, money, share_words, value_words
@@ -13,8 +12,8 @@ from fleetplan.questions.sizing import Sizing
 from fleetplan.replica import Parallelism
 from fleetplan.reports.sizing_assumptions import assumption_rows, speed_limit
 from fleetplan.reports.story import split_words
-from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.text_tables import RIGHT, table_text
+from fleetplan.units import MONTHS_PER_QUARTER, MS_PER_S
 
 LEAST_IN_CENTS = 0.1  # a smaller cost is given to two figures
 SPELLED_OUT = {"FP8": "FP8 (8 bits)", "MXFP4": "MXFP4 (4 bits)"}

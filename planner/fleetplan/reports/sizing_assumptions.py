@@ -13,7 +13,7 @@ from fleetplan.reports.story import bits_words
 from fleetplan.scenario import Band, Scenario
 from fleetplan.scenario.assumed import assumed_price
 from fleetplan.scenario.lengths import Lengths
-from fleetplan.simulation.runs import MS_PER_S
+from fleetplan.units import MS_PER_S
 
 Row = tuple[str, str]
 

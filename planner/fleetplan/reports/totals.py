@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from fleetplan.inputs.quarters import QUARTERS_PER_YEAR
 from fleetplan.plans.by_level import hourly_orders
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.words import counted, money, node_words
@@ -13,6 +12,7 @@ from fleetplan.reports.formats import Table, percent, whole
 from fleetplan.reports.ledger import Entry, merged, quarter_entries, year_entries
 from fleetplan.reports.money import PART_NAMES, gpus_paid, racks_used
 from fleetplan.reports.tenure import TENURES, Tenures, nodes_by_tenure
+from fleetplan.units import QUARTERS_PER_YEAR
 
 MOST_YEARS_LISTED = 6  # so that the first page stays one sheet
 

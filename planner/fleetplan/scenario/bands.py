@@ -22,15 +22,16 @@ from fleetplan.inputs.quantities import (
 )
 from fleetplan.inputs.refusal import BadValueError, Finding, FindingsError, quote
 from fleetplan.inputs.section import Section
-from fleetplan.scenario.demand import SECONDS_PER_DAY, Demand, Growing, Rates
+from fleetplan.scenario.demand import Demand, Growing, Rates
 from fleetplan.scenario.lengths import FORMS, Lengths
 from fleetplan.scenario.limits import MOST_CV, MOST_PRIORITY, MOST_SAMPLES
-from fleetplan.scenario.profiles import HOURS_PER_WEEK, HourlyRates, week_shares
+from fleetplan.scenario.profiles import HourlyRates, week_shares
 from fleetplan.scenario.references import NamedModel
 from fleetplan.scenario.reply_time import slowest_reply_s
 from fleetplan.scenario.slo import Slo
 from fleetplan.scenario.trace_source import Edges, TraceSource
 from fleetplan.scenario.users import Session, ThinkTimes
+from fleetplan.units import HOURS_PER_WEEK, SECONDS_PER_DAY
 
 if TYPE_CHECKING:
     import numpy as np

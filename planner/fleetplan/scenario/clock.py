@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 
-from fleetplan.scenario.profiles import HOURS_PER_DAY, HOURS_PER_WEEK
+from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 DAYS = tuple(name[:3] for name in WEEKDAYS)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import accumulate
 
-from fleetplan.scenario.profiles import HOURS_PER_WEEK, WEEK
+from fleetplan.scenario.profiles import WEEK
+from fleetplan.units import HOURS_PER_WEEK
 
 ENGINE_SHARE = 0.05  # of a deadline is kept for the request itself, and the queue has the rest
 HALVINGS = 24  # They find a rate to within a ten-millionth of its range.

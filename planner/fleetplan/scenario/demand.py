@@ -5,13 +5,12 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from fleetplan.inputs.quantities import Amount, Growth, Ratio
-from fleetplan.inputs.quarters import QUARTERS_PER_YEAR
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.section import Section
 from fleetplan.scenario.limits import MOST_RPS
 from fleetplan.scenario.users import ThinkTime, ThinkTimes
+from fleetplan.units import QUARTERS_PER_YEAR, SECONDS_PER_DAY
 
-SECONDS_PER_DAY = 86_400
 PEAK_UNITS = ("peak_rps", "peak_concurrent_users")
 MEAN_UNITS = ("mean_rps", "requests_per_day", "tokens_per_day")
 UNITS = (*PEAK_UNITS, *MEAN_UNITS)

@@ -7,18 +7,14 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from fleetplan.inputs.dates import DAY_NUMBER_FIX, is_day_number, match_month, parse_moment
 from fleetplan.inputs.quantities import Keyword, Name, PositiveAmount, PositiveCount, Quarter
-from fleetplan.inputs.quarters import (
-    MONTHS_PER_YEAR,
-    first_month,
-    match_quarter,
-    quarter_of_month,
-)
+from fleetplan.inputs.quarters import first_month, match_quarter, quarter_of_month
 from fleetplan.inputs.refusal import BadValueError, quote
 from fleetplan.scenario.actuals import Actuals
 from fleetplan.scenario.demand import Demand, Growing
 from fleetplan.scenario.demand_file import DemandFile
 from fleetplan.scenario.futures import BASE
 from fleetplan.scenario.limits import MOST_FORECAST_ROWS, MOST_QUARTERS
+from fleetplan.units import MONTHS_PER_YEAR
 
 
 def read_period(given: object, day_first: bool | None = None) -> str:

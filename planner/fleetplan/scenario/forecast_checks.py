@@ -3,19 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from fleetplan.errors import suggest
-from fleetplan.inputs.quarters import (
-    MONTHS_PER_QUARTER,
-    MONTHS_PER_YEAR,
-    add_quarters,
-    first_month,
-    quarters_between,
-)
+from fleetplan.inputs.quarters import add_quarters, first_month, quarters_between
 from fleetplan.inputs.refusal import Finding, quote
 from fleetplan.scenario.bands import Band
 from fleetplan.scenario.forecast import ForecastRow
 from fleetplan.scenario.futures import BASE, Future
 from fleetplan.scenario.limits import MOST_QUARTERS
 from fleetplan.scenario.users import ThinkTimes
+from fleetplan.units import MONTHS_PER_QUARTER, MONTHS_PER_YEAR
 
 RowFinding = tuple[int, str, str]
 """The index of a row, a message and a fix."""

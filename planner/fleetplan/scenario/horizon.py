@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import NamedTuple
 
-from fleetplan.inputs.quarters import QUARTERS_PER_YEAR, add_quarters, fiscal_year, quarters_between
+from fleetplan.inputs.quarters import add_quarters, fiscal_year, quarters_between
 from fleetplan.scenario.bands import Band
 from fleetplan.scenario.demand import Demand
 from fleetplan.scenario.forecast import Forecast, ForecastRow
@@ -13,6 +13,7 @@ from fleetplan.scenario.futures import Future
 from fleetplan.scenario.profiles import WEEK
 from fleetplan.scenario.schema import Scenario
 from fleetplan.scenario.users import UserCycle
+from fleetplan.units import QUARTERS_PER_YEAR
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ from fleetplan.scenario.bands import Band
 from fleetplan.scenario.deadlines import ENGINE_SHARE, filling_rates
 from fleetplan.scenario.grouping import grouped_hours
 from fleetplan.scenario.horizon import Period, periods
-from fleetplan.scenario.profiles import HOURS_PER_DAY, HOURS_PER_WEEK, WEEK
+from fleetplan.scenario.profiles import WEEK
 from fleetplan.scenario.schema import Scenario
 from fleetplan.scenario.slo import Slo
+from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, MS_PER_HOUR
 
 Hours = tuple[int, ...]
 FedShares = Mapping[str, Sequence[float]]
 """For each band that waits, and by level: the rate at which it is fed, in times its peak."""
 
-MS_PER_HOUR = 3_600_000
 # These two only weigh one band against another, to group hours and to find troughs. They are round
 # figures for a 70B model in FP8 on H100s, with replies decoded in large batches.
 GPU_S_PER_PROMPT_TOKEN_AND_PARAMETER = 2e-15

@@ -25,10 +25,10 @@ from fleetplan.inputs.quantities import (
     Quarter,
     Share,
 )
-from fleetplan.inputs.quarters import QUARTERS_PER_YEAR
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.section import Section
 from fleetplan.scenario.limits import LONGEST_TERM_QUARTERS, MOST_ORDER_NODES
+from fleetplan.units import QUARTERS_PER_YEAR
 
 WEEKS_PER_QUARTER = 13
 MOST_DISCOUNTS = 10  # Each adds two unknowns to every quarter of the order model.

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from fleetplan.scenario.slo import MS_PER_S, Slo
+from fleetplan.scenario.slo import Slo
+from fleetplan.units import MS_PER_S
 
 ASSUMED_MS = {"ttft_ms": 10_000.0, "tpot_ms": 200.0}
 ASSUMED_SOURCES = {

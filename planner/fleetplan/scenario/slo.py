@@ -8,8 +8,8 @@ from fleetplan.inputs.durations import PositiveMilliseconds
 from fleetplan.inputs.quantities import PositiveAmount, Share, read_amount
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.section import Section
+from fleetplan.units import MS_PER_S
 
-MS_PER_S = 1000
 USUAL_TOKENS_PER_SECOND = 20  # a few times as fast as people read
 HIGHEST_PERCENTILE = 99.99  # beyond it a replay needs tens of millions of requests
 

@@ -10,6 +10,7 @@ from fleetplan.scenario.electricity import USD_PER_KWH, usual_node_kw
 from fleetplan.scenario.nodes import NodeType
 from fleetplan.scenario.offers import PRICE_KEYS
 from fleetplan.scenario.schema import Scenario
+from fleetplan.units import HOURS_PER_MONTH
 
 # Cents for dollars are 100 times too much, and the dearest real prices under 4 times the usual.
 MOST_TIMES_USUAL = 30
@@ -19,7 +20,6 @@ MOST_TIMES_BELOW_USUAL = 500
 USD_PER_GPU_HOUR = 3.5
 USD_PER_GPU_BOUGHT = 40_000
 USD_PER_KW_MONTH = 180  # A round figure for colocation.
-HOURS_PER_MONTH = 730
 MOST_KW_PER_RACK = 2000  # In watts, a rack that holds a GPU server has more.
 # Worth between half a US dollar and two, which is near enough to share its usual prices.
 DOLLAR_SIZED = (*US_DOLLAR_LABELS, "EUR", "€", "GBP", "£", "CHF", "CAD", "AUD", "NZD", "SGD")

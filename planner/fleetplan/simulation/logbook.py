@@ -13,11 +13,12 @@ from fleetplan.simulation.kernel.state import (
     Floats,
     Records,
 )
-from fleetplan.simulation.runs import MS_PER_S, Run
+from fleetplan.simulation.runs import Run
 from fleetplan.simulation.sample import FATES, Sample, sum_fates
 from fleetplan.simulation.streams import Load
 from fleetplan.simulation.tally import Limit, limits_of, window_s
 from fleetplan.simulation.worst_window import Readings, WorstWindow
+from fleetplan.units import MS_PER_S
 
 ALLOWED_MISSES_IN_A_WINDOW = 10  # With fewer, one or two stray requests would size the fleet.
 MINUTE_S, LEAST_REQUESTS_IN_A_MINUTE = 60, 10

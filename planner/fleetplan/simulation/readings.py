@@ -6,10 +6,10 @@ import numpy as np
 
 from fleetplan.simulation.kernel.state import BIN_TOPS_S, Floats
 from fleetplan.simulation.log_replay import LogSample
-from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.sample import Sample
 from fleetplan.simulation.tally import Limit, percentile_of
 from fleetplan.simulation.worst_window import Readings
+from fleetplan.units import MS_PER_S
 
 
 def value_of(sample: Sample, band: int, limit: Limit) -> float | None:

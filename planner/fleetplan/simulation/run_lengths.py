@@ -3,10 +3,10 @@
 import math
 
 from fleetplan.simulation.playback import lap_s
-from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.sample import LIFETIMES_TO_SETTLE, seconds_for_users
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.tally import limits_of
+from fleetplan.units import MS_PER_S
 
 ALLOWED_MISSES = 300  # in a run: the share of misses is then known to about a tenth of itself
 ALLOWED_MISSES_OF_A_RARE_BAND = 30

@@ -8,8 +8,7 @@ import numpy as np
 from fleetplan.simulation.kernel.server import Server
 from fleetplan.simulation.kernel.state import BINS, ENGINE, Floats, Records
 from fleetplan.simulation.routed_pool import RoutedPool
-
-MS_PER_S = 1000
+from fleetplan.units import MS_PER_S
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ import numpy as np
 
 from fleetplan.simulation.kernel.session_state import FAILURE_PERIOD_S
 from fleetplan.simulation.kernel.state import BIN_TOPS_S, Floats, Records
-from fleetplan.simulation.runs import MS_PER_S, Run
+from fleetplan.simulation.runs import Run
 from fleetplan.simulation.streams import Load
 from fleetplan.simulation.tally import Limit, Metric, Tally, limits_on
 from fleetplan.simulation.user_streams import is_closed, simulates_cache, user_streams
+from fleetplan.units import MS_PER_S
 
 # A steady run is cut into slices: a warm-up, the batches, and a tail that meets no later arrivals.
 WARM_UP_SLICES, BATCHES, TAIL_SLICES = 2, 10, 1

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from fleetplan.scenario import Band
-from fleetplan.scenario.slo import MS_PER_S
 from fleetplan.simulation.kernel.state import Floats
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.user_streams import UserStream
+from fleetplan.units import MS_PER_S
 
 Metric = Literal["ttft_ms", "tpot_ms", "itl_ms", "e2e_ms", "error_rate", "mean_reply_ms"]
 LATENCY_METRICS: tuple[Metric, ...] = ("ttft_ms", "tpot_ms", "itl_ms", "e2e_ms")

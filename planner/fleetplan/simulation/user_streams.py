@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from fleetplan.scenario.sessions import Turns, draw_turns, longest_session_tokens
-from fleetplan.scenario.slo import MS_PER_S
 from fleetplan.scenario.users import UserCycle
 from fleetplan.simulation.kernel.session_state import BAND, QUANTILES, SESSION_BITS, USER
 from fleetplan.simulation.kernel.state import PARTS, Records
 from fleetplan.simulation.streams import Load, Stream
+from fleetplan.units import MS_PER_S
 from fleetplan_solvers.sizes import ROUNDING
 
 TYPICAL_TURNS = 2**16  # A session's turns are much alike, so it takes more to stand for them.

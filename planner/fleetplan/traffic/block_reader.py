@@ -8,7 +8,6 @@ import numpy as np
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.streams import Block, Stream, open_stream
-from fleetplan.scenario.demand import SECONDS_PER_DAY
 from fleetplan.scenario.limits import LONGEST_LOG_DAYS
 from fleetplan.scenario.trace_source import LogOptions
 from fleetplan.traffic.cells import Cells, Floats
@@ -19,6 +18,7 @@ from fleetplan.traffic.prefixes import PrefixReader
 from fleetplan.traffic.rows import NO_KEY, Mask, Rows, Tokens
 from fleetplan.traffic.totals import counts_requests, totals_error
 from fleetplan.traffic.usage import Part, Usage
+from fleetplan.units import SECONDS_PER_DAY
 
 MOST_LABELS = 100_000
 

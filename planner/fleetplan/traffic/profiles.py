@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from fleetplan.scenario.clock import hours_text
-from fleetplan.scenario.profiles import HOURS_PER_DAY, HOURS_PER_WEEK, WEEK
+from fleetplan.scenario.profiles import WEEK
+from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_HOUR
 
-SECONDS_PER_HOUR = 3600
 A_MONDAY_S = datetime(2001, 1, 1, tzinfo=UTC).timestamp()  # where times with no dates are put
 LEAST_WEEKS = 2  # With one, a holiday or an outage would be planned for every week.
 DAY_SHORT_BY_S = 900  # A day's first and last requests come a little inside it.

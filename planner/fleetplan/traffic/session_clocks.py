@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.errors import InputError, Problem
-from fleetplan.scenario.demand import SECONDS_PER_DAY
 from fleetplan.scenario.limits import LONGEST_LOG_DAYS
 from fleetplan.traffic.questions import no_sessions, question
 from fleetplan.traffic.rows import NEARLY_ALL, NO_KEY, Rows, share
+from fleetplan.units import SECONDS_PER_DAY
 
 SEED = 0
 LEAST_SESSIONS = 10  # Fewer may well start together by chance, on a coarse clock.

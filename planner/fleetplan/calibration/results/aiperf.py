@@ -17,7 +17,7 @@ from fleetplan.calibration.results.run import (
     statistics,
 )
 from fleetplan.inputs.refusal import quote
-from fleetplan.simulation.runs import MS_PER_S
+from fleetplan.units import MS_PER_S
 
 MS_PER_UNIT = {"ns": 1e-6, "us": 1e-3, "ms": 1, "s": MS_PER_S, "sec": MS_PER_S}
 _RAMPS = ("rate_ramp", "rate_series", "request_rate_ramp_duration", "user_centric_rate")

@@ -19,7 +19,7 @@ from fleetplan.calibration.results.run import (
     statistics,
 )
 from fleetplan.inputs.text import name_key
-from fleetplan.simulation.runs import MS_PER_S
+from fleetplan.units import MS_PER_S
 
 METADATA_PREFIX = "fleetplan_"
 _LATENCY_KEY = re.compile(r"(mean|median|p[\d.]+)_(ttft|tpot|itl|e2e)(?:l|_latency)?_ms")

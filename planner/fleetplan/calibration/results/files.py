@@ -19,7 +19,8 @@ from fleetplan.calibration.results.sheets import Placed, sheet_results
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.grids import read_grids
 from fleetplan.inputs.refusal import BadValueError
-from fleetplan.inputs.text import MIB, read_text
+from fleetplan.inputs.text import read_text
+from fleetplan.units import MIB
 
 LARGEST_RESULT_BYTES = 512 * MIB  # GuideLLM keeps every prompt
 TOOLS = "vllm bench serve, SGLang, GuideLLM, AIPerf, GenAI-Perf or inference-perf"

@@ -18,7 +18,7 @@ from fleetplan.calibration.results.run import (
     optional_number,
     statistics,
 )
-from fleetplan.simulation.runs import MS_PER_S
+from fleetplan.units import MS_PER_S
 
 CLOSED_LOOPS = ("synchronous", "concurrent", "throughput")
 # The requests in flight at an instant are about Poisson, and rarely further above their mean.

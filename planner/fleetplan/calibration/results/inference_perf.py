@@ -21,7 +21,7 @@ from fleetplan.calibration.results.run import (
 )
 from fleetplan.errors import InputError
 from fleetplan.inputs.text import read_text
-from fleetplan.simulation.runs import MS_PER_S
+from fleetplan.units import MS_PER_S
 
 AGREEING_TPOT = 0.05  # how far its own mean may lie from ours, for its gaps to be taken as they are
 

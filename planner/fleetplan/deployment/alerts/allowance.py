@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from fleetplan.deployment.alerts.watch import SECONDS_PER_MINUTE, SIGMAS, Watch
+from fleetplan.deployment.alerts.watch import SIGMAS, Watch
 from fleetplan.simulation.streams import Stream
+from fleetplan.units import SECONDS_PER_MINUTE
 
 LEAST_MISSES = 10  # as in the windows in which a plan judges a log
 SHORTEST_MINUTES, LONGEST_MINUTES = 5, 60

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from fleetplan.deployment.alerts.traffic import LEAST_REQUESTS, LENGTH_MINUTES, RATE_MINUTES
-from fleetplan.deployment.alerts.watch import SECONDS_PER_MINUTE, Alert, Watch, or_zero
+from fleetplan.deployment.alerts.watch import Alert, Watch, or_zero
 from fleetplan.deployment.engines.interface import Metrics
 from fleetplan.deployment.speculation import planned_acceptance
 from fleetplan.plans.drafts import acceptance_by_band
+from fleetplan.units import SECONDS_PER_MINUTE
 
 SLACK = 0.05  # of the tokens in a step: no more than a calibrated pool's least margin
 

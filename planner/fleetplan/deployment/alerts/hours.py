@@ -7,7 +7,6 @@ from fleetplan.deployment.alerts.watch import Alert, Watch
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.schedule.clock import (
     DAY,
-    DAYS_PER_WEEK,
     EPOCH,
     MINUTE_S,
     WEEK,
@@ -20,6 +19,7 @@ from fleetplan.deployment.schedule.clock import (
     spans_of,
 )
 from fleetplan.scenario.clock import hours_text
+from fleetplan.units import DAYS_PER_WEEK
 
 FLEET = "fleetplan_fleet"
 MINUTE, LEVEL = "fleetplan:minute_of_week", "fleetplan:level"

@@ -13,9 +13,9 @@ from fleetplan.deployment.engines.interface import Histogram, Metrics
 from fleetplan.deployment.served_pool import engine_limit_s, longest_reply_tokens
 from fleetplan.plans.fleet import Metric
 from fleetplan.plans.words import METRIC_NAMES, value_words
-from fleetplan.simulation.runs import MS_PER_S
 from fleetplan.simulation.streams import Stream
 from fleetplan.simulation.tally import limits_of
+from fleetplan.units import MS_PER_S
 
 LATENCIES: tuple[Metric, ...] = ("ttft_ms", "tpot_ms", "itl_ms", "e2e_ms")
 GAPS = ("tpot_ms", "itl_ms")

@@ -6,16 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from fleetplan.deployment.alerts.hours import at_its_level
-from fleetplan.deployment.alerts.watch import (
-    GIVEN_UP,
-    SECONDS_PER_MINUTE,
-    SIGMAS,
-    Alert,
-    Watch,
-    or_zero,
-)
+from fleetplan.deployment.alerts.watch import GIVEN_UP, SIGMAS, Alert, Watch, or_zero
 from fleetplan.deployment.engines.interface import Metrics
 from fleetplan.simulation.streams import Stream
+from fleetplan.units import SECONDS_PER_MINUTE
 
 RATE_MINUTES = 5
 LENGTH_MINUTES = 30

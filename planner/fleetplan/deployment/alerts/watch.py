@@ -15,7 +15,6 @@ POOL, ROUTER = "fleetplan_pool", "fleetplan_router"
 SERVED, GIVEN_UP = "vllm_router_requests_total", "vllm_router_retries_exhausted_total"
 TURNED_AWAY = "vllm_router_request_errors_total"
 SIGMAS = 3  # Chance alone passes this many standard deviations once in about 700 looks.
-SECONDS_PER_MINUTE = 60
 
 
 @dataclass(frozen=True)

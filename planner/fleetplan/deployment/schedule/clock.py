@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.scenario.clock import DAYS
-from fleetplan.scenario.profiles import HOURS_PER_DAY
+from fleetplan.units import HOURS_PER_DAY
 
 Minutes = NDArray[np.bool_]  # one flag for each minute of the week
 

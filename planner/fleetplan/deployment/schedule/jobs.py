@@ -10,9 +10,9 @@ from fleetplan.deployment.gateway import GATEWAY_API, changing_routes, gateway_r
 from fleetplan.deployment.objects import Manifest, manifest
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.router_pods import permissions
-from fleetplan.deployment.schedule.clock import DAYS_PER_WEEK, cron_days
+from fleetplan.deployment.schedule.clock import cron_days
 from fleetplan.deployment.scheduling import off_hourly_nodes, tolerations
-from fleetplan.scenario.profiles import HOURS_PER_DAY
+from fleetplan.units import DAYS_PER_WEEK, HOURS_PER_DAY
 
 IMAGE = "registry.k8s.io/kubectl:v1.34.0"
 NOBODY = 65534

@@ -30,7 +30,7 @@ from fleetplan.deployment.schedule.clock import (
 from fleetplan.plans.failures import fullest_node_gib, loading_s
 from fleetplan.plans.fleet import Pool
 from fleetplan.scenario.levels import deadlines_of, level_changes
-from fleetplan.scenario.profiles import HOURS_PER_WEEK
+from fleetplan.units import HOURS_PER_WEEK
 
 POLLING_S = 10  # between KEDA's looks at the clock
 ROUTES_MINUTES = 2  # Assumed: for a CronJob's pod to start, and the gateway to follow its patch.

@@ -8,7 +8,8 @@ from itertools import chain, islice
 from typing import Any
 
 from fleetplan.errors import InputError, Problem
-from fleetplan.inputs.text import MIB, guess_encoding
+from fleetplan.inputs.text import guess_encoding
+from fleetplan.units import MIB
 
 RUN_CHARACTERS = MIB
 HEAD_CHARACTERS = MIB // 4

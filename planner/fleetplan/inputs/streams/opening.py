@@ -19,7 +19,8 @@ from fleetplan.inputs.streams.delimited import csv_stream
 from fleetplan.inputs.streams.json_columns import json_stream
 from fleetplan.inputs.streams.long_text import LongText
 from fleetplan.inputs.tables import HeaderTest, read_table
-from fleetplan.inputs.text import MIB, name_key, open_binary
+from fleetplan.inputs.text import name_key, open_binary
+from fleetplan.units import MIB
 
 PARQUET_BLOCK_ROWS = 250_000
 GZIP_MAGIC, PARQUET_MAGIC = b"\x1f\x8b", b"PAR1"

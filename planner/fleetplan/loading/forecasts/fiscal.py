@@ -4,17 +4,12 @@ import re
 from collections.abc import Iterable
 
 from fleetplan.inputs.dates import match_month
-from fleetplan.inputs.quarters import (
-    MONTHS_PER_YEAR,
-    first_month,
-    fiscal_year,
-    is_fiscal,
-    quarter_of_month,
-)
+from fleetplan.inputs.quarters import first_month, fiscal_year, is_fiscal, quarter_of_month
 from fleetplan.inputs.refusal import quote
 from fleetplan.inputs.text import name_key
 from fleetplan.loading.forecasts.claims import Text
 from fleetplan.loading.forecasts.units import WordingError
+from fleetplan.units import MONTHS_PER_YEAR
 
 _FISCAL = re.compile(
     r"fiscal|\bf(ye?|q)(\b|\d)|\dfy\b|\bf\d\d\b|financial (year|quarter)"

@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import cache
 
 from fleetplan.inputs.dates import day_comes_first, month_starts_order
-from fleetplan.inputs.quarters import MONTHS_PER_QUARTER, MONTHS_PER_YEAR, first_month, is_fiscal
+from fleetplan.inputs.quarters import first_month, is_fiscal
 from fleetplan.inputs.refusal import BadValueError, quote, raise_problems
 from fleetplan.loading.forecasts.claims import Text
 from fleetplan.loading.forecasts.figures import Figure, Layout
@@ -13,6 +13,7 @@ from fleetplan.loading.forecasts.fiscal import calendar_periods
 from fleetplan.loading.forecasts.headings import says_fiscal
 from fleetplan.loading.forecasts.units import WordingError
 from fleetplan.scenario.forecast import read_period
+from fleetplan.units import MONTHS_PER_QUARTER, MONTHS_PER_YEAR
 
 
 def dated_figures(layout: Layout, shared: list[Text], start_month: int) -> list[Figure]:

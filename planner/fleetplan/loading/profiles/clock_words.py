@@ -4,7 +4,7 @@ import re
 
 from fleetplan.inputs.refusal import BadValueError, quote
 from fleetplan.scenario.clock import WEEKDAYS
-from fleetplan.scenario.profiles import HOURS_PER_DAY
+from fleetplan.units import HOURS_PER_DAY
 
 MINUTES_PER_HOUR, NOON = 60, 12
 LEAST_DAY_LETTERS = 2

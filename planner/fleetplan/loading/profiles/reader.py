@@ -20,8 +20,8 @@ from fleetplan.loading.profiles.clock_words import is_weekday, read_weekday
 from fleetplan.loading.profiles.columns import Column, columns_of
 from fleetplan.loading.profiles.times import Recorded, tells_time, times_of
 from fleetplan.scenario.clock import DAYS, hours_text
-from fleetplan.scenario.profiles import HOURS_PER_DAY, HOURS_PER_WEEK
-from fleetplan.traffic.profiles import SECONDS_PER_HOUR, hourly_profile, is_a_day_or_more
+from fleetplan.traffic.profiles import hourly_profile, is_a_day_or_more
+from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_HOUR
 
 GAP_WORDS = ("", "nan", "null", "none", "undefined", "n/a", "#n/a", "-")
 LENGTH_FIX = "give 24 rates from midnight or 168 from midnight on Monday, or add a column of times"

@@ -14,8 +14,8 @@ from fleetplan.inputs.numbers import Mark, is_number, parse_number
 from fleetplan.inputs.refusal import BadValueError, quote
 from fleetplan.loading.profiles import clock_words as words
 from fleetplan.loading.profiles.columns import Column
-from fleetplan.scenario.profiles import HOURS_PER_DAY, HOURS_PER_WEEK
-from fleetplan.traffic.profiles import A_MONDAY_S, SECONDS_PER_HOUR
+from fleetplan.traffic.profiles import A_MONDAY_S
+from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_HOUR
 
 EPOCHS_S = (1e9, 4e9)  # 2001 to 2096
 EPOCH_UNITS_S = (1, 1e-3, 1e-6, 1e-9)

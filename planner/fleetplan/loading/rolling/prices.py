@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fleetplan.inputs.quarters import QUARTERS_PER_YEAR
 from fleetplan.scenario import Offer, Scenario, period_index
 from fleetplan.scenario.offers import PRICE_KEYS, Price
+from fleetplan.units import QUARTERS_PER_YEAR
 
 DIGITS = 9  # significant ones: a cent in a million, and still a figure that can be read
 

@@ -13,11 +13,11 @@ from fleetplan.simulation.kernel.compiler import compiled
 from fleetplan.simulation.kernel.draws import mixed
 from fleetplan.simulation.kernel.server import UNLIMITED, Drafts, Server
 from fleetplan.simulation.kernel.state import PARTS, Record
+from fleetplan.units import US_PER_S
 
 QUANTILES = 2**13  # They reach p99.99.
 NORMAL_SCORES = np.array([NormalDist().inv_cdf((n + 0.5) / QUANTILES) for n in range(QUANTILES)])
 MOST_CORRELATION = 0.99  # At 1, a reply has either all its drafts accepted or none.
-US_PER_S = 1e6
 
 
 @compiled

@@ -2,7 +2,6 @@
 
 import math
 
-from fleetplan.replica.step import S_PER_MS
 from fleetplan.simulation.kernel.compiler import compiled
 from fleetplan.simulation.kernel.draws import draw
 from fleetplan.simulation.kernel.scheduler import can_ever_serve
@@ -15,6 +14,7 @@ from fleetplan.simulation.kernel.server import (
     Server,
 )
 from fleetplan.simulation.kernel.state import NOBODY, RETRYING, Record, Records
+from fleetplan.units import S_PER_MS
 
 
 @compiled
