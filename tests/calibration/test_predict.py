@@ -13,7 +13,7 @@ from fleetplan.calibration.points import Point, read_points
 from fleetplan.calibration.predicting import predict_file
 from fleetplan.calibration.scoring import score
 from fleetplan.calibration.trial import Prediction
-from fleetplan.catalog.lookup import catalogued_model
+from fleetplan.catalog.model_names import catalogued_model
 from fleetplan.replica import step_time
 
 HEADER = "model,gpu,weights,tp,load_kind,load,input_tokens,output_tokens"

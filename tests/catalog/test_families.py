@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fleetplan.catalog import Model, find_model
-from fleetplan.catalog.lookup import catalogued_model
+from fleetplan.catalog.model_names import catalogued_model
 from fleetplan.errors import InputError
 from fleetplan.inputs.documents import Document
 

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from fleetplan.catalog import all_models, find_model
-from fleetplan.catalog.lookup import unquantized_name
-from fleetplan.catalog.model_names import catalogued_model
+from fleetplan.catalog.model_names import catalogued_model, unquantized_name
 from fleetplan.errors import InputError
 
 LLAMA = "meta-llama/Llama-3.3-70B-Instruct"

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from fleetplan.catalog import Model, all_models, find_model
-from fleetplan.catalog.lookup import catalogued_model, unquantized_name
+from fleetplan.catalog.model_names import catalogued_model, unquantized_name
 from fleetplan.errors import InputError
 from fleetplan.replica import fit_memory
 from replicas import replica_of

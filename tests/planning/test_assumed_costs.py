@@ -11,7 +11,7 @@ import fleetplan
 from fleetplan.errors import InputError
 from fleetplan.loading import revise_scenario
 from fleetplan.plans.audit import audit
-from fleetplan.scenario.electricity import assumed_figures
+from fleetplan.scenario.assumed import assumed_figures
 from order_cases import RENT, buy, node, order_scenario, orders, planned, reserve
 
 HELD = node(holdings=[{"count": 1}], gpus=8)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from fleetplan.catalog import PRECISION_NAMES, all_gpus, all_models, load_profile
-from fleetplan.catalog.lookup import catalogued_model, unquantized_name
+from fleetplan.catalog.model_names import catalogued_model, unquantized_name
 from fleetplan.catalog.profile import ENGINES
 from fleetplan.replica import fit_memory
 from fleetplan.replica.named import fit_named

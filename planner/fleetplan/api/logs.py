@@ -10,6 +10,7 @@ from fleetplan import scenario
 from fleetplan.errors import InputError, Problem
 from fleetplan.files import require_writable
 from fleetplan.inputs.arguments import as_list, as_path
+from fleetplan.inputs.options import option_name, read_options
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.logs import Survey, check_target, parse_edges, survey_log, write_scenario
 from fleetplan.metrics.draft import write_metrics_scenario
@@ -17,7 +18,6 @@ from fleetplan.metrics.files import holds_metrics, read_file
 from fleetplan.metrics.options import MetricsOptions
 from fleetplan.metrics.queries import read_server
 from fleetplan.metrics.survey import MetricsSurvey, survey_metrics
-from fleetplan.operations.options import option_name, read_options
 from fleetplan.scenario.profiles import Day
 from fleetplan.traffic.reader import Progress
 

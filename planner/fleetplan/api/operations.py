@@ -7,13 +7,13 @@ from fleetplan.api.sources import Overrides, PathLike, scenario_and_plan
 from fleetplan.capacities.candidates import Candidates
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.arguments import require_count
+from fleetplan.inputs.options import read_options
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.operations.drill import drill_fleet
 from fleetplan.operations.drill_result import Drill
 from fleetplan.operations.envelope import Envelope, map_envelope
 from fleetplan.operations.events import read_event
 from fleetplan.operations.hours import at_hour
-from fleetplan.operations.options import read_options
 from fleetplan.operations.subject import Question, scenario_for, subject_of
 from fleetplan.plans.detection import detection_problems
 from fleetplan.plans.plan import Plan

@@ -7,11 +7,11 @@ from fleetplan.api.plans import DEFAULT_OPTIONS, fleets_to_run
 from fleetplan.api.sources import Overrides, PathLike, as_overrides, as_scenario, scenario_and_plan
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.arguments import as_list, as_path
+from fleetplan.inputs.options import read_options
 from fleetplan.inputs.quantities import Amount
 from fleetplan.inputs.refusal import quote
 from fleetplan.inputs.section import Section
 from fleetplan.inputs.text import name_key
-from fleetplan.operations.options import read_options
 from fleetplan.planning import make_plan
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.plan_file import period_number

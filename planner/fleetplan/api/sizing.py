@@ -17,7 +17,7 @@ from fleetplan.catalog.own_gpus import described_gpu
 from fleetplan.errors import InputError, Problem
 from fleetplan.files import require_writable
 from fleetplan.inputs.arguments import as_path
-from fleetplan.operations.options import read_options
+from fleetplan.inputs.options import read_options
 from fleetplan.questions.size_question import SizeQuestion
 from fleetplan.questions.sizing import Sizing, scenario_of, size_fleets
 from fleetplan.runtime.resources import Options, make_runtime

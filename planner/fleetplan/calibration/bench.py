@@ -14,7 +14,7 @@ from fleetplan.catalog.speculation import Speculative
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.documents import Document
 from fleetplan.replica import Replica, fit_memory
-from fleetplan.scenario.speculation_checks import model_findings
+from fleetplan.scenario.checks.speculation import model_findings
 
 RAISED_UTILIZATIONS = (0.95, 0.98, 1.0)
 

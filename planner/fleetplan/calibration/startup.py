@@ -9,8 +9,8 @@ from typing import Any
 from fleetplan.calibration.startup_log import stated
 from fleetplan.calibration.trial import with_engine
 from fleetplan.catalog import Engine, Model, Precision, Profile, all_gpus, find_model
-from fleetplan.catalog.lookup import unquantized_name
 from fleetplan.catalog.memory_rules import MemoryRules
+from fleetplan.catalog.model_names import unquantized_name
 from fleetplan.catalog.own_gpus import named_gpu
 from fleetplan.catalog.precision import CACHE_SUFFIX
 from fleetplan.errors import InputError, Problem

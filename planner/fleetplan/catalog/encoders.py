@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from fleetplan.catalog.selection import Json
+from fleetplan.catalog.quantized_matrices import Json
 
 VISION, AUDIO = "vision_config", "audio_config"
 _READ_ELSEWHERE = ("text_config", "quantization_config", "compression_config", "block_configs")

@@ -8,7 +8,7 @@ from fleetplan.catalog import family_layers
 from fleetplan.catalog.layer_configs import usual_layer
 from fleetplan.catalog.layers import Layers
 from fleetplan.catalog.matrices import Modules
-from fleetplan.catalog.selection import Json
+from fleetplan.catalog.quantized_matrices import Json
 
 
 class Family(NamedTuple):

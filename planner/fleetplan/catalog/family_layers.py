@@ -14,7 +14,7 @@ from fleetplan.catalog.layer_configs import (
     whole,
 )
 from fleetplan.catalog.layers import Dense, Layers, Recurrent
-from fleetplan.catalog.selection import Json
+from fleetplan.catalog.quantized_matrices import Json
 
 _NEMOTRON_BLOCKS = {"M": "mamba", "*": "attention", "-": "mlp", "E": "moe"}
 _NAS_BLOCK_KEYS = ("no_op", "n_heads_in_group", "ffn_mult", "intermediate_size", "hidden_act")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fleetplan.catalog.layers import Attention, Dense, Experts, Indexer, Latent, Layers, Recurrent
-from fleetplan.catalog.selection import Json
+from fleetplan.catalog.quantized_matrices import Json
 
 _WINDOW_LAYERS = ("sliding_attention", "chunked_attention")
 _EXPERT_COUNTS = ("num_local_experts", "num_experts", "n_routed_experts")

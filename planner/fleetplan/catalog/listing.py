@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from fleetplan.catalog.gpu import Gpu, all_gpus
-from fleetplan.catalog.lookup import all_models
 from fleetplan.catalog.model import Model
+from fleetplan.catalog.model_names import all_models
 from fleetplan.catalog.precision import PRECISION_NAMES, Precision
 from fleetplan.catalog.profile import ENGINES, Profile, shipped_profile
 from fleetplan.errors import InputError, Problem, suggest

@@ -9,18 +9,14 @@ from fleetplan.catalog.hub import CONFIG, SIDECAR, fetch_config
 from fleetplan.catalog.model import Model
 from fleetplan.catalog.model_config import read_config
 from fleetplan.catalog.model_names import (
-    all_models,
     catalogued_model,
     model_hint,
-    model_of_whole_name,
 )
-from fleetplan.catalog.selection import Json
+from fleetplan.catalog.quantized_matrices import Json
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.json_faults import cut_short
 from fleetplan.inputs.refusal import quote
 from fleetplan.inputs.text import read_text
-
-__all__ = ["all_models", "catalogued_model", "find_model", "unquantized_name"]
 
 HUB_SCHEME = "hf://"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -33,9 +29,6 @@ _FOLDER_NAME = re.compile(
     re.IGNORECASE,
 )
 _TRAINING_STEP = re.compile(r"(checkpoint|ckpt|epoch|(global_)?step)[-_]?\d+", re.IGNORECASE)
-_QUANTIZED = re.compile(
-    r"(?i)([-._](fp8|(nv)?fp4|int[48]|w[48]a\d+|awq|gptq|dynamic|static|quantized|kv))+$"
-)
 
 
 def find_model(name: str, folder: Path) -> Model:
@@ -64,14 +57,6 @@ def find_model(name: str, folder: Path) -> Model:
             fix += f"; if it is a Hugging Face id, write {HUB_SCHEME}{name}"
         raise InputError(Problem("does not exist", file=str(path), fix=fix))
     return _fetch(name)
-
-
-def unquantized_name(name: str) -> str:
-    """The catalogue's name for the model that a quantised checkpoint is named after, if any."""
-    model = catalogued_model(name) or model_of_whole_name(
-        _QUANTIZED.sub("", name.rpartition("/")[2])
-    )
-    return model.name if model else name
 
 
 def _is_path(name: str, folder: Path) -> bool:

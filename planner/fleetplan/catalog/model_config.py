@@ -19,7 +19,7 @@ from fleetplan.catalog.layers import MOST_LAYERS, Dense, Experts, Layers, Stack
 from fleetplan.catalog.matrices import matrices
 from fleetplan.catalog.model import Model, Yarn
 from fleetplan.catalog.quantization import read_quantization
-from fleetplan.catalog.selection import Json
+from fleetplan.catalog.quantized_matrices import Json
 from fleetplan.errors import InputError, Problem
 
 _QUANTIZATION_KEYS = ("quantization_config", "compression_config")

@@ -5,15 +5,21 @@ import tomllib
 from difflib import get_close_matches
 from functools import cache
 from itertools import product
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from fleetplan.catalog.gpu import DATA
 from fleetplan.catalog.model import Model
+from fleetplan.inputs.refusal import BadValueError, quote
 
 TUNED = "instruct"
 _WORDS_FOR_TUNED = re.compile(r"(?<![a-z])(it|chat)\b")
 # A name may go without its tuning, its file format and its count of active parameters.
 _OPTIONAL_WORD = re.compile(rf"{TUNED}|hf|a\d+b")
+_QUANTIZED = re.compile(
+    r"(?i)([-._](fp8|(nv)?fp4|int[48]|w[48]a\d+|awq|gptq|dynamic|static|quantized|kv))+$"
+)
 
 
 @cache
@@ -88,3 +94,23 @@ def _short_keys(model_id: str) -> set[str]:
 
 def _parts(name: str) -> set[str]:
     return set(re.findall(r"\d+|[a-z]+", _plain(name)))
+
+
+def _from_the_catalogue(given: Any) -> Any:
+    if not isinstance(given, str) or not given:
+        return given
+    if model := catalogued_model(given.strip()):
+        return model
+    fix = "for a config file or a Hugging Face id, read the scenario with load_scenario"
+    raise BadValueError(f"{quote(given)} is not a model in the catalogue", fix)
+
+
+NamedModel = Annotated[Model, BeforeValidator(_from_the_catalogue)]
+
+
+def unquantized_name(name: str) -> str:
+    """The catalogue's name for the model that a quantised checkpoint is named after, if any."""
+    model = catalogued_model(name) or model_of_whole_name(
+        _QUANTIZED.sub("", name.rpartition("/")[2])
+    )
+    return model.name if model else name

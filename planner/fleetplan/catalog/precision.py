@@ -8,6 +8,7 @@ from fleetplan.errors import suggest
 from fleetplan.inputs.quantities import Name, Ratio
 from fleetplan.inputs.refusal import BadValueError, quote
 from fleetplan.inputs.section import Section
+from fleetplan.inputs.text import name_key
 
 WeightFormat = Literal["bf16", "fp8", "int8", "int4", "mxfp4", "nvfp4"]
 CacheFormat = Literal["bf16", "fp8"]
@@ -87,3 +88,13 @@ def _spelled(word: str) -> str:
 
 def _format(word: Any) -> Any:
     return _SYNONYMS.get(_spelled(word), _spelled(word)) if isinstance(word, str) else word
+
+
+def known_precision(name: str, precisions: list[str]) -> str:
+    """The scenario's spelling of it, if it has one."""
+    same = [each for each in precisions if _precision_key(each) == _precision_key(name)]
+    return name if name in same or not same else same[0]
+
+
+def _precision_key(name: str) -> str:
+    return name_key(name).replace("bf16", "fp16")

@@ -9,8 +9,8 @@ import yaml
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from fleetplan.catalog.coverage import Coverage, SharedMargin
-from fleetplan.catalog.gpu import DATA, Gpu
-from fleetplan.catalog.limits import EarlierLimits
+from fleetplan.catalog.gpu import DATA
+from fleetplan.catalog.limits import EarlierLimits, LargerLimits, SmallerLimits
 from fleetplan.catalog.memory_rules import MemoryRules
 from fleetplan.catalog.speculation import Speculative
 from fleetplan.catalog.timing import Timing
@@ -37,28 +37,6 @@ EngineName = Annotated[Literal["vllm", "trtllm", "sglang"], BeforeValidator(_eng
 Setting = Literal[
     "priority_scheduling", "long_prefill_token_threshold", "prefix_caching", "pipeline_stages"
 ]
-
-
-class SmallerLimits(Section):
-    """The engine's defaults on lesser GPUs."""
-
-    chips: tuple[str, ...]
-    under_gib: NonNegativeInt = 0
-    """A GPU with less memory is lesser too, whatever its chip."""
-    max_num_batched_tokens: PositiveInt
-    max_num_seqs: PositiveInt
-
-    def hold_on(self, gpu: Gpu) -> bool:
-        return gpu.chip in self.chips or gpu.memory_gib < self.under_gib
-
-
-class LargerLimits(Section):
-    """The engine's defaults on the GPUs with the most memory."""
-
-    since: Version
-    from_gib: PositiveInt
-    max_num_batched_tokens: PositiveInt
-    max_num_seqs: PositiveInt
 
 
 class Profile(Section):

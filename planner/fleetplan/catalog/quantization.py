@@ -6,7 +6,7 @@ from fleetplan.catalog.layers import Part
 from fleetplan.catalog.matrices import Matrix
 from fleetplan.catalog.model import Quantization
 from fleetplan.catalog.precision import WeightFormat
-from fleetplan.catalog.selection import Json, Selection, weight_groups
+from fleetplan.catalog.quantized_matrices import Json, Selection, weight_groups
 
 USUAL_GROUP_SIZE = 128  # of AWQ and GPTQ
 NVFP4_GROUP_SIZE = 16

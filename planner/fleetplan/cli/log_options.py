@@ -49,7 +49,7 @@ SessionGapS = Annotated[
 
 def log_options(context: typer.Context) -> "LogOptions | None":
     """From the command's parameters that are named as its keys. None if none was given."""
-    from fleetplan.operations.options import read_options
+    from fleetplan.inputs.options import read_options
     from fleetplan.scenario import LogOptions
 
     given = {key: context.params[key] for key in LogOptions.model_fields}

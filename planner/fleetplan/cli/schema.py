@@ -11,7 +11,7 @@ def schema(
 ) -> None:
     """Print the scenario's JSON Schema, for editors."""
     from fleetplan.scenario.json_schema import json_schema
-    from fleetplan.scenario.reference import reference_page
+    from fleetplan.scenario.reference_page import reference_page
 
     if markdown and not as_json:
         typer.echo(reference_page(), nl=False)

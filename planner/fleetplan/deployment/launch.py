@@ -13,7 +13,7 @@ from fleetplan.deployment.speculation import drafter_cautions
 from fleetplan.errors import Problem
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.plans.fleet import Pool
-from fleetplan.scenario.engine_checks import lacking_features
+from fleetplan.scenario.checks.engine import lacking_features
 
 # Left to choose, NCCL falls back on TCP without a word where it finds no RDMA device.
 OVER_RDMA = {"NCCL_NET": "IB"}

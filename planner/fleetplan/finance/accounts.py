@@ -11,7 +11,7 @@ from fleetplan.finance.supply import Supply
 from fleetplan.plans.money import CostParts, Order, Payment, PeriodCost
 from fleetplan.plans.plan import BandCost, BreakEven
 from fleetplan.scenario import Period, Scenario
-from fleetplan.scenario.holdings import quarter_name
+from fleetplan.scenario.horizon import quarter_name
 from fleetplan.units import SECONDS_PER_QUARTER
 
 Taken = Sequence[tuple[Lot, int]]  # lots with their counts

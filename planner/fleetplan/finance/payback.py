@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from fleetplan.plans.money import Order, PeriodCost
 from fleetplan.scenario import Scenario
-from fleetplan.scenario.holdings import quarter_name
+from fleetplan.scenario.horizon import quarter_name
 from fleetplan.scenario.limits import LONGEST_TERM_QUARTERS, MOST_QUARTERS
 
 

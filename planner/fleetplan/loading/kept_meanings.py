@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from fleetplan.catalog import Precision
+from fleetplan.catalog.precision import known_precision
 from fleetplan.inputs.documents import Document
 from fleetplan.loading.changes import Change
 from fleetplan.scenario.quality import with_16_bit_score
-from fleetplan.scenario.schema import known_precision
 
 GAP, SPEED = "tpot_ms", "tokens_per_second"
 

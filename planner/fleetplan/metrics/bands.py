@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from fleetplan.catalog.lookup import catalogued_model, unquantized_name
+from fleetplan.catalog.model_names import catalogued_model, unquantized_name
 from fleetplan.logs.split import LEAST_REQUESTS
 from fleetplan.metrics.demand import Arrivals
 from fleetplan.metrics.history import History

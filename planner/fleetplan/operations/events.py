@@ -9,10 +9,10 @@ from pydantic import Field
 
 from fleetplan.errors import Problem
 from fleetplan.inputs.durations import Seconds
+from fleetplan.inputs.options import option_name, read_options
 from fleetplan.inputs.quantities import Keyword, Ratio
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.inputs.section import Section
-from fleetplan.operations.options import option_name, read_options
 from fleetplan.plans.detection import detection_s, replaced_s
 from fleetplan.plans.failures import (
     densest_nodes,

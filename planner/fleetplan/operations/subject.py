@@ -13,10 +13,10 @@ from fleetplan.catalog import Precision
 from fleetplan.catalog.own_gpus import OwnGpu
 from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.documents import Document
+from fleetplan.inputs.options import read_options
 from fleetplan.inputs.quantities import Amount, Name, OneOrMore, PositiveCount
 from fleetplan.inputs.refusal import quote
 from fleetplan.inputs.section import Section
-from fleetplan.operations.options import read_options
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.plan import Plan
 from fleetplan.replica import Parallelism, Replica

@@ -7,7 +7,7 @@ from typing import cast
 from fleetplan.finance.limits import SupplyLimit
 from fleetplan.planning.variations import Planned, cheapest_if
 from fleetplan.plans.verdict import BindingLimit
-from fleetplan.scenario.holdings import quarter_name
+from fleetplan.scenario.horizon import quarter_name
 from fleetplan.search.tolerances import BETTER, is_within
 from fleetplan_solvers.orders import OrderProblem
 

@@ -24,8 +24,7 @@ from fleetplan.plans.fleet_file import running_pools
 from fleetplan.plans.plan import Plan
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Scenario, periods, scenario_notes
-from fleetplan.scenario.assumed import assumed_defaults, default_notes
-from fleetplan.scenario.electricity import assumed_figures
+from fleetplan.scenario.assumed import assumed_defaults, assumed_figures, default_notes
 from fleetplan.scenario.policy import MOST_LOST_AT_ONCE
 from fleetplan.search.diagnosis import why_no_fleet
 from fleetplan.search.precisions import PrecisionSearch

@@ -1,7 +1,7 @@
 """How long the nodes in hand last."""
 
 from fleetplan.plans.plan import Runway
-from fleetplan.scenario.holdings import quarter_name
+from fleetplan.scenario.horizon import quarter_name
 from fleetplan.search.fleet import fleet_on
 from fleetplan.search.horizon import Horizon
 

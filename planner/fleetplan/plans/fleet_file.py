@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from pydantic import BeforeValidator, Field, model_validator
 
 from fleetplan.catalog import PRECISION_NAMES
+from fleetplan.catalog.precision import known_precision
 from fleetplan.catalog.profile import Setting
 from fleetplan.errors import suggest
 from fleetplan.inputs.documents import read_document
@@ -22,10 +23,8 @@ from fleetplan.plans.plan_file import is_plan, period_number, plan_of, require_f
 from fleetplan.plans.pool_names import pool_stem
 from fleetplan.plans.words import counted
 from fleetplan.scenario import Scenario, first_quarter, period_index
-from fleetplan.scenario.checks import missing_settings
-from fleetplan.scenario.engine_checks import unusable_policy
-from fleetplan.scenario.schema import known_precision
-from fleetplan.scenario.speculation_checks import drafting_findings
+from fleetplan.scenario.checks.engine import missing_settings, unusable_policy
+from fleetplan.scenario.checks.speculation import drafting_findings
 
 T = TypeVar("T")
 

@@ -16,7 +16,7 @@ from fleetplan.questions.option import Option
 from fleetplan.questions.ranking import SAME_COST, Contest
 from fleetplan.questions.replanning import expected_cost
 from fleetplan.scenario import Scenario
-from fleetplan.scenario.steady import steady_quarters
+from fleetplan.scenario.horizon import steady_quarters
 
 NEAR_ENOUGH = 0.002  # of the cost: prices are quoted to three digits
 MOST_STEPS = 5

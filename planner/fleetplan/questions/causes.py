@@ -11,7 +11,7 @@ from fleetplan.plans.plan import Plan
 from fleetplan.plans.users import demand_ratio
 from fleetplan.plans.words import counted
 from fleetplan.scenario import Offer, Scenario, period_index
-from fleetplan.scenario.holdings import quarter_name
+from fleetplan.scenario.horizon import quarter_name
 
 LEAST_SHARE = 0.005  # A smaller change would be shown as 0%.
 

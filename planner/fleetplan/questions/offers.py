@@ -6,10 +6,8 @@ from collections.abc import Collection, Iterable
 from fleetplan.planning import OfferKey, open_offers
 from fleetplan.questions.narrowing import changed
 from fleetplan.scenario import NodeType, Offer, Scenario
-from fleetplan.scenario.holdings import quarter_name
-from fleetplan.scenario.horizon import period_index, period_names
+from fleetplan.scenario.horizon import period_index, period_names, quarter_name, steady_quarters
 from fleetplan.scenario.offers import PRICE_KEYS, OfferChange
-from fleetplan.scenario.steady import steady_quarters
 
 MONEY_KEYS = (*PRICE_KEYS, "upfront_per_node", "resale_per_node")
 

@@ -15,7 +15,7 @@ from fleetplan.questions.offers import (
 )
 from fleetplan.questions.option import Choice
 from fleetplan.scenario import Scenario
-from fleetplan.scenario.supply_checks import shortfall_has_a_price
+from fleetplan.scenario.checks.supply import shortfall_has_a_price
 
 BEST_MIX = "best mix"
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fleetplan.catalog import PRECISION_NAMES, Precision
+from fleetplan.catalog.precision import known_precision
 from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.refusal import quote
 from fleetplan.inputs.text import known_name
@@ -20,7 +21,6 @@ from fleetplan.scenario import Scenario
 from fleetplan.scenario.limits import MOST_EXPERT_GPUS
 from fleetplan.scenario.nodes import MOST_GPUS_PER_NODE
 from fleetplan.scenario.offers import KEYS_OF_KIND
-from fleetplan.scenario.schema import known_precision
 
 THE_PLAN = "the plan"
 NODE_TYPE, OFFER, PRECISION = "node type", "offer", "precision"

@@ -5,10 +5,9 @@ from functools import cached_property
 
 from fleetplan.catalog import Engine, Gpu, Link, Model, Precision, Profile, shipped_profile
 from fleetplan.catalog.behaviour import Behaviour, behaviour
-from fleetplan.catalog.limits import EarlierLimits
+from fleetplan.catalog.limits import EarlierLimits, LargerLimits, SmallerLimits
 from fleetplan.catalog.memory_rules import MemoryRules
 from fleetplan.catalog.model import Quantization
-from fleetplan.catalog.profile import LargerLimits, SmallerLimits
 from fleetplan.catalog.quantization import NVFP4_GROUP_SIZE, USUAL_GROUP_SIZE
 from fleetplan.catalog.sglang_share import sglang_share
 from fleetplan.catalog.speculation import Method

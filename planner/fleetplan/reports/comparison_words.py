@@ -10,7 +10,7 @@ from fleetplan.questions.contenders import Contender
 from fleetplan.questions.ranking import SAME_COST, Lead
 from fleetplan.questions.relaxing import Relaxation
 from fleetplan.reports.formats import listed
-from fleetplan.scenario.steady import steady_quarters
+from fleetplan.scenario.horizon import steady_quarters
 
 MARGIN_MEANING = "A margin is how much slower than predicted the GPUs are taken to be."
 UNTESTED = "--quick did not test whether an error in the predicted speeds could reverse that."

@@ -7,7 +7,8 @@ from fleetplan.plans.words import counted
 from fleetplan.reports import story
 from fleetplan.reports.formats import listed, percent, whole
 from fleetplan.scenario import Holding, NodeType, Offer, Scenario
-from fleetplan.scenario.electricity import assumed_figures, price_per_kwh, pue, types_drawing_power
+from fleetplan.scenario.assumed import assumed_figures
+from fleetplan.scenario.electricity import price_per_kwh, pue, types_drawing_power
 from fleetplan.scenario.offers import USUAL_READY_MINUTES, Price
 
 Row = tuple[str, str]

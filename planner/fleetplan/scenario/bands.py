@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
+from fleetplan.catalog.model_names import NamedModel
 from fleetplan.catalog.speculation import AcceptanceLength
 from fleetplan.inputs.durations import Milliseconds, PositiveHours, PositiveSeconds, read_duration
 from fleetplan.inputs.quantities import (
@@ -26,7 +27,6 @@ from fleetplan.scenario.demand import Demand, Growing, Rates
 from fleetplan.scenario.lengths import FORMS, Lengths
 from fleetplan.scenario.limits import MOST_CV, MOST_PRIORITY, MOST_SAMPLES
 from fleetplan.scenario.profiles import HourlyRates, week_shares
-from fleetplan.scenario.references import NamedModel
 from fleetplan.scenario.reply_time import slowest_reply_s
 from fleetplan.scenario.slo import Slo
 from fleetplan.scenario.trace_source import Edges, TraceSource

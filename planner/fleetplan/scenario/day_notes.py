@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from fleetplan.scenario.bands import Band
-from fleetplan.scenario.horizon import Period
 from fleetplan.scenario.levels import arrival_shares, deadlines_of, has_profiles
+from fleetplan.scenario.period import Period
 from fleetplan.scenario.schema import Scenario
 
 MEANS_AGREE = 0.1  # Profiles are typed in round figures, which move a mean by about this share.

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from fleetplan.catalog import Model
 from fleetplan.catalog.gpu import catalogued_gpu
-from fleetplan.catalog.lookup import catalogued_model
+from fleetplan.catalog.model_names import catalogued_model
 from fleetplan.catalog.own_gpus import CAUTIOUS_GPU
 from fleetplan.catalog.precision import CACHE_SUFFIX
 from fleetplan.catalog.rentals import US_DOLLAR_LABELS, usual_rental

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from fleetplan.catalog.rentals import US_DOLLAR_LABELS
 from fleetplan.inputs.refusal import Finding
-from fleetplan.scenario.assumed import Assumed
 from fleetplan.scenario.holdings import quarters_served
-from fleetplan.scenario.horizon import fiscal_year_of, period_index, period_names
+from fleetplan.scenario.horizon import period_names
 from fleetplan.scenario.nodes import NodeType
 from fleetplan.scenario.schema import Scenario
 
@@ -17,8 +16,6 @@ USUAL_PUE = 1.3
 PUE_SOURCE = "the top of the range for sites built for GPUs, from Disintermediate"
 NODE_DRAW_OVER_GPUS = 10.2 / (8 * 0.7)
 DRAW_SOURCE = "its GPUs' rating, scaled as in NVIDIA's DGX H100"
-HEIGHT_SOURCE = "as much for each GPU as in NVIDIA's DGX servers"
-BALANCE_SOURCE = "what the offer's deposit leaves to pay on delivery"
 
 
 def price_per_kwh(scenario: Scenario) -> float:
@@ -56,46 +53,6 @@ def types_drawing_power(scenario: Scenario) -> list[NodeType]:
 
 def types_on_site(scenario: Scenario) -> list[NodeType]:
     return [own for own in scenario.node_types if _may_stand_on_site(scenario, own)]
-
-
-def assumed_figures(scenario: Scenario) -> Iterator[Assumed]:
-    yield from _assumed_power(scenario)
-    yield from _assumed_heights(scenario)
-    yield from _assumed_cash(scenario)
-
-
-def _assumed_power(scenario: Scenario) -> Iterator[Assumed]:
-    node_types = types_drawing_power(scenario)
-    if node_types and scenario.site.price_per_kwh is None:
-        yield Assumed(key="site.price_per_kwh", value=USD_PER_KWH, source=PRICE_SOURCE)
-    if node_types and scenario.site.pue is None:
-        yield Assumed(key="site.pue", value=USUAL_PUE, source=PUE_SOURCE)
-    for node_type in node_types:
-        if node_type.power_kw is None:
-            key = f"node_types.{node_type.name}.power_kw"
-            yield Assumed(key=key, value=usual_node_kw(scenario, node_type), source=DRAW_SOURCE)
-
-
-def _assumed_heights(scenario: Scenario) -> Iterator[Assumed]:
-    for node_type in types_on_site(scenario):
-        if scenario.site.racks is not None and node_type.rack_units is None:
-            key = f"node_types.{node_type.name}.rack_units"
-            yield Assumed(key=key, value=scenario.height_units(node_type), source=HEIGHT_SOURCE)
-
-
-def _assumed_cash(scenario: Scenario) -> Iterator[Assumed]:
-    finance, year = scenario.finance, fiscal_year_of(scenario, 0)
-    starts_mid_year = fiscal_year_of(scenario, -1) == year
-    if starts_mid_year and finance.budget_per_year is not None and finance.spent_this_year is None:
-        source = f"the plan starts inside {year}, and may spend that year's whole budget"
-        yield Assumed(key="finance.spent_this_year", value=0, source=source)
-    for node_type in scenario.node_types:
-        for number, holding in enumerate(node_type.holdings):
-            is_due = holding.first_period and period_index(scenario, holding.first_period) >= 0
-            balance = node_type.balance_of(holding)
-            if is_due and balance and holding.balance_per_node is None:
-                key = f"node_types.{node_type.name}.holdings.{number}.balance_per_node"
-                yield Assumed(key=key, value=balance, source=BALANCE_SOURCE)
 
 
 def price_is_known(scenario: Scenario) -> Iterator[Finding]:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
-from fleetplan.inputs.quarters import add_quarters
-from fleetplan.scenario.horizon import first_quarter, period_index, period_names
+from fleetplan.scenario.horizon import (
+    period_index,
+    period_names,
+    quarter_name,
+    steady_quarters,
+)
 from fleetplan.scenario.nodes import Holding, NodeType
 from fleetplan.scenario.schema import Scenario
-from fleetplan.scenario.steady import steady_quarters
 
 
 def quarters_served(scenario: Scenario, node_type: NodeType, holding: Holding) -> range:
@@ -19,12 +22,6 @@ def quarters_served(scenario: Scenario, node_type: NodeType, holding: Holding) -
     else:
         stop = len(period_names(scenario)) + steady_quarters(scenario)
     return range(max(start, 0), stop)
-
-
-def quarter_name(scenario: Scenario, number: int) -> str:
-    """Also before the horizon and after it."""
-    first = first_quarter(scenario)
-    return add_quarters(first, number) if first else f"Q{number + 1}"
 
 
 def retirement_notes(scenario: Scenario) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The quarters to plan, and each band's demand in them."""
 
-from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -8,74 +7,13 @@ from fleetplan.inputs.quarters import add_quarters, fiscal_year, quarters_betwee
 from fleetplan.scenario.bands import Band
 from fleetplan.scenario.demand import Demand
 from fleetplan.scenario.forecast import Forecast, ForecastRow
-from fleetplan.scenario.forecast_checks import table_quarters
+from fleetplan.scenario.forecast_table import table_quarters
 from fleetplan.scenario.futures import Future
-from fleetplan.scenario.profiles import WEEK
+from fleetplan.scenario.limits import MOST_QUARTERS
+from fleetplan.scenario.period import Period
 from fleetplan.scenario.schema import Scenario
 from fleetplan.scenario.users import UserCycle
 from fleetplan.units import QUARTERS_PER_YEAR
-
-
-@dataclass(frozen=True)
-class Period:
-    """One quarter's demand by band, without headroom."""
-
-    name: str
-    peak_rps: dict[str, float]
-    mean_rps: dict[str, float | None]
-    input_scale: dict[str, float]
-    """What the band's prompt lengths are multiplied by."""
-    output_scale: dict[str, float]
-    fiscal_year: str
-    cycles: dict[str, UserCycle] = field(default_factory=dict)
-    """Of the bands whose users wait for their replies. Their `peak_rps` is what is promised."""
-    busiest_month: dict[str, float] = field(default_factory=dict)
-    """Where a forecast has months: the highest of their means, over the quarter's."""
-    hours: tuple[int, ...] = tuple(WEEK)
-    """Of each week. A level of a quarter has only some, and its rates are theirs."""
-    level: int | None = None
-    """Its place among the quarter's levels, if it is one."""
-
-    @property
-    def share_of_time(self) -> float:
-        return len(self.hours) / len(WEEK)
-
-    @property
-    def users(self) -> dict[str, float]:
-        """They follow from the rates, so whatever scales those scales them."""
-        return {band: self.peak_rps[band] * own.total_s for band, own in self.cycles.items()}
-
-    def busiest_mean_rps(self, band: str) -> float | None:
-        mean = self.mean_rps[band]
-        return mean and mean * self.busiest_month.get(band, 1)
-
-    def mean_lengths(self, band: Band) -> tuple[float, float]:
-        return band.mean_lengths_at(self.input_scale[band.name], self.output_scale[band.name])
-
-    def scaled(self, shares: dict[str, float]) -> "Period":
-        """With each band's rates multiplied by its share."""
-        return replace(
-            self,
-            peak_rps={band: rps * shares[band] for band, rps in self.peak_rps.items()},
-            mean_rps={band: rps and rps * shares[band] for band, rps in self.mean_rps.items()},
-        )
-
-    def share_within(self, other: "Period", band: str) -> float:
-        """How much of the band's demand a fleet for the other period is sure to carry."""
-        if not self.peak_rps[band]:
-            return 1.0
-        is_longer = (
-            self.input_scale[band] > other.input_scale[band]
-            or self.output_scale[band] > other.output_scale[band]
-        )
-        if is_longer or (band in self.cycles) != (band in other.cycles):
-            return 0.0
-        shares = [1.0, other.peak_rps[band] / self.peak_rps[band]]
-        if band in self.cycles:
-            # Those who pause for less may send more than they are promised.
-            pauses = min(self.cycles[band].think_s / other.cycles[band].think_s, 1.0)
-            shares.append(pauses * other.users[band] / self.users[band])
-        return min(shares)
 
 
 class _Load(NamedTuple):
@@ -110,11 +48,12 @@ def periods(scenario: Scenario, future: Future | None = None) -> list[Period]:
 
 
 def period_names(scenario: Scenario) -> list[str]:
-    forecast, first = scenario.forecast or Forecast(), first_quarter(scenario)
+    forecast = scenario.forecast or Forecast()
     count = forecast.quarters or 1
     if forecast.table and not forecast.quarters:
         last = table_quarters(forecast.table, scenario.finance.fiscal_year_start_month)[-1]
         count = period_index(scenario, last) + 1
+    first = first_quarter(scenario)
     return [add_quarters(first, n) if first else f"Q{n + 1}" for n in range(count)]
 
 
@@ -138,6 +77,24 @@ def period_index(scenario: Scenario, quarter: str) -> int:
     if not (first := first_quarter(scenario)):
         return int(quarter.removeprefix("Q")) - 1
     return quarters_between(first, quarter, scenario.finance.fiscal_year_start_month)
+
+
+def quarter_name(scenario: Scenario, number: int) -> str:
+    """Also before the horizon and after it."""
+    first = first_quarter(scenario)
+    return add_quarters(first, number) if first else f"Q{number + 1}"
+
+
+def steady_quarters(scenario: Scenario) -> int:
+    """The quarters after the forecast in which `forecast.after: steady` holds demand as it was.
+
+    They run until the longest commitment that the last quarter could make has ended.
+    """
+    if not scenario.forecast or scenario.forecast.after == "ends":
+        return 0
+    offers = (offer for node_type in scenario.node_types for offer in node_type.all_offers)
+    longest = max((offer.lead_quarters + offer.quarters_served for offer in offers), default=1)
+    return min(longest - 1, MOST_QUARTERS)
 
 
 def _band_loads(scenario: Scenario, band: Band, future: Future | None) -> list[_Load]:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from pathlib import PurePath
 
+from fleetplan.scenario.assumed import assumed_figures
 from fleetplan.scenario.bands import Band
 from fleetplan.scenario.day_notes import day_notes
 from fleetplan.scenario.demand import Demand
-from fleetplan.scenario.electricity import assumed_figures
 from fleetplan.scenario.forecast import Forecast
-from fleetplan.scenario.forecast_checks import short_quarters
+from fleetplan.scenario.forecast_table import short_quarters
 from fleetplan.scenario.holdings import retirement_notes
-from fleetplan.scenario.horizon import Period, periods
+from fleetplan.scenario.horizon import periods
+from fleetplan.scenario.period import Period
 from fleetplan.scenario.schema import Scenario
 
 

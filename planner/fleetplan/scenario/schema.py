@@ -7,7 +7,9 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from fleetplan.catalog import Engine, Gpu, Link, Precision, find_gpu
 from fleetplan.catalog.features import Feature, has_feature
+from fleetplan.catalog.model_names import NamedModel
 from fleetplan.catalog.own_gpus import OwnGpu, gpu_name
+from fleetplan.catalog.precision import known_precision
 from fleetplan.inputs.quantities import Name, OneOrMore, PositiveCount, Quarter, Ratio, read_count
 from fleetplan.inputs.refusal import BadValueError, Finding, FindingsError
 from fleetplan.inputs.section import Section
@@ -15,7 +17,6 @@ from fleetplan.inputs.text import known_name, name_key
 from fleetplan.scenario import limits
 from fleetplan.scenario.bands import WAITING_PRIORITY, Band
 from fleetplan.scenario.defaults import PRICE, Defaults, has_supply, is_usd, with_defaults
-from fleetplan.scenario.demand import SEAT_WORDS, SEATS_REASON, UNITS_FIX
 from fleetplan.scenario.forecast import Forecast
 from fleetplan.scenario.futures import Future
 from fleetplan.scenario.nodes import MOST_GPUS_PER_NODE, NodeType
@@ -23,17 +24,10 @@ from fleetplan.scenario.policy import Finance, Headroom, Resilience, Routing
 from fleetplan.scenario.profiles import Day
 from fleetplan.scenario.providers import ApiPrice
 from fleetplan.scenario.quality import with_16_bit_score
-from fleetplan.scenario.quote_words import REFUSED_TERMS
-from fleetplan.scenario.references import NamedModel
+from fleetplan.scenario.refused_keys import REFUSED_KEYS, SEVERAL_SITES
 from fleetplan.scenario.site import Site
 
 VERSION = 1
-SEVERAL_SITES = "planning for several sites"
-NOT_MODELLED = {
-    r"swap_space|(cpu|weights?)_offload": "offload of weights or of running requests",
-    r"disagg|kv_transfer|prefill_(pool|node|worker)": "disaggregated prefill",
-    r"^(sites|regions?|data_?cent(er|re)s)$|multi_(site|region)": SEVERAL_SITES,
-}
 
 
 def _read_version(given: object) -> int:
@@ -72,27 +66,7 @@ ExpertSizes = Annotated[
 class Scenario(Section):
     """What to serve, on what, and inside which limits."""
 
-    refused_keys: ClassVar = {
-        SEAT_WORDS: (SEATS_REASON, UNITS_FIX),
-        **REFUSED_TERMS,
-        r"time_of_day|auto_?scal|diurnal|hourly|scale_to_zero|off_peak": (
-            "time-of-day scaling is planned from the bands' profiles",
-            "give each band a profile, and a rent offer billing: hourly",
-        ),
-        r"speculat|draft_model|spec_decod|eagle|medusa": (
-            "speculative decoding is set under engine.speculative",
-            "write it as {method: eagle3, draft_tokens: 3, acceptance_length: ...}",
-        ),
-        r"beam": ("beam search is a setting of a band", "give the band its beam_width"),
-        r"kv_(cache_)?offload|^offload|lmcache": (
-            "KV offload is a setting of a node type",
-            "give it host_cache_gib, and the band a session or prefix_hit_rate: auto",
-        ),
-        **{
-            pattern: (f"{feature} is not modelled", "remove the key; the plan does without it")
-            for pattern, feature in NOT_MODELLED.items()
-        },
-    }
+    refused_keys: ClassVar = REFUSED_KEYS
 
     version: Annotated[int, BeforeValidator(_read_version)] = VERSION
     """The version of this format: 1."""
@@ -262,13 +236,3 @@ def _respelled(band: Band, precisions: list[str], node_types: list[str]) -> Band
     )
     own = band.precisions and tuple(known_precision(name, precisions) for name in band.precisions)
     return band.model_copy(update={"precisions": own, "measured": measured})
-
-
-def known_precision(name: str, precisions: list[str]) -> str:
-    """The scenario's spelling of it, if it has one."""
-    same = [each for each in precisions if _precision_key(each) == _precision_key(name)]
-    return name if name in same or not same else same[0]
-
-
-def _precision_key(name: str) -> str:
-    return name_key(name).replace("bf16", "fp16")

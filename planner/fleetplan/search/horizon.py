@@ -9,7 +9,7 @@ from functools import cached_property
 from fleetplan.finance.accounts import Taken
 from fleetplan.finance.futures import futures_of, multiplied, price_of_a_request
 from fleetplan.scenario import Period, Scenario, periods
-from fleetplan.scenario.holdings import quarter_name
+from fleetplan.scenario.horizon import quarter_name
 from fleetplan.scenario.levels import levels_of
 from fleetplan.search.demand_point import DemandPoint
 from fleetplan.search.goal import Goal

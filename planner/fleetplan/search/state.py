@@ -13,8 +13,8 @@ from fleetplan.capacities.table import CapacityTable
 from fleetplan.finance.supply import Supply
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Period, Scenario, periods
+from fleetplan.scenario.horizon import steady_quarters
 from fleetplan.scenario.levels import FedShares
-from fleetplan.scenario.steady import steady_quarters
 from fleetplan.search.goal import candidates_in
 from fleetplan.simulation.streams import Load
 from fleetplan_solvers.cuts import Nodes

@@ -12,7 +12,7 @@ from fleetplan.loading.rolling.earlier_plan import earlier_plans
 from fleetplan.scenario import Forecast, Period, Scenario, first_quarter, periods
 from fleetplan.scenario.actuals import ActualPeak, Actuals
 from fleetplan.scenario.forecast import ForecastRow
-from fleetplan.scenario.forecast_checks import short_quarters, table_findings
+from fleetplan.scenario.forecast_table import short_quarters, table_findings
 
 ACTUAL_NAMES = ["actual", "actuals"]
 """What marks them in a table that has the forecast beside them."""

@@ -11,7 +11,7 @@ from fleetplan.loading.forecasts.future_names import FutureNames
 from fleetplan.loading.forecasts.reader import ForecastFile, read_forecast
 from fleetplan.loading.references import written_bands
 from fleetplan.scenario import Band, Finance, Forecast
-from fleetplan.scenario.forecast_checks import table_findings
+from fleetplan.scenario.forecast_table import table_findings
 from fleetplan.scenario.futures import BASE
 
 READING_KEYS = {"file", "sheet", "unit", "decimal_mark"}

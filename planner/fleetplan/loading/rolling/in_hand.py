@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from fleetplan.loading.rolling.earlier_plan import EarlierPlan
 from fleetplan.loading.rolling.prices import money_of_order, offer_in, price_paid
 from fleetplan.scenario import Holding, NodeType, Scenario, period_index
-from fleetplan.scenario.holdings import quarter_name, quarters_served
+from fleetplan.scenario.holdings import quarters_served
+from fleetplan.scenario.horizon import quarter_name
 
 VERBS = {"buy": "bought", "reserve": "reserved", "rent": "rented"}
 

@@ -17,9 +17,8 @@ from fleetplan.loading.rolling.scenario_file import ScenarioFile
 from fleetplan.loading.scenarios import resolve, revise_scenario, values_of
 from fleetplan.saving.guard import save
 from fleetplan.scenario import Band, NodeType, Scenario, first_quarter, period_index
-from fleetplan.scenario.forecast_checks import table_quarters
-from fleetplan.scenario.holdings import quarter_name
-from fleetplan.scenario.horizon import period_names
+from fleetplan.scenario.forecast_table import table_quarters
+from fleetplan.scenario.horizon import period_names, quarter_name
 
 NEW_FORECAST_KEYS = {"forecast", "forecast.file", "forecast.table"}
 

@@ -11,7 +11,8 @@ from fleetplan.loading.rolling.in_hand import (
     still_counting,
 )
 from fleetplan.scenario import Holding, NodeType, Scenario, first_quarter, period_index
-from fleetplan.scenario.holdings import quarter_name, quarters_served
+from fleetplan.scenario.holdings import quarters_served
+from fleetplan.scenario.horizon import quarter_name
 
 
 def with_placed_orders(scenario: Scenario) -> Scenario:

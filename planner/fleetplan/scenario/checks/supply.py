@@ -5,7 +5,7 @@ from math import fsum
 
 from fleetplan.inputs.refusal import Finding
 from fleetplan.scenario.futures import BASE, Future
-from fleetplan.scenario.horizon import period_index, period_names, periods
+from fleetplan.scenario.horizon import first_quarter, period_index, period_names, periods
 from fleetplan.scenario.nodes import NodeType
 from fleetplan.scenario.schema import Scenario
 
@@ -95,3 +95,26 @@ def _is_on_tap(node_type: NodeType) -> bool:
         and all(change.max_nodes is None for change in offer.changes)
         for offer in node_type.all_offers
     )
+
+
+def dates_have_a_start(scenario: Scenario) -> Iterator[Finding]:
+    if first_quarter(scenario):
+        return
+    message, fix = "names a quarter, but the plan has no dates", "add forecast: {start: 2027Q1}"
+    if scenario.finance.budgets:
+        yield ("finance", "budgets"), message, fix
+    if scenario.forecast and scenario.forecast.lengths_as_of:
+        yield ("forecast", "lengths_as_of"), message, fix
+    for index, node_type in enumerate(scenario.node_types):
+        if any(own.first_period or own.last_period or own.ordered for own in node_type.holdings):
+            yield ("node_types", index, "holdings"), message, fix
+        if any(offer.changes for offer in node_type.offers):
+            yield ("node_types", index, "offers"), message, fix
+
+
+def holdings_are_not_ahead(scenario: Scenario) -> Iterator[Finding]:
+    """The plan would order again, in quarters that are past, what the holdings already have."""
+    first, as_of = first_quarter(scenario), scenario.holdings_as_of
+    if first and as_of and period_index(scenario, as_of) > 0:
+        message = f"{as_of} is after the plan's first quarter, {first}"
+        yield ("holdings_as_of",), message, f"set forecast.start to {as_of}"

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from fleetplan.scenario.defaults import KEYS_FILLED_IF_LONE
-from fleetplan.scenario.schema import NOT_MODELLED, Scenario
+from fleetplan.scenario.refused_keys import NOT_MODELLED
+from fleetplan.scenario.schema import Scenario
 
 GIVEN_BY_NAME = (
     "Model",

@@ -1,8 +1,17 @@
-"""What quotes and budgets call things, where a scenario has another key for them, or none."""
+"""Keys that people try, for which a scenario has another key or none."""
+
+from fleetplan.scenario.demand import SEAT_WORDS, SEATS_REASON, UNITS_FIX
+
+SEVERAL_SITES = "planning for several sites"
+NOT_MODELLED = {
+    r"swap_space|(cpu|weights?)_offload": "offload of weights or of running requests",
+    r"disagg|kv_transfer|prefill_(pool|node|worker)": "disaggregated prefill",
+    r"^(sites|regions?|data_?cent(er|re)s)$|multi_(site|region)": SEVERAL_SITES,
+}
 
 _UNKNOWN = "is not a known key"
 
-REFUSED_TERMS = {
+_QUOTE_TERMS = {
     r"(one_?time|set_?up|install(ation)?|shipping|freight)_(costs?|fees?|charges?)$|^nre$": (
         _UNKNOWN,
         "add it to the offer's one_off_cost, which is paid once for each order",
@@ -34,5 +43,26 @@ REFUSED_TERMS = {
         "borrowing is not modelled",
         "write a lease as a reserve offer; finance.discount_rate is what money costs you",
     ),
+}
+REFUSED_KEYS = {
+    SEAT_WORDS: (SEATS_REASON, UNITS_FIX),
+    **_QUOTE_TERMS,
+    r"time_of_day|auto_?scal|diurnal|hourly|scale_to_zero|off_peak": (
+        "time-of-day scaling is planned from the bands' profiles",
+        "give each band a profile, and a rent offer billing: hourly",
+    ),
+    r"speculat|draft_model|spec_decod|eagle|medusa": (
+        "speculative decoding is set under engine.speculative",
+        "write it as {method: eagle3, draft_tokens: 3, acceptance_length: ...}",
+    ),
+    r"beam": ("beam search is a setting of a band", "give the band its beam_width"),
+    r"kv_(cache_)?offload|^offload|lmcache": (
+        "KV offload is a setting of a node type",
+        "give it host_cache_gib, and the band a session or prefix_hit_rate: auto",
+    ),
+    **{
+        pattern: (f"{feature} is not modelled", "remove the key; the plan does without it")
+        for pattern, feature in NOT_MODELLED.items()
+    },
 }
 """By a pattern for the key: why it is refused, and the fix."""

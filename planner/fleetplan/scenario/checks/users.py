@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from fleetplan.inputs.refusal import Finding
 from fleetplan.scenario.bands import Band
-from fleetplan.scenario.horizon import Period, periods
+from fleetplan.scenario.horizon import periods
 from fleetplan.scenario.limits import MOST_USERS
+from fleetplan.scenario.period import Period
 from fleetplan.scenario.schema import Scenario
 
 
