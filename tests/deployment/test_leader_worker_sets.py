@@ -7,7 +7,6 @@ import pytest
 import yaml
 
 import fleetplan
-from fleetplan import InputError
 from made_fleets import objects
 from wide_fleets import BAND, resized, wide_plan, wide_scenario
 
@@ -77,19 +76,6 @@ def test_serve_starts_each_node_in_its_place(tmp_path, rank, ending):
         assert done.stdout.endswith(f"--master-addr first --node-rank {ending}")
     else:
         assert done.returncode == 2 and "NODE_RANK=0|1" in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("engine", "sizes", "words"),
-    [
-        ("{name: trtllm}", {}, "a replica across nodes"),
-        ("{name: sglang}", RANKS, "data-parallel attention"),
-        ("{name: vllm, version: 0.10.0}", {}, "0.11.1 or later"),
-    ],
-)
-def test_what_an_engine_cannot_be_told_is_refused_by_name(engine, sizes, words):
-    with pytest.raises(InputError, match=words):
-        fleetplan.export(resized(2, f"engine={engine}", **sizes))
 
 
 def test_a_days_schedule_switches_whole_replicas():

@@ -83,8 +83,8 @@ def test_a_written_fleet_may_not_mix_beams_with_other_traffic(cli, path, tmp_pat
 
 
 def test_beams_are_not_planned_on_pipeline_stages(path):
-    staged = fleetplan.plan(load_scenario(path, ["pp=2", "node_types.0.gpus=2"]))
-    assert any("beam search" in own.reason for own in staged.rejected)
+    with pytest.raises(InputError, match=r"beam_width: .* pipeline stages"):
+        load_scenario(path, ["pp=2", "node_types.0.gpus=2"])
 
 
 @pytest.mark.parametrize(

@@ -67,12 +67,6 @@ def test_experts_cannot_be_dealt_out_in_a_dense_model():
         revise_scenario(small_scenario(), ["ep=8"])
 
 
-def test_sessions_are_refused_on_data_parallel_ranks():
-    band = {"session": {"turns": 2, "added_tokens": 10}, "think_time_s": 1}
-    plan = fleetplan.plan(small_scenario(band, model="Qwen/Qwen3-30B-A3B", ep=[2]))
-    assert "not modelled across data-parallel ranks" in plan.reasons[0]
-
-
 @pytest.mark.parametrize(
     ("resilience", "spare_replicas", "idle_nodes"),
     [

@@ -11,7 +11,7 @@ from fleetplan.capacities.groups import groups_of
 from fleetplan.capacities.splits import splits_of
 from fleetplan.catalog import Model, Precision
 from fleetplan.catalog.precision import DEFAULT_MIN_QUALITY
-from fleetplan.plans.fleet import PoolSpec, ranks_fault
+from fleetplan.plans.fleet import PoolSpec
 from fleetplan.replica import MemoryFit, Parallelism, fit_memory
 from fleetplan.scenario import Band, NodeType, Scenario, periods
 from fleetplan.scenario.quality import is_good_enough, quality_words
@@ -43,7 +43,7 @@ class Candidates:
         for group in groups_of(load, self.traffic.model_of):
             model = self.traffic.model_of(group[0].band).name
             for config in self.configs:
-                faults = (ranks_fault(config.replica.parallelism, s.band) for s in group)
+                faults = (config.split_fault(stream.band) for stream in group)
                 if config.replica.model.name == model and not any(faults):
                     candidate = self.candidate_for(config, group, load)
                     if candidate.stated_rps or not any(config.stated_rps(s.band) for s in group):

@@ -7,6 +7,7 @@ from fleetplan.catalog import Model, Precision
 from fleetplan.plans.fleet import EngineArgs
 from fleetplan.replica import MemoryFit, Parallelism, Replica, fit_memory
 from fleetplan.scenario import Band, NodeType, Scenario
+from fleetplan.scenario.splits import split_fault
 from fleetplan.simulation import Server, build_server
 
 SIZING_KEYS = ("max_num_batched_tokens", "max_num_seqs", "gpu_memory_utilization")
@@ -46,6 +47,9 @@ class Config:
         own = (self.node_type.name, self.precision, self.replica.parallelism)
         stated = (m for m in band.measured if (m.node_type, m.precision, Parallelism(m.tp)) == own)
         return next((measured.rps_per_replica for measured in stated), None)
+
+    def split_fault(self, band: Band) -> str | None:
+        return split_fault(self.replica.engine, self.node_type, self.replica.parallelism, band)
 
     def __str__(self) -> str:
         return f"{self.node_type.name} in {self.precision} at {self.replica.parallelism}"

@@ -11,7 +11,6 @@ from fleetplan.capacities.candidate import Candidate
 from fleetplan.capacities.candidates import Candidates, quality_fault
 from fleetplan.capacities.config import Config
 from fleetplan.capacities.setup import Setup
-from fleetplan.plans.fleet import ranks_fault
 from fleetplan.plans.plan import Rejection
 from fleetplan.plans.words import limit_words, value_words
 from fleetplan.replica.rules import broken_rules
@@ -93,7 +92,7 @@ def refusal_warnings(screenings: list[Screening]) -> Iterator[str]:
 def screen(candidate: Candidate, runtime: Runtime) -> Screening:
     if fault := quality_fault(candidate.streams[0].band, candidate.config.replica.precision):
         return Screening(candidate, {}, "quality", fault)
-    if fault := ranks_fault(candidate.config.replica.parallelism, candidate.streams[0].band):
+    if fault := candidate.config.split_fault(candidate.streams[0].band):
         return Screening(candidate, {}, "layout", fault)
     if not candidate.fitting_setups:
         shortest = replace(candidate.config.replica, draft_tokens=candidate.draft_lengths[0] or 0)

@@ -10,8 +10,6 @@ from fleetplan.deployment.objects import PORT
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.served_pool import ServedPool
 from fleetplan.deployment.speculation import drafter_cautions
-from fleetplan.errors import Problem
-from fleetplan.inputs.refusal import raise_problems
 from fleetplan.plans.fleet import Pool
 from fleetplan.scenario.checks.engine import lacking_features
 
@@ -36,7 +34,6 @@ class Launch(Command):
 
 def launch_of(rollout: Rollout, pool: Pool) -> Launch:
     served = ServedPool(rollout, pool)
-    raise_problems(_unwritable(served))
     engine = rollout.scenario.engine
     command = COMMANDS[engine.name](served)
     if engine.trust_remote_code:
@@ -49,23 +46,6 @@ def launch_of(rollout: Rollout, pool: Pool) -> Launch:
         drains=served.has(Feature.DRAINING),
         host_cache_gib=pool.engine_args.kv_offloading_size or 0,
     )
-
-
-def _unwritable(served: ServedPool) -> Iterator[Problem]:
-    pool, name = served.pool, served.rollout.scenario.engine.name
-    needs = (
-        (pool.nodes_per_replica > 1, Feature.SEVERAL_NODES, "a replica across nodes"),
-        (pool.parallelism.ranks > 1, Feature.RANKS, "data-parallel attention"),
-        (pool.ep > 1, Feature.DEALT_EXPERTS, "expert parallelism"),
-    )
-    for is_used, feature, words in needs:
-        if is_used and not served.has(feature):
-            first = FIRST_VERSIONS[name].get(feature)
-            yield Problem(
-                f"{pool.name} needs {words}, which is not exported for {served.engine_words}",
-                field="engine",
-                fix=f"plan for version {first} or later" if first else "plan for vllm",
-            )
 
 
 def _cautions(served: ServedPool) -> Iterator[str]:

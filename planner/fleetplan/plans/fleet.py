@@ -9,7 +9,6 @@ from fleetplan.catalog.speculation import DraftTokens
 from fleetplan.inputs.quantities import Count, Name, PositiveAmount, PositiveCount, Share
 from fleetplan.inputs.section import Section
 from fleetplan.replica import MemoryFit, Parallelism
-from fleetplan.scenario import Band
 from fleetplan.scenario.policy import RoutingPolicy
 
 Metric = Literal["ttft_ms", "tpot_ms", "itl_ms", "e2e_ms", "error_rate", "mean_reply_ms"]
@@ -24,15 +23,6 @@ def pool_identity(
 ) -> object:
     """What stays the same while a pool only grows or shrinks."""
     return node_type, precision, split, frozenset(bands)
-
-
-def ranks_fault(split: Parallelism, band: Band) -> str | None:
-    """The engine deals requests out to its ranks by their load, whatever each has cached."""
-    if split.ranks > 1 and band.simulates_cache:
-        return f"the prefix cache of {band.name} is not modelled across data-parallel ranks"
-    if band.searches_beams and (split.ranks > 1 or split.pp > 1):
-        return f"the beam search of {band.name} is not modelled across ranks or pipeline stages"
-    return None
 
 
 class EngineArgs(Section):

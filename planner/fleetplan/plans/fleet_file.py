@@ -17,7 +17,7 @@ from fleetplan.inputs.refusal import Finding, KeyPath, quote, raise_problems
 from fleetplan.inputs.section import Section
 from fleetplan.inputs.text import known_name
 from fleetplan.plans.by_level import pools_of
-from fleetplan.plans.fleet import Layout, Pool, PoolSpec, pool_identity, ranks_fault
+from fleetplan.plans.fleet import Layout, Pool, PoolSpec, pool_identity
 from fleetplan.plans.plan import PlannedPeriod
 from fleetplan.plans.plan_file import is_plan, period_number, plan_of, require_fleet
 from fleetplan.plans.pool_names import pool_stem
@@ -25,6 +25,7 @@ from fleetplan.plans.words import counted
 from fleetplan.scenario import Scenario, first_quarter, period_index
 from fleetplan.scenario.checks.engine import missing_settings, unusable_policy
 from fleetplan.scenario.checks.speculation import drafting_findings
+from fleetplan.scenario.splits import ranks_fault
 
 T = TypeVar("T")
 

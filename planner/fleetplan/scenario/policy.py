@@ -15,6 +15,7 @@ from fleetplan.inputs.quantities import (
     Quarter,
     Share,
 )
+from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.section import Section
 
 MOST_ZONES = 8  # more than any cloud region has
@@ -73,7 +74,8 @@ class Resilience(Section):
         if self.lose != "zone" and self.zones > 1:
             raise ValueError("zones only matter with lose: zone")
         if self.lose != "node" and self.spare == "cold":
-            raise ValueError("cold spares stand in for nodes, so they need lose: node")
+            message = f"cold spares stand in for nodes, and do not go with lose: {self.lose}"
+            raise BadValueError(message, "set lose: node, or spare: hot", at=("spare",))
         if self.lose != "node" and self.max_uncovered_hours_per_year:
             raise ValueError("max_uncovered_hours_per_year counts nodes, so it needs lose: node")
         return self

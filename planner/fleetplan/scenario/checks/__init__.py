@@ -30,7 +30,11 @@ STAGES = (
 
 def scenario_findings(scenario: Scenario) -> list[Finding]:
     """All that is wrong with a scenario that is about to be planned."""
-    return contradictions(scenario) or [
+    return contradictions(scenario) or _unsupported(scenario) or _unusable_splits(scenario)
+
+
+def _unsupported(scenario: Scenario) -> list[Finding]:
+    return [
         *users.user_findings(scenario),
         *engine.ep_has_experts(scenario),
         *engine.lacking_features(scenario),
@@ -42,6 +46,15 @@ def scenario_findings(scenario: Scenario) -> list[Finding]:
         *prices.draws_are_usual(scenario),
         *quality_findings(scenario.precisions, scenario.bands),
     ]
+
+
+def _unusable_splits(scenario: Scenario) -> list[Finding]:
+    has_fabric = any(node_type.fabric for node_type in scenario.node_types)
+    if not has_fabric and max((1, *(scenario.pp or ()), *(scenario.ep or ()))) == 1:
+        return []
+    from fleetplan.scenario.checks.splits import split_findings  # NumPy is slow to import.
+
+    return list(split_findings(scenario))
 
 
 def contradictions(scenario: Scenario) -> list[Finding]:

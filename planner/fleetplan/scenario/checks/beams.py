@@ -32,8 +32,11 @@ def _clashes_with_the_service(scenario: Scenario, band: Band) -> Iterator[tuple[
         message = "beam search asks for one token at a time, so speculative decoding cannot help it"
         yield message, "add 0 to engine.speculative.draft_tokens, which its pools then take"
     if scenario.routing.max_queued_requests:
-        message = "beam search queues again for every token, so a cap would cut its replies short"
-        yield message, "remove routing.max_queued_requests"
+        message = (
+            "beam search queues again for every token, "
+            "so routing.max_queued_requests would cut its replies short"
+        )
+        yield message, "remove one of the two"
 
 
 def _clashes_in_the_band(band: Band) -> Iterator[Finding]:
