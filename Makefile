@@ -29,6 +29,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/vllm_scheduler.py --caching
 	$(BIN)/python benchmarks/engine_commands.py
 	$(BIN)/python benchmarks/quality.py --again
+	$(BIN)/python benchmarks/together.py --again
 
 # Needs uv. Run it after a change of dependencies.
 lock:

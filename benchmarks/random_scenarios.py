@@ -71,12 +71,12 @@ def write_scenario(seed: int, folder: Path) -> Path:
         scenario["routing"] = {"max_queued_requests": random.choice([1, 2, 4, 8])}
         scenario["bands"][0]["slo"]["error_rate"] = random.choice([0.01, 0.02, 0.05])
     if "log" in features:
-        (folder / LOG_FILE).write_text(_move_to_a_log(random, scenario["bands"][0]))
+        (folder / LOG_FILE).write_text(move_to_a_log(random, scenario["bands"][0]))
     if "two quarters" in features:
         growth = round(random.uniform(-0.3, 0.5), 2)
         scenario["forecast"] = {"start": "2027Q1", "quarters": 2, "growth_per_quarter": growth}
     if "offers" in features:
-        first_type["offers"] = _offers(random, first_type, "two quarters" in features)
+        first_type["offers"] = draw_offers(random, first_type, "two quarters" in features)
     if "holdings" in features:
         first_type["holdings"] = [{"count": random.randint(1, first_type.get("max_nodes", 3))}]
         if len(scenario["node_types"]) > 1 and "offers" not in features and random.random() < 0.7:
@@ -95,8 +95,8 @@ def _rented_scenario(random: Random, features: list[str]) -> Document:
     gpus.sort(key=GPUS.get)  # The slowest comes first, so that caps and holdings fall short.
     speed = GPUS[gpus[0]][0]
     tokens_per_s = speed * PROMPT_TOKENS_PER_S / active_billions
-    weights = [_between(random, 1, 8) for _ in range(random.choice([1, 2, 2, 3]))]
-    gpus_per_weight = _between(random, *BUSY_GPUS) / sum(weights)
+    weights = [between(random, 1, 8) for _ in range(random.choice([1, 2, 2, 3]))]
+    gpus_per_weight = between(random, *BUSY_GPUS) / sum(weights)
     shortest_tpot_ms = (8 + all_billions / 4) / speed**0.7
     return {
         "version": 1,
@@ -105,10 +105,10 @@ def _rented_scenario(random: Random, features: list[str]) -> Document:
             ["fp16", "fp8", "fp8-kv8", "int4"], random.choice([1, 1, 1, 2])
         ),
         "tp": [2, 4, 8] if all_billions > 40 else [1, 2, 4],
-        "node_types": [_node_type(random, gpu, random.choice([4, 4, 8])) for gpu in gpus],
+        "node_types": [draw_node_type(random, gpu, random.choice([4, 4, 8])) for gpu in gpus],
         "bands": [
             {"name": name}
-            | _band(random, features, gpus_per_weight * weight, tokens_per_s, shortest_tpot_ms)
+            | draw_band(random, features, gpus_per_weight * weight, tokens_per_s, shortest_tpot_ms)
             for name, weight in zip("abc", weights, strict=False)
         ],
         "resilience": random.choice(COVERS),
@@ -116,7 +116,7 @@ def _rented_scenario(random: Random, features: list[str]) -> Document:
     }
 
 
-def _node_type(random: Random, gpu: str, gpus: int) -> Document:
+def draw_node_type(random: Random, gpu: str, gpus: int) -> Document:
     return {
         "name": gpu,
         "gpu": gpu,
@@ -131,10 +131,10 @@ def _capped_bargain(random: Random, node_type: Document, rival: Document) -> Doc
     speed_ratio = GPUS[node_type["gpu"]][0] / GPUS[rival["gpu"]][0]
     price = rival["price_per_gpu_hour"] * speed_ratio * random.uniform(0.4, 0.7)
     terms = {"price_per_gpu_hour": round(price, 2), "max_nodes": random.randint(2, 3)}
-    return _node_type(random, node_type["gpu"], 4) | terms
+    return draw_node_type(random, node_type["gpu"], 4) | terms
 
 
-def _offers(random: Random, node_type: Document, has_two_quarters: bool) -> list[Document]:
+def draw_offers(random: Random, node_type: Document, has_two_quarters: bool) -> list[Document]:
     """Both cost less than the rent, and have terms that may keep an order from being placed."""
     rate, gpus = node_type["price_per_gpu_hour"], node_type["gpus"]
     price = round(rate * gpus * random.uniform(10_000, 16_000))
@@ -158,18 +158,18 @@ def _offers(random: Random, node_type: Document, has_two_quarters: bool) -> list
     return [reserve, buy]
 
 
-def _band(
+def draw_band(
     random: Random, features: list[str], gpus: float, tokens_per_s: float, shortest_tpot_ms: float
 ) -> Document:
     shortest = SHORTEST_PROMPT_BESIDE_A_LOG if "log" in features else SHORTEST_PROMPT
-    prompt, reply = round(_between(random, shortest, 8000)), round(_between(random, 32, 600))
+    prompt, reply = round(between(random, shortest, 8000)), round(between(random, 32, 600))
     # A context limit needs a tail of prompts to refuse, and a percentile that allows for them.
     is_limited = "context limit" in features
-    prompts = _lengths(prompt, random.choice([0.6, 1.0] if is_limited else [0, 0.3, 0.6, 1.0]))
+    prompts = lengths_of(prompt, random.choice([0.6, 1.0] if is_limited else [0, 0.3, 0.6, 1.0]))
     slo = {
         "percentile": random.choice([90, 95] if is_limited else [90, 95, 95, 99, 99]),
-        "ttft_ms": round((150 + 1000 * prompts["max"] / tokens_per_s) * _between(random, 1.2, 6)),
-        "tpot_ms": round(shortest_tpot_ms * _between(random, 1.2, 4)),
+        "ttft_ms": round((150 + 1000 * prompts["max"] / tokens_per_s) * between(random, 1.2, 6)),
+        "tpot_ms": round(shortest_tpot_ms * between(random, 1.2, 4)),
     }
     if random.random() < 0.15:
         slo["itl_ms"] = 3 * slo.pop("tpot_ms")
@@ -178,7 +178,7 @@ def _band(
     return {
         "peak_rps": float(f"{gpus * tokens_per_s / (prompt + REPLY_TOKEN_COST * reply):.3g}"),
         "input_tokens": prompts,
-        "output_tokens": _lengths(reply, random.choice([0, 0.3, 0.6, 1.0])),
+        "output_tokens": lengths_of(reply, random.choice([0, 0.3, 0.6, 1.0])),
         "arrival_cv": random.choice([1, 1, 1, 0.5, 2, 3]),
         "prefix_hit_rate": random.choice([0, 0, 0, 0, 0.3, 0.6]),
         "slo": slo,
@@ -190,12 +190,12 @@ def _tight_context(random: Random, bands: list[Document]) -> int:
 
     def high_length(band: Document) -> int:
         parts = band["input_tokens"], band["output_tokens"]
-        return sorted(sum(_draw(random, part) for part in parts) for _ in range(5000))[4900]
+        return sorted(sum(draw_tokens(random, part) for part in parts) for _ in range(5000))[4900]
 
     return max(map(high_length, bands))
 
 
-def _move_to_a_log(random: Random, band: Document) -> str:
+def move_to_a_log(random: Random, band: Document) -> str:
     """Gives the band a log with bursts in place of its distributions, and returns the log."""
     prompts, replies = band.pop("input_tokens"), band.pop("output_tokens")
     del band["arrival_cv"]
@@ -207,21 +207,24 @@ def _move_to_a_log(random: Random, band: Document) -> str:
     starts_s = range(0, LOG_S, BURST_S)
     rates = [random.uniform(2, 3) if random.random() < BURST_SHARE else 1 for _ in starts_s]
     times_s = [s + random.uniform(0, BURST_S) for s in random.choices(starts_s, rates, k=rows)]
-    lines = (f"{s:.3f},{_draw(random, prompts)},{_draw(random, replies)}" for s in sorted(times_s))
+    lines = (
+        f"{s:.3f},{draw_tokens(random, prompts)},{draw_tokens(random, replies)}"
+        for s in sorted(times_s)
+    )
     return "\n".join(["arrival_s,input_tokens,output_tokens", *lines, ""])
 
 
-def _lengths(mean: int, cv: float) -> Document:
+def lengths_of(mean: int, cv: float) -> Document:
     return {"mean": mean, "cv": cv, "max": min(round(mean * (1 + 4 * cv)), LONGEST_PROMPT)}
 
 
-def _draw(random: Random, lengths: Document) -> int:
+def draw_tokens(random: Random, lengths: Document) -> int:
     """From a log-normal distribution."""
     variance = math.log(1 + lengths["cv"] ** 2)
     tokens = lengths["mean"] * random.lognormvariate(-variance / 2, math.sqrt(variance))
     return min(max(round(tokens), 1), lengths["max"])
 
 
-def _between(random: Random, low: float, high: float) -> float:
+def between(random: Random, low: float, high: float) -> float:
     """Even in the logarithm."""
     return float(low * (high / low) ** random.random())
