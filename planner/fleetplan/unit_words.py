@@ -57,12 +57,12 @@ def words_of(name: str) -> list[str]:
 def changes_unit(written: str, known: str) -> bool:
     """Whether a value that suits the name as it was written may not suit the known name."""
     theirs = words_of(known)
-    own = [word if _is_unit(word) else _respelled(word, theirs) for word in words_of(written)]
-    added, lost = set(own) - set(theirs), set(theirs) - set(own)
+    typed = [word if _is_unit(word) else _respelled(word, theirs) for word in words_of(written)]
+    added, lost = set(typed) - set(theirs), set(theirs) - set(typed)
     divisors = theirs[theirs.index("per") + 1 :] if "per" in theirs else []
     loses_a_unit = any(_is_unit(word) or word in divisors for word in lost)
     # A price_per_hour may be a node's, and so is no price_per_gpu_hour.
-    is_vaguer = "per" in own and not lost.isdisjoint(divisors)
+    is_vaguer = "per" in typed and not lost.isdisjoint(divisors)
     return any(map(_is_unit, added)) or bool(added and loses_a_unit) or is_vaguer
 
 

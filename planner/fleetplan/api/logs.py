@@ -63,7 +63,9 @@ def bands(
     `match` gives labels their values. `input_tokens` and `output_tokens` are mean lengths, and
     `rate_per` is the time in which a file's unnamed figures count their requests.
     """
-    metrics = {key: own for key, own in locals().items() if key in METRICS_KEYS and own is not None}
+    metrics = {
+        key: value for key, value in locals().items() if key in METRICS_KEYS and value is not None
+    }
     zone = read_options(Day, "--time-zone", time_zone=time_zone).time_zone
     path, cuts = _source(trace, prometheus), _cuts(edges)
     if output:
@@ -104,7 +106,9 @@ def _source(trace: object, prometheus: object) -> Path | None:
 def _refuse(source: str, options: Mapping[str, object]) -> None:
     """Those that are given, since they would be ignored."""
     given = [option_name(key) for key, value in options.items() if value]
-    raise_problems(Problem(f"is only for {source}", field=own, fix="leave it out") for own in given)
+    raise_problems(
+        Problem(f"is only for {source}", field=flag, fix="leave it out") for flag in given
+    )
 
 
 def _cuts(edges: object) -> tuple[int, ...] | None:

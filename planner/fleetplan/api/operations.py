@@ -57,7 +57,7 @@ def drill(
         running = start_fleet(candidates, quarter, written, runtime)
         if asked.kind == "failure":
             slower = detection_problems(scenario.resilience, [running.filled.placement])
-            notes += [f"{own.message}, so the drill takes that long" for own in slower]
+            notes += [f"{problem.message}, so the drill takes that long" for problem in slower]
         return drill_fleet(candidates, running, asked, runtime, seed, notes)
 
 

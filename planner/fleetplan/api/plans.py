@@ -39,7 +39,7 @@ def plan(
         job = as_scenario(scenario, overrides)
         raise_problems(detection_problems(job.resilience))
         made = make_plan(job, runtime)
-    placements = [own.placement for own in made.by_level]
+    placements = [level.placement for level in made.by_level]
     raise_problems(detection_problems(made.scenario.resilience, placements))
     return made
 
@@ -82,12 +82,12 @@ def verify(
     log = None if trace is None else _read_log(as_path(trace), scenario, log_options)
     fleets = fleets_to_run(scenario, given, fleet, period)
     logged = (band.trace.facts for band in scenario.bands if band.trace and band.trace.facts)
-    notes = [note for own in (log.values() if log else logged) for note in own.notes]
+    notes = [note for facts in (log.values() if log else logged) for note in facts.notes]
     if len(periods(scenario)) > 1 and not period and (fleet or trace):
-        fleets = [own for own in fleets if own[0].name == fleets[0][0].name]
+        fleets = [pair for pair in fleets if pair[0].name == fleets[0][0].name]
         notes.append(f"only {fleets[0][0].name} is replayed; --period chooses another quarter")
     if log and len(fleets) > 1:
-        fleets = [max(fleets, key=lambda own: sum((own[1].nodes or {}).values()))]
+        fleets = [max(fleets, key=lambda pair: sum((pair[1].nodes or {}).values()))]
         notes.append(
             "the whole log is replayed on the level with the most nodes, whatever its hours"
         )
@@ -109,8 +109,8 @@ def fleets_to_run(
     asked = period and names[period_number(names, period)]
     if fleet is not None:
         loaded = load_fleets(as_path(fleet), scenario, asked)
-        own = loaded.by_level[0].period if loaded.by_level[0].period in names else None
-        return at_their_levels(scenario, quarters[period_number(names, asked or own)], *loaded)
+        stated = loaded.by_level[0].period if loaded.by_level[0].period in names else None
+        return at_their_levels(scenario, quarters[period_number(names, asked or stated)], *loaded)
     if given is None:
         fix = "add --fleet FILE, or name a plan.json"
         raise InputError(Problem("a scenario has no fleet of its own", fix=fix))
@@ -123,7 +123,7 @@ def fleets_to_run(
         if quarter.name not in planned
     )
     fleets = [
-        own for quarter in wanted for own in _by_level(scenario, quarter, planned[quarter.name])
+        pair for quarter in wanted for pair in _by_level(scenario, quarter, planned[quarter.name])
     ]
     raise_problems(
         Document(written.model_dump(mode="json"), level.name).problem(*finding)

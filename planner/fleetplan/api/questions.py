@@ -98,7 +98,7 @@ def explain(
     """
     overrides = as_overrides(overrides)
     scenario, plan = scenario_and_plan(source, overrides)
-    number = period_number((own.name for own in periods(scenario)), period)
+    number = period_number((quarter.name for quarter in periods(scenario)), period)
     forced, notes = [read_why_not(scenario, str(text)) for text in as_list(why_not)], []
     with make_runtime(options) as runtime:
         if plan and overrides:
@@ -141,11 +141,11 @@ def capacity(
     if fleet and amount is not None:
         raise InputError(Problem("cannot go with --fleet", field="--budget", fix="keep one"))
     scenario, plan = scenario_and_plan(source, overrides)
-    number = period_number((own.name for own in periods(scenario)), period)
+    number = period_number((quarter.name for quarter in periods(scenario)), period)
     with make_runtime(options) as runtime:
         if amount is None and (fleet or plan):
             fleets = fleets_to_run(scenario, plan, fleet, period)
-            by_level = [own for own in fleets if own[0].name == fleets[0][0].name]
+            by_level = [pair for pair in fleets if pair[0].name == fleets[0][0].name]
             return fleet_capacity(scenario, by_level, runtime)
         if amount is None:
             result = holdings_capacity(scenario, number, runtime)

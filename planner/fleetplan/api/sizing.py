@@ -56,7 +56,7 @@ def size(
 
     Figures may be written as in a scenario, such as `2k` or `1s`. `output` saves the scenario.
     """
-    given = {key: own for key, own in locals().items() if key in SizeQuestion.model_fields}
+    given = {key: value for key, value in locals().items() if key in SizeQuestion.model_fields}
     given["gpu"] = gpu and (described_gpu(str(gpu)) or gpu)
     question = read_options(SizeQuestion, "size", **given)
     scenario = scenario_of(question, _find_model(str(model)))
@@ -74,7 +74,10 @@ def _find_model(name: str) -> Model:
     try:
         return find_model(name, Path())
     except InputError as error:
-        named = (own if own.file else replace(own, field="MODEL") for own in error.problems)
+        named = (
+            problem if problem.file else replace(problem, field="MODEL")
+            for problem in error.problems
+        )
         raise InputError(*named) from None
 
 
@@ -101,11 +104,11 @@ def _scenario_text(values: dict[str, Any], scenario: Scenario) -> str:
     """The defaults are left out, so that its plans still show them as assumed."""
     node = scenario.node_types[0].model_dump(include={"gpu", "gpus", PRICE})
     more = {
-        "precisions": [own.name for own in scenario.precisions],
+        "precisions": [precision.name for precision in scenario.precisions],
         "node_types": [node],
         "forecast": {"start": "2027Q1", "quarters": 4, "growth_per_quarter": "20%"},
     }
-    hints = _yaml({key: own for key, own in more.items() if key not in values})
+    hints = _yaml({key: value for key, value in more.items() if key not in values})
     return f"{_yaml(values)}\n# To grow it, put in your own:\n{textwrap.indent(hints, '# ')}"
 
 

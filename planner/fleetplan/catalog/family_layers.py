@@ -26,13 +26,13 @@ def gemma4_layer(text: Json, number: int) -> list[Layers]:
 
     Where keys serve as values, vLLM still holds and caches both.
     """
-    own = {"shared_expert_intermediate_size": text["intermediate_size"]}
+    overrides = {"shared_expert_intermediate_size": text["intermediate_size"]}
     if layer_type(text, number) == "full_attention":
-        own["head_dim"] = text["global_head_dim"]
+        overrides["head_dim"] = text["global_head_dim"]
         if text.get("attention_k_eq_v") and "num_global_key_value_heads" in text:
-            own["num_key_value_heads"] = text["num_global_key_value_heads"]
+            overrides["num_key_value_heads"] = text["num_global_key_value_heads"]
     by_number = {int(key): keys for key, keys in text.get("per_layer_config", {}).items()}
-    return usual_layer({**text, **own, **by_number.get(number, {})}, number)
+    return usual_layer({**text, **overrides, **by_number.get(number, {})}, number)
 
 
 def nemotron_h_layer(text: Json, number: int) -> list[Layers]:

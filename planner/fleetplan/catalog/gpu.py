@@ -111,9 +111,9 @@ def catalogued_gpu(name: str) -> Gpu | None:
     return None
 
 
-def find_gpu(name: str, own: Iterable[Gpu] = ()) -> Gpu:
+def find_gpu(name: str, own_cards: Iterable[Gpu] = ()) -> Gpu:
     """Among the user's own cards, or in the catalogue."""
-    by_key = {name_key(gpu.name): gpu for gpu in own}
+    by_key = {name_key(gpu.name): gpu for gpu in own_cards}
     if gpu := by_key.get(name_key(name)) or catalogued_gpu(name):
         return gpu
     fix = suggest(name, (gpu.name for gpu in (*by_key.values(), *all_gpus())))

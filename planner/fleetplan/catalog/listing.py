@@ -31,11 +31,11 @@ def entries(kind: str) -> Sequence[Entry]:
 
 def facts(item: Entry) -> dict[str, Any]:
     """Its fields, and for a model the counts that follow from them."""
-    own = item.model_dump(mode="json")
+    fields = item.model_dump(mode="json")
     if isinstance(item, Model):
         derived = ("architecture", "total_parameters", "active_parameters")
-        own |= {name: getattr(item, name) for name in derived}
-    return own
+        fields |= {name: getattr(item, name) for name in derived}
+    return fields
 
 
 def listing(items: Sequence[Entry]) -> str:

@@ -49,8 +49,8 @@ def matrices(layers: Sequence[Sequence[Layers]], hidden: int, modules: Modules) 
             for weight in block.weights(hidden):
                 if weight.part != "small" and weight.parameters:
                     parents = _parents(block, weight, modules)
-                    own = (name for usual, name in modules.renamed if usual == weight.name)
-                    names = (weight.name, *own, *_OTHER_NAMES.get(weight.name, ()))
+                    renamed = (name for usual, name in modules.renamed if usual == weight.name)
+                    names = (weight.name, *renamed, *_OTHER_NAMES.get(weight.name, ()))
                     paths = product(_LAYER_PREFIXES, [str(number)], parents, names)
                     yield Matrix(weight.part, tuple(map(".".join, paths)), weight.parameters)
 

@@ -58,7 +58,9 @@ def model_hint(typed: str) -> str:
     short = typed.rpartition("/")[2]
     names = {_key(name.partition("/")[2]): model.name for name, model in _by_name().items()}
     typed_parts = _parts(short)
-    fuller = [own.name for own in all_models() if typed_parts and typed_parts <= _parts(own.name)]
+    fuller = [
+        model.name for model in all_models() if typed_parts and typed_parts <= _parts(model.name)
+    ]
     offered = fuller or [names[key] for key in get_close_matches(_key(short), names, n=1)]
     return f"did you mean {' or '.join(offered)}?" if offered else "see `fleetplan catalog models`."
 

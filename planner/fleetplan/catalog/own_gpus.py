@@ -34,10 +34,10 @@ Peak = Annotated[Amount, Field(le=MOST_TFLOPS)]
 LabelValue = Annotated[Name, Field(pattern=r"^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$")]
 
 
-def gpu_name(name: str, own: Iterable[Gpu] = ()) -> str:
+def gpu_name(name: str, own_cards: Iterable[Gpu] = ()) -> str:
     """The GPU's own spelling, for a validator."""
     try:
-        return find_gpu(name, own).name
+        return find_gpu(name, own_cards).name
     except InputError as error:
         problem = error.problems[0]
         raise BadValueError(problem.message, problem.fix) from None
@@ -98,7 +98,9 @@ class OwnGpu(Section):
         stated = self.model_dump(include={*BASIC_FIGURES, *NARROW_PEAKS}, exclude_none=True)
         figures = dict.fromkeys(NARROW_PEAKS) | self.borrowed | stated
         identity = {"name": self.name, "like": base.name, "aliases": (), "products": self.products}
-        card = base.model_copy(update={key: own or None for key, own in figures.items()} | identity)
+        card = base.model_copy(
+            update={key: figure or None for key, figure in figures.items()} | identity
+        )
         # Only the quickest cards come with NVLink, and to assume it wrongly leaves a fleet short.
         usual_link = base.default_link if card.bandwidth_tb_s >= base.bandwidth_tb_s else "pcie"
         return card.model_copy(update={"default_link": self.link or usual_link})
@@ -128,10 +130,10 @@ def described_gpu(text: str, folder: Path = Path()) -> OwnGpu | None:
     return None
 
 
-def named_gpu(text: str, folder: Path = Path(), own: Iterable[Gpu] = ()) -> Gpu:
+def named_gpu(text: str, folder: Path = Path(), own_cards: Iterable[Gpu] = ()) -> Gpu:
     """As `--gpu` takes it: by its name, or by its entry."""
     entry = described_gpu(text, folder)
-    return entry.resolved if entry else find_gpu(text, own)
+    return entry.resolved if entry else find_gpu(text, own_cards)
 
 
 def own_gpus_in(text: str | None) -> tuple[Gpu, ...]:

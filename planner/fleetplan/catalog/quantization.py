@@ -35,9 +35,9 @@ def read_quantization(settings: Json, matrices: Sequence[Matrix]) -> Quantizatio
     fp8_cache = settings.get("kv_cache_quant_algo") or settings.get("kv_cache_scheme")
 
     def skipped_share(part: Part) -> float:
-        own = [matrix for matrix in matrices if matrix.part == part]
-        skipped = sum(matrix.size for matrix in own if matrix not in quantized)
-        return skipped and skipped / sum(matrix.size for matrix in own)
+        of_part = [matrix for matrix in matrices if matrix.part == part]
+        skipped = sum(matrix.size for matrix in of_part if matrix not in quantized)
+        return skipped and skipped / sum(matrix.size for matrix in of_part)
 
     return Quantization(
         weights=weights,

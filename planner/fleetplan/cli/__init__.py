@@ -48,7 +48,9 @@ class _GroupedByJob(TyperGroup):
         width = max(map(len, self.commands))
         for job, commands in COMMANDS_BY_JOB.items():
             with formatter.section(job):
-                formatter.write_dl([(own.__name__.ljust(width), own.__doc__) for own in commands])
+                formatter.write_dl(
+                    [(command.__name__.ljust(width), command.__doc__) for command in commands]
+                )
 
 
 app = typer.Typer(

@@ -85,7 +85,9 @@ def _by_kind(annotation: Any) -> dict[object, type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         field = annotation.model_fields.get("kind")
         return dict.fromkeys(get_args(field.annotation) if field else (), annotation)
-    return {kind: own for each in get_args(annotation) for kind, own in _by_kind(each).items()}
+    return {
+        kind: section for each in get_args(annotation) for kind, section in _by_kind(each).items()
+    }
 
 
 def section_in(annotation: Any) -> type[BaseModel] | None:

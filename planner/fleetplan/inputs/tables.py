@@ -107,7 +107,7 @@ def table_of(grid: Grid, file: str, is_header: HeaderTest | None, mark: Mark | N
         raise InputError(Problem("has no rows below its header", file, header_line, fix="add them"))
     padded = [Row(n, dict(zip(keys, c + [""] * len(keys), strict=False))) for n, c in rows]
     shown = decimal_marks([[row.cells[key] for row in padded] for key in keys], grid.delimiter)
-    marks = {key: mark or own for key, own in zip(keys, shown, strict=True)}
+    marks = {key: mark or of_column for key, of_column in zip(keys, shown, strict=True)}
     headings = dict(zip(keys, header, strict=True))
     return Table(file, header_line, headings, padded, marks, notes)
 

@@ -27,9 +27,13 @@ def apply_over_defaults(document: Document, overrides: list[str]) -> list[Change
         return changes
     _review_precisions(values, assumed, document.overridden)
     _review_node(_lone_node(values), _lone_node(before), assumed, document.overridden)
-    of_rent = [own for own in changes if own.path in [(*LONE_NODE, key) for key in RATE_KEYS]]
+    of_rent = [
+        change for change in changes if change.path in [(*LONE_NODE, key) for key in RATE_KEYS]
+    ]
     if PRICE in assumed:  # A share more than an assumed price is still an assumed price.
-        changes += [Change(f"assumed.{PRICE}", ("assumed", PRICE), own.factor) for own in of_rent]
+        changes += [
+            Change(f"assumed.{PRICE}", ("assumed", PRICE), change.factor) for change in of_rent
+        ]
     return changes
 
 

@@ -18,19 +18,22 @@ def with_scores(new: Any, old: Any) -> list[Any]:
     """A bare name picks the precision that had it, and scores still count against 16 bits'."""
     known = dict(zip(names_of(old), _listed(old), strict=True))
     picked = [
-        known.get(known_precision(own, list(known)), own) if isinstance(own, str) else own
-        for own in _listed(new)
+        known.get(known_precision(entry, list(known)), entry) if isinstance(entry, str) else entry
+        for entry in _listed(new)
     ]
     with suppress(ValidationError, IndexError):  # The old list may be what the override mends.
-        first = with_16_bit_score([Precision.model_validate(own) for own in known.values()])[0]
+        first = with_16_bit_score([Precision.model_validate(entry) for entry in known.values()])[0]
         if score := first.quality_of_16_bits:
-            written = (own if isinstance(own, dict) else {"name": own} for own in picked)
-            return [{"quality_of_16_bits": score} | own for own in written]
+            written = (entry if isinstance(entry, dict) else {"name": entry} for entry in picked)
+            return [{"quality_of_16_bits": score} | entry for entry in written]
     return picked
 
 
 def names_of(precisions: Any) -> list[str]:
-    return [str(own.get("name") if isinstance(own, dict) else own) for own in _listed(precisions)]
+    return [
+        str(entry.get("name") if isinstance(entry, dict) else entry)
+        for entry in _listed(precisions)
+    ]
 
 
 def _listed(given: Any) -> list[Any]:

@@ -42,16 +42,16 @@ def steps_to(key: str, document: Document) -> list[Step]:
     """Sections on the way are added where they are missing, and shorthands are written out."""
     section, keys, steps = document.values, key.split("."), list[Step]()
     while True:
-        own, keys = _list_step(section, keys) if isinstance(section, list) else (keys[0], keys[1:])
-        is_new = isinstance(section, dict) and section.get(own) in (None, "")
-        steps.append(Step(section, own, is_new))
+        step, keys = _list_step(section, keys) if isinstance(section, list) else (keys[0], keys[1:])
+        is_new = isinstance(section, dict) and section.get(step) in (None, "")
+        steps.append(Step(section, step, is_new))
         if not keys:
             return steps
-        owner = own if isinstance(own, str) else str(steps[-2].key)
+        owner = step if isinstance(step, str) else str(steps[-2].key)
         # A file takes the place of a profile's rates, which may have come from another.
-        is_blank = is_new or (own == "profile" and keys == ["file"])
-        section[own] = {} if is_blank else _spelled_out(section[own], owner, document.folder)
-        section = section[own]
+        is_blank = is_new or (step == "profile" and keys == ["file"])
+        section[step] = {} if is_blank else _spelled_out(section[step], owner, document.folder)
+        section = section[step]
 
 
 def path_of(steps: list[Step]) -> KeyPath:

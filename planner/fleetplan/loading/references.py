@@ -26,11 +26,13 @@ def inline_references(document: Document) -> None:
 
 def _inline_draft_model(document: Document) -> None:
     match document.values.get("engine"):
-        case {"speculative": {"method": str(method)} as own} if name_key(method) == "draft_model":
-            key = "model" if own.get("model") else "checkpoint"
-            if name := _text_at(own, key):
+        case {"speculative": {"method": str(method)} as drafter} if (
+            name_key(method) == "draft_model"
+        ):
+            key = "model" if drafter.get("model") else "checkpoint"
+            if name := _text_at(drafter, key):
                 with document.reading(("engine", "speculative", key)):
-                    own["model"] = find_model(name, document.folder)
+                    drafter["model"] = find_model(name, document.folder)
 
 
 def written_bands(document: Document) -> Iterator[tuple[KeyPath, dict[str, Any]]]:

@@ -60,7 +60,9 @@ def _is_manifests(content: bytes) -> bool:
     """Ours hold no comment, and no object without our label."""
     has_comment = re.search(rb"(^|\s)#", content)
     documents = content.split(b"\n---\n")
-    return not has_comment and all(b"/managed-by: fleetplan\n" in own for own in documents)
+    return not has_comment and all(
+        b"/managed-by: fleetplan\n" in document for document in documents
+    )
 
 
 # An edited plan may be replaced like any other, because it is kept in earlier/.

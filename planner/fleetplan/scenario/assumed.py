@@ -36,7 +36,7 @@ class Assumed(Section):
 
 def assumed_defaults(scenario: Scenario) -> Iterator[Assumed]:
     """Those that were filled in, and that nothing has replaced since."""
-    names = tuple(own.name for own in scenario.precisions)
+    names = tuple(precision.name for precision in scenario.precisions)
     if scenario.assumed and scenario.assumed.precisions == names:
         source = "the usual choice" if names == USUAL_PRECISIONS else "the checkpoint's own"
         yield Assumed(key="precisions", value=f"[{', '.join(names)}]", source=source)
@@ -51,7 +51,9 @@ def assumed_defaults(scenario: Scenario) -> Iterator[Assumed]:
 
 def _ready_times(scenario: Scenario) -> Iterator[Assumed]:
     for node in scenario.node_types if has_profiles(scenario) else ():
-        for offer in (own for own in node.offers if own.is_hourly and own.ready_minutes is None):
+        for offer in (
+            offer for offer in node.offers if offer.is_hourly and offer.ready_minutes is None
+        ):
             key = f"node_types.{node.name}.offers.{offer.name}.ready_minutes"
             yield Assumed(
                 key=key, value=USUAL_READY_MINUTES, source="the slower of two reports on AWS"
@@ -82,7 +84,7 @@ def _borrowed_figures(scenario: Scenario) -> Iterator[Assumed]:
     formats = {precision.weights for precision in scenario.precisions}
     idle = {key for key, weights in NARROW_PEAKS.items() if weights not in formats}
     for entry in scenario.gpus:
-        node_types = [own for own in scenario.node_types if own.gpu == entry.name]
+        node_types = [node for node in scenario.node_types if node.gpu == entry.name]
         gpu = entry.resolved
         for key, figure in entry.borrowed.items():
             if node_types and key not in idle:

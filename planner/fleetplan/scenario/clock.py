@@ -15,9 +15,9 @@ def hours_text(hours: Iterable[int], among: int = HOURS_PER_WEEK) -> str:
 
     They are hours of a week, or of a day if they are `among` 24.
     """
-    own, days_by_text = set(hours), defaultdict(list)
+    chosen, days_by_text = set(hours), defaultdict(list)
     for day in range(len(DAYS)):
-        of_day = [h for h in range(HOURS_PER_DAY) if (day * HOURS_PER_DAY + h) % among in own]
+        of_day = [h for h in range(HOURS_PER_DAY) if (day * HOURS_PER_DAY + h) % among in chosen]
         spans = (f"{run[0]:02}:00-{run[-1] + 1:02}:00" for run in _runs(of_day))
         days_by_text[", ".join(spans)].append(day)
     if len(days_by_text) == 1:

@@ -13,7 +13,9 @@ MEANS_AGREE = 0.1  # Profiles are typed in round figures, which move a mean by a
 
 def day_notes(scenario: Scenario, quarters: Sequence[Period]) -> Iterator[str]:
     for band in (band for band in scenario.bands if band.profile and not band.trace):
-        if doubt := next(filter(None, (_doubt_on_the_mean(band, own) for own in quarters)), None):
+        if doubt := next(
+            filter(None, (_doubt_on_the_mean(band, period) for period in quarters)), None
+        ):
             yield f"{band.name}: {doubt}"
     deadlines = deadlines_of(scenario)
     for name, hours in deadlines.items():
@@ -22,13 +24,13 @@ def day_notes(scenario: Scenario, quarters: Sequence[Period]) -> Iterator[str]:
             "front of the fleet that feeds it at the planned rate of each hour"
         )
     for band in (band for band in scenario.bands if band.name in deadlines and not band.profile):
-        shares = (max(arrival_shares(band, own, deadlines[band.name])) for own in quarters)
+        shares = (max(arrival_shares(band, period, deadlines[band.name])) for period in quarters)
         if min(shares) < 1 - MEANS_AGREE:
             yield (
                 f"{band.name}: it is taken to arrive evenly at its mean, so its peak is not used; "
                 "if it comes in bursts, give it a profile, or the last of a burst may be late"
             )
-    is_hourly = any(own.has_hourly_offers for own in scenario.node_types)
+    is_hourly = any(node.has_hourly_offers for node in scenario.node_types)
     if (
         (is_hourly or deadlines)
         and not has_profiles(scenario)

@@ -55,7 +55,7 @@ def filling_rates(
         return is_served_in_time(arrivals, [rates[level] for level in level_of_hour], wait_hours)
 
     def up_to(line: float) -> list[float]:
-        return [max(line - own, 0.0) for own in busy]
+        return [max(line - work, 0.0) for work in busy]
 
     def does_with(level: int, rate: float) -> bool:
         return is_enough([*rates[:level], rate, *rates[level + 1 :]])

@@ -45,7 +45,7 @@ class Defaults(Section):
 
 def with_defaults(given: Values) -> Values:
     """What cannot be read is passed on as it is, for the schema to say what is wrong with it."""
-    values = {key: _with_lone_name(own, LONE_NAMES.get(key)) for key, own in given.items()}
+    values = {key: _with_lone_name(value, LONE_NAMES.get(key)) for key, value in given.items()}
     assumed: Values = {}
     if "precisions" not in values:
         values["precisions"] = list(usual_precisions(values.get("model")))
@@ -58,7 +58,7 @@ def with_defaults(given: Values) -> Values:
             values["node_types"] = [{"name": name} | lone | usual]
             assumed |= usual
     if isinstance(values["node_types"], list):
-        values["node_types"] = [_with_lone_offer_named(own) for own in values["node_types"]]
+        values["node_types"] = [_with_lone_offer_named(node) for node in values["node_types"]]
         if any(map(_has_fabric, values["node_types"])):
             values.setdefault("pp", None)
     earlier = values.get("assumed") or {}
@@ -69,19 +69,19 @@ def with_defaults(given: Values) -> Values:
 
 def usual_precisions(given: object) -> tuple[str, ...]:
     """A checkpoint that is quantised already runs only as it is."""
-    own = None
+    quantization = None
     with suppress(ValidationError):
         model = catalogued_model(given) if isinstance(given, str) else given
-        own = Model.model_validate(model).quantization
-    if not own:
+        quantization = Model.model_validate(model).quantization
+    if not quantization:
         return USUAL_PRECISIONS
-    return (own.weights + (CACHE_SUFFIX if own.kv_cache == "fp8" else ""),)
+    return (quantization.weights + (CACHE_SUFFIX if quantization.kv_cache == "fp8" else ""),)
 
 
 def _own_card(node_type: Values, cards: object) -> Values | None:
     wanted = name_key(str(node_type.get("gpu")))
-    entries = [own for own in cards if isinstance(own, dict)] if isinstance(cards, list) else []
-    return next((own for own in entries if name_key(str(own.get("name", ""))) == wanted), None)
+    entries = [card for card in cards if isinstance(card, dict)] if isinstance(cards, list) else []
+    return next((card for card in entries if name_key(str(card.get("name", ""))) == wanted), None)
 
 
 def _usual_node(node_type: Values, card: Values | None, currency: str) -> Values:

@@ -52,7 +52,7 @@ def types_drawing_power(scenario: Scenario) -> list[NodeType]:
 
 
 def types_on_site(scenario: Scenario) -> list[NodeType]:
-    return [own for own in scenario.node_types if _may_stand_on_site(scenario, own)]
+    return [node for node in scenario.node_types if _may_stand_on_site(scenario, node)]
 
 
 def price_is_known(scenario: Scenario) -> Iterator[Finding]:
@@ -74,4 +74,4 @@ def _may_stand_on_site(scenario: Scenario, node_type: NodeType) -> bool:
         is_owned = offer is None or offer.kind == "buy"
         if is_owned and holding.count and served and served.start < quarters:
             return True
-    return any(own.kind == "buy" and own.lead_quarters < quarters for own in node_type.offers)
+    return any(offer.kind == "buy" and offer.lead_quarters < quarters for offer in node_type.offers)

@@ -94,5 +94,7 @@ class Forecast(DemandFile, Growing):
     def rows_of(self, band: str, future: str | None = None) -> list[ForecastRow]:
         """A future's own rows for the band, in any letter case, or else the base's."""
         rows = [row for row in self.table if row.band == band]
-        own = [row for row in rows if future and (row.future or "").casefold() == future.casefold()]
-        return own or [row for row in rows if not row.future]
+        of_future = [
+            row for row in rows if future and (row.future or "").casefold() == future.casefold()
+        ]
+        return of_future or [row for row in rows if not row.future]

@@ -97,13 +97,13 @@ def _gaps(rows: Sequence[ForecastRow], start_month: int) -> Iterator[RowFinding]
         return
     starts = {first_month(quarter, start_month): quarter for quarter in quarters}
     for band, indices in _by_series(rows).items():
-        own, index = [rows[n] for n in indices], indices[-1]
-        covered = {first_month(row.quarter(start_month), start_month) for row in own}
+        series, index = [rows[n] for n in indices], indices[-1]
+        covered = {first_month(row.quarter(start_month), start_month) for row in series}
         if covered - starts.keys():
             yield index, "mixes calendar and fiscal quarters that do not line up", "use one kind"
         elif missing := [name for start, name in starts.items() if start not in covered]:
             yield index, _missing(band, "quarter", missing), "add it, with 0 for no demand"
-        elif missing := _missing_months({row.month(start_month) for row in own}, len(covered)):
+        elif missing := _missing_months({row.month(start_month) for row in series}, len(covered)):
             yield index, _missing(band, "month", missing), "add it, with 0 for no demand"
 
 
@@ -139,8 +139,8 @@ def short_quarters(rows: Sequence[ForecastRow], start_month: int) -> list[str]:
     for row in rows:
         if not row.is_quarterly:
             months.setdefault(row.quarter(start_month), set()).add(row.month(start_month))
-    short = [quarter for quarter, own in months.items() if len(own) < MONTHS_PER_QUARTER]
-    return short if any(len(own) > 1 for own in months.values()) else []
+    short = [quarter for quarter, present in months.items() if len(present) < MONTHS_PER_QUARTER]
+    return short if any(len(present) > 1 for present in months.values()) else []
 
 
 def _missing_months(months: set[int], quarters: int) -> list[str]:

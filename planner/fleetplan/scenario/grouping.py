@@ -24,7 +24,7 @@ class Group(NamedTuple):
     shares: Shares
 
     def covers(self, shares: Shares) -> bool:
-        return all(own >= other for own, other in zip(self.shares, shares, strict=True))
+        return all(mine >= other for mine, other in zip(self.shares, shares, strict=True))
 
 
 @lru_cache(maxsize=64)
@@ -50,7 +50,7 @@ def grouped_hours(
     if not keeps_troughs:
         groups = [g for g in groups if not any(o is not g and o.covers(g.shares) for o in groups)]
     groups = _merged(groups, most, loss)
-    lightest = [min((g for g in groups if g.covers(own)), key=work) for own in by_hour]
+    lightest = [min((g for g in groups if g.covers(shares)), key=work) for shares in by_hour]
     groups = _by_key(by_hour, [group.shares for group in lightest])
     return [group.hours for group in sorted(groups, key=lambda group: -round(work(group), 12))]
 

@@ -44,7 +44,9 @@ def periods(scenario: Scenario, future: Future | None = None) -> list[Period]:
     factors = [
         scenario.demand_factor * (future.factor(n) if future else 1) for n in range(len(stated))
     ]
-    return [own.scaled(dict.fromkeys(loads, f)) for own, f in zip(stated, factors, strict=True)]
+    return [
+        period.scaled(dict.fromkeys(loads, f)) for period, f in zip(stated, factors, strict=True)
+    ]
 
 
 def period_names(scenario: Scenario) -> list[str]:

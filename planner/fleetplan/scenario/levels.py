@@ -51,14 +51,14 @@ def hours_by_level(scenario: Scenario) -> list[Hours]:
     if not has_profiles(scenario):
         return [tuple(WEEK)]
     quarters, deadlines = periods(scenario), deadlines_of(scenario)
-    keeps_troughs = bool(deadlines) or any(own.has_hourly_offers for own in scenario.node_types)
+    keeps_troughs = bool(deadlines) or any(node.has_hourly_offers for node in scenario.node_types)
     shapes = {band.name: band.week_shares for band in scenario.bands}
     shapes |= {name: _while_queued(shapes[name], hours) for name, hours in deadlines.items()}
     # Work that waits with the same pressure in every hour is served when others leave room.
     bands = [b for b in scenario.bands if b.name not in deadlines or min(shapes[b.name]) < 1]
     if not bands:
         return [tuple(WEEK)]
-    work = [fmean(gpus_for(scenario, band, own) for own in quarters) for band in bands]
+    work = [fmean(gpus_for(scenario, band, period) for period in quarters) for band in bands]
     weights = tuple(work) if any(work) else (1.0,) * len(work)
     by_hour = tuple(zip(*(shapes[band.name] for band in bands), strict=True))
     return grouped_hours(by_hour, weights, scenario.day.levels, keeps_troughs)
@@ -82,14 +82,16 @@ def levels_of(
         return [period]
     shapes = {band.name: band.week_shares for band in scenario.bands}
     shares = {
-        name: [max(own[h] for h in hours) for hours in grouping] for name, own in shapes.items()
+        name: [max(shape[h] for h in hours) for hours in grouping] for name, shape in shapes.items()
     }
     prompt = {
         b.name: gpus_for(scenario, b, period) for b in scenario.bands if b.name not in deadlines
     }
-    busy_gpus = [sum(own * shares[b][n] for b, own in prompt.items()) for n in range(len(grouping))]
+    busy_gpus = [
+        sum(gpus * shares[b][n] for b, gpus in prompt.items()) for n in range(len(grouping))
+    ]
     fed = {**filling_shares(scenario, period, grouping, busy_gpus), **(fed_shares or {})}
-    shares |= {name: list(own) for name, own in fed.items()}
+    shares |= {name: list(of_band) for name, of_band in fed.items()}
 
     def mean_rps(band: str, level: int) -> float | None:
         if (whole := period.mean_rps[band]) is None:
@@ -127,7 +129,7 @@ def as_fed(band: Band, deadline_hours: float) -> Band:
     most_ms = deadline_hours * ENGINE_SHARE * MS_PER_HOUR
     limits = band.slo if any(slo.e2e_ms for slo in band.slo) else (*band.slo, Slo(e2e_ms=most_ms))
     held = (
-        own.model_copy(update={"e2e_ms": own.e2e_ms and min(own.e2e_ms, most_ms)}) for own in limits
+        slo.model_copy(update={"e2e_ms": slo.e2e_ms and min(slo.e2e_ms, most_ms)}) for slo in limits
     )
     return band.model_copy(update={"slo": tuple(held)})
 
@@ -166,9 +168,9 @@ def filling_shares(
     gpus, fed = {name: gpus_for(scenario, bands[name], period) for name in deadlines}, {}
     for name in sorted(deadlines, key=lambda name: (deadlines[name], gpus[name])):
         # The rounding gives bands that grow alike the same mix in every quarter.
-        in_its_terms = tuple(float(f"{own / (gpus[name] or 1):.6g}") for own in busy_gpus)
+        in_its_terms = tuple(float(f"{busy / (gpus[name] or 1):.6g}") for busy in busy_gpus)
         arrivals = arrival_shares(bands[name], period, deadlines[name])
         wait, levels = wait_hours(deadlines[name]), level_of_each_hour(grouping)
         fed[name] = filling_rates(arrivals, wait, levels, in_its_terms)
-        busy_gpus = [own + gpus[name] * s for own, s in zip(busy_gpus, fed[name], strict=True)]
+        busy_gpus = [busy + gpus[name] * s for busy, s in zip(busy_gpus, fed[name], strict=True)]
     return fed

@@ -29,7 +29,7 @@ def scenario_notes(scenario: Scenario) -> list[str]:
         notes.append(f"The forecast has only some of the months of {' and '.join(short)}")
     for band in scenario.bands:
         notes += (f"{band.name}: {note}" for note in _band_notes(band, forecast, quarters[0]))
-        is_whole = band.session or any(band.name in own.cycles for own in quarters)
+        is_whole = band.session or any(band.name in period.cycles for period in quarters)
         if is_whole and scenario.routing.split_at_input_tokens:
             notes.append(f"{band.name}: users and sessions are not split by split_at_input_tokens")
         notes += _log_notes(band)
@@ -39,9 +39,9 @@ def scenario_notes(scenario: Scenario) -> list[str]:
 
 def _cache_notes(scenario: Scenario) -> Iterator[str]:
     if not any(band.simulates_cache for band in scenario.bands):
-        for own in (own for own in scenario.node_types if own.host_cache_gib):
+        for node in (node for node in scenario.node_types if node.host_cache_gib):
             yield (
-                f"{own.name}: its host_cache_gib changes nothing, since no band has a session or "
+                f"{node.name}: its host_cache_gib changes nothing, since no band has a session or "
                 "prefix_hit_rate: auto"
             )
 
@@ -49,8 +49,8 @@ def _cache_notes(scenario: Scenario) -> Iterator[str]:
 def supply_notes(scenario: Scenario) -> list[str]:
     """What is assumed of the nodes that are owned or may be bought."""
     assumed = (
-        f"{own.key} is left out, so {own.value:g} is assumed: {own.source}. Give your own"
-        for own in assumed_figures(scenario)
+        f"{figure.key} is left out, so {figure.value:g} is assumed: {figure.source}. Give your own"
+        for figure in assumed_figures(scenario)
     )
     return [*assumed, *retirement_notes(scenario)]
 

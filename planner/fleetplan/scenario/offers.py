@@ -151,7 +151,10 @@ class Offer(Price):
         return self.model_copy(update={"max_nodes": 0, "changes": ()})
 
     def discount_on(self, nodes: int) -> float:
-        return max((own.share for own in self.discounts if own.from_nodes <= nodes), default=0.0)
+        return max(
+            (discount.share for discount in self.discounts if discount.from_nodes <= nodes),
+            default=0.0,
+        )
 
     @field_validator("life_quarters")
     @classmethod
@@ -174,13 +177,17 @@ class Offer(Price):
     @model_serializer(mode="wrap")
     def _as_written(self, write: SerializerFunctionWrapHandler) -> Any:
         """Without the quarters that follow from years or weeks, so that it reads back."""
-        derived = [own for key, own in QUARTERS_KEY_OF.items() if getattr(self, key) is not None]
+        derived = [
+            quarters_key
+            for key, quarters_key in QUARTERS_KEY_OF.items()
+            if getattr(self, key) is not None
+        ]
         return {key: value for key, value in write(self).items() if key not in derived}
 
     @field_validator("discounts")
     @classmethod
     def _discounts_rise(cls, discounts: tuple[Discount, ...]) -> tuple[Discount, ...]:
-        for small, large in pairwise(sorted(discounts, key=lambda own: own.from_nodes)):
+        for small, large in pairwise(sorted(discounts, key=lambda discount: discount.from_nodes)):
             if small.from_nodes == large.from_nodes:
                 raise BadValueError(f"has two from {large.from_nodes} nodes", "keep one")
             if large.share < small.share:

@@ -34,7 +34,7 @@ class Period:
     @property
     def users(self) -> dict[str, float]:
         """They follow from the rates, so whatever scales those scales them."""
-        return {band: self.peak_rps[band] * own.total_s for band, own in self.cycles.items()}
+        return {band: self.peak_rps[band] * cycle.total_s for band, cycle in self.cycles.items()}
 
     def busiest_mean_rps(self, band: str) -> float | None:
         mean = self.mean_rps[band]

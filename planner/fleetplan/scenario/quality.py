@@ -15,9 +15,9 @@ ROUNDING = 1e-12
 
 def with_16_bit_score(precisions: Sequence[Precision]) -> tuple[Precision, ...]:
     """Each keeps the score that it counts against, so it means the same in any shorter list."""
-    own = [each.quality for each in precisions if each.is_16_bit and each.quality]
+    stated = [each.quality for each in precisions if each.is_16_bit and each.quality]
     kept = [each.quality_of_16_bits for each in precisions if each.quality_of_16_bits]
-    score = max(own or kept, default=1)
+    score = max(stated or kept, default=1)
     update = {"quality_of_16_bits": None if score == 1 else score}
     return tuple(each.model_copy(update=update) for each in precisions)
 

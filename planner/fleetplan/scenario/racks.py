@@ -49,8 +49,8 @@ def _sizes(scenario: Scenario) -> tuple[_Size, dict[str, _Size]]:
     site = scenario.site
     most_kw = float("inf") if site.max_kw_per_rack is None else site.max_kw_per_rack
     nodes = {
-        own.name: _Size(scenario.height_units(own), node_kw(scenario, own))
-        for own in types_on_site(scenario)
+        node.name: _Size(scenario.height_units(node), node_kw(scenario, node))
+        for node in types_on_site(scenario)
     }
     return _Size(site.units_per_rack, most_kw), nodes
 

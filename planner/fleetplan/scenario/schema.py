@@ -136,7 +136,7 @@ class Scenario(Section):
     """Filled in on loading: the defaults that were taken, which reports show as assumed."""
 
     def gpu_of(self, node_type: NodeType) -> Gpu:
-        return find_gpu(node_type.gpu, (own.resolved for own in self.gpus))
+        return find_gpu(node_type.gpu, (card.resolved for card in self.gpus))
 
     def height_units(self, node_type: NodeType) -> int:
         return node_type.rack_units or ceil(node_type.gpus * self.gpu_of(node_type).rack_units)
@@ -197,10 +197,10 @@ class Scenario(Section):
         if not engine or has_feature(engine.name, engine.planned_version, Feature.PRIORITIES):
             return bands
         return tuple(
-            own.model_copy(update={"priority": 0})
-            if own.deadline_hours and own.priority == WAITING_PRIORITY
-            else own
-            for own in bands
+            band.model_copy(update={"priority": 0})
+            if band.deadline_hours and band.priority == WAITING_PRIORITY
+            else band
+            for band in bands
         )
 
 
@@ -212,11 +212,11 @@ def _refuse_repeats(names: list[str]) -> None:
 def _with_known_gpus(
     node_types: tuple[NodeType, ...], entries: tuple[OwnGpu, ...]
 ) -> tuple[NodeType, ...]:
-    own = [entry.resolved for entry in entries]
+    cards = [entry.resolved for entry in entries]
     known, findings = [], list[Finding]()
     for index, node_type in enumerate(node_types):
         try:
-            known.append(node_type.model_copy(update={"gpu": gpu_name(node_type.gpu, own)}))
+            known.append(node_type.model_copy(update={"gpu": gpu_name(node_type.gpu, cards)}))
         except BadValueError as bad:
             findings.append(((index, "gpu"), bad.message, bad.fix))
     if findings:
@@ -234,5 +234,7 @@ def _respelled(band: Band, precisions: list[str], node_types: list[str]) -> Band
         )
         for each in band.measured
     )
-    own = band.precisions and tuple(known_precision(name, precisions) for name in band.precisions)
-    return band.model_copy(update={"precisions": own, "measured": measured})
+    allowed = band.precisions and tuple(
+        known_precision(name, precisions) for name in band.precisions
+    )
+    return band.model_copy(update={"precisions": allowed, "measured": measured})

@@ -49,7 +49,7 @@ class ThinkTimes(Section):
 
     def _in_steps(self) -> Lengths:
         stated_s = self.model_dump(include={*QUANTILES, "mean", "max"}, exclude_none=True)
-        steps = {key: max(round(own * STEPS_PER_S), 1) for key, own in stated_s.items()}
+        steps = {key: max(round(seconds * STEPS_PER_S), 1) for key, seconds in stated_s.items()}
         return Lengths.model_construct(None, cv=self.cv, **steps)
 
     @model_validator(mode="after")

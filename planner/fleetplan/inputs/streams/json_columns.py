@@ -45,15 +45,17 @@ def json_stream(text: LongText, is_header: HeaderTest, share: Callable[[], float
 
     def blocks(wanted: list[str]) -> Iterator[Block]:
         raise_problems(respelled[key] for key in wanted if key in respelled)
-        own = {key: paths[key] for key in wanted}
+        wanted_paths = {key: paths[key] for key in wanted}
         # Arrow has no type for what is now text and now an object, nor a name for broken text.
-        is_typed = all(p not in parents and "".join(p).isprintable() for p in own.values())
-        fields = _fields([(path, examples[path]) for path in own.values()])
+        is_typed = all(p not in parents and "".join(p).isprintable() for p in wanted_paths.values())
+        fields = _fields([(path, examples[path]) for path in wanted_paths.values()])
         for run in json_runs(text, is_header):
             if is_typed and (columns := _plain_columns(run, pa.schema(fields), wanted)):
                 yield Block(columns, run.lines)
             else:
-                yield text_block([(n, _picked(own, r)) for n, r in run.records(text.file)], wanted)
+                yield text_block(
+                    [(n, _picked(wanted_paths, r)) for n, r in run.records(text.file)], wanted
+                )
 
     headings = {key: ".".join(path) for key, path in paths.items()}
     return Stream(headings, {key: examples[path] for key, path in paths.items()}, blocks, share)

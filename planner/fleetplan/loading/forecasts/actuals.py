@@ -94,7 +94,7 @@ def _beside_the_forecast(
 def _peak(band: str, actual: Period, base: Period, futures: dict[str, Period]) -> ActualPeak:
     """Users are set against users, since the rate of their promise is no measurement."""
     cycle = base.cycles.get(band)
-    if any((band in own.cycles) != bool(cycle) for own in (actual, *futures.values())):
+    if any((band in period.cycles) != bool(cycle) for period in (actual, *futures.values())):
         message = f"in {actual.name}, only one of {band}'s forecast and its actuals counts users"
         raise InputError(Problem(message, fix="give both as peak_concurrent_users, or as rates"))
 
@@ -106,7 +106,7 @@ def _peak(band: str, actual: Period, base: Period, futures: dict[str, Period]) -
         band=band,
         actual_rps=rps(actual),
         forecast_rps=rps(base),
-        futures_rps={name: rps(own) for name, own in futures.items()},
+        futures_rps={name: rps(period) for name, period in futures.items()},
         users_per_rps=cycle.total_s if cycle else None,
     )
 
@@ -126,7 +126,7 @@ def _peaks(scenario: Scenario) -> Peaks:
     return {
         (first_month(period.name, start_month), band): (
             period,
-            {name: own[number] for name, own in others.items()},
+            {name: quarters[number] for name, quarters in others.items()},
         )
         for number, period in enumerate(periods(scenario))
         for band in period.peak_rps

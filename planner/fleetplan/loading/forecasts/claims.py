@@ -97,14 +97,14 @@ def _is_sure_scale(terms: list[Term], text: Text) -> bool:
 
 def _telling(phrase: list[str], terms: list[Term]) -> list[Term]:
     """Those of a sentence that may be about the figures, and not about a number in it."""
-    own = [term for term, is_of_a_number in _with_numbers(terms) if not is_of_a_number]
+    free = [term for term, is_of_a_number in _with_numbers(terms) if not is_of_a_number]
     if _THE_FIGURES.intersection(phrase):
-        return own
-    kinds = {term.kind for term in own}
+        return free
+    kinds = {term.kind for term in free}
     is_a_unit = "per" in kinds or {"counted", "rhythm"} <= kinds
     return [
         term
-        for term in own
+        for term in free
         if (term.kind == "scale" and (term.is_plain or term is terms[-1]))
         or (term.kind in ("counted", "per", "rhythm", "level") and is_a_unit)
         or (term.kind == "unusable" and "counted" in kinds)

@@ -49,9 +49,9 @@ class Layout:
                     row.cells[columns.period] if columns.period else heading
                 )
                 band, band_label = self._band(row, heading)
-                own = heading if columns.period and not columns.bands_head_them else ""
+                heading_label = heading if columns.period and not columns.bands_head_them else ""
                 labels = [
-                    (own, table.header_line),
+                    (heading_label, table.header_line),
                     (band_label, table.header_line if columns.bands_head_them else row.line),
                     (future_label, row.line),
                     (period_label, row.line if columns.period else table.header_line),
@@ -119,7 +119,7 @@ class Layout:
     def _future_cells(self) -> dict[int, str]:
         """By line. A merged cell has its text in its first row only."""
         cells = (row.cells[self.columns.future or ""] for row in self.rows)
-        filled: Iterator[str] = accumulate(cells, lambda above, own: own or above)
+        filled: Iterator[str] = accumulate(cells, lambda above, cell: cell or above)
         return dict(zip((row.line for row in self.rows), filled, strict=True))
 
     def _is_of_units(self, row: Row) -> bool:

@@ -67,7 +67,7 @@ class FutureNames:
         is_so_headed = not set(FUTURE_HEADINGS).isdisjoint(column.split("_"))
         words = (set(name_key(cell).split("_")) - set(FUTURE_HEADINGS) for cell in cells)
         known = [set(name_key(name).split("_")) for name in (*self.futures, *USUAL_NAMES)]
-        names_one = any(own in known for own in words)
+        names_one = any(cell_words in known for cell_words in words)
         return len(cells) > 1 and (is_so_headed or names_one)
 
 

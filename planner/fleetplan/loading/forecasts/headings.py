@@ -76,8 +76,8 @@ def periods_among(keys: list[str]) -> list[str]:
 
 def holds_units(key: str) -> bool:
     """A column "unit of measure" does, and "business unit" does not."""
-    own = set(_BESIDE_A_UNIT.sub("", key).split("_")) - {"of"}
-    return bool(own) and own <= _UNIT_HEADING_WORDS
+    words = set(_BESIDE_A_UNIT.sub("", key).split("_")) - {"of"}
+    return bool(words) and words <= _UNIT_HEADING_WORDS
 
 
 def says_fiscal(key: str) -> bool:

@@ -25,24 +25,24 @@ class Meanings:
     rhythm: str
 
     def readings(self) -> list[Reading]:
-        own = [self._own_claims(figure) for figure in self.figures]
-        labelled = {claim[:2] for claims in own for claim in claims if claim.is_applied}
-        pairs = zip(self.figures, own, strict=True)
+        by_figure = [self._own_claims(figure) for figure in self.figures]
+        labelled = {claim[:2] for claims in by_figure for claim in claims if claim.is_applied}
+        pairs = zip(self.figures, by_figure, strict=True)
         readings = [self._scaled_once(f, self._reading(f, claims, labelled)) for f, claims in pairs]
         _refuse_a_scale_on_two_units(readings)
         return readings
 
     def _reading(
-        self, figure: Figure, own: list[Claim], labelled: set[tuple[Kind, str | int]]
+        self, figure: Figure, of_figure: list[Claim], labelled: set[tuple[Kind, str | int]]
     ) -> Reading:
         """A title that names the units of several columns contradicts none of them."""
         labels = [text for text in figure.texts if text.role == "label"]
         for label in labels:
             if key := FIELD_OF_HEADING.get(name_key(label.words)):
                 return read_field(key, [other for other in labels if other is not label])
-        kinds = {claim.kind for claim in own if claim.is_applied}
+        kinds = {claim.kind for claim in of_figure if claim.is_applied}
         shared = [c for c in self._shared_claims if c[:2] not in labelled or not _is_said(c, kinds)]
-        return read_unit(own, shared, self.fallback_unit, self.rhythm)
+        return read_unit(of_figure, shared, self.fallback_unit, self.rhythm)
 
     @cached_property
     def _bands(self) -> set[str]:
@@ -59,8 +59,10 @@ class Meanings:
         for text in self.shared_texts:
             named = {band for band in self._bands if f"_{band}_" in f"_{name_key(text.words)}_"}
             is_partial = bool(named) and named != self._bands
-            own = claims_of(text, self._band_words)
-            claims += [claim._replace(is_applied=False) for claim in own] if is_partial else own
+            of_text = claims_of(text, self._band_words)
+            claims += (
+                [claim._replace(is_applied=False) for claim in of_text] if is_partial else of_text
+            )
         return list(dict.fromkeys(claims))
 
     def _own_claims(self, figure: Figure) -> list[Claim]:

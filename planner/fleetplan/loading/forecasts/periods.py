@@ -20,8 +20,10 @@ def dated_figures(layout: Layout, shared: list[Text], start_month: int) -> list[
     """With each period under the name that the scenario knows it by."""
     figures = _with_periods_read(layout, list(layout.figures()))
     # What is said of one row or column cannot settle the calendar of all.
-    own = (text for figure in figures for text in figure.texts if not _is_a_dated_comment(text))
-    texts = dict.fromkeys(text._replace(role="aside") for text in own)
+    of_figures = (
+        text for figure in figures for text in figure.texts if not _is_a_dated_comment(text)
+    )
+    texts = dict.fromkeys(text._replace(role="aside") for text in of_figures)
     texts |= dict.fromkeys(_years(layout, figures))
     names = calendar_periods({f.period for f in figures}, [*shared, *texts], start_month)
     return [figure._replace(period=names[figure.period]) for figure in figures]

@@ -68,8 +68,8 @@ def _grouped(
     for (row, column, period, band, future, _), reading in zip(figures, readings, strict=True):
         days = days_per_month(period, start_month)
         cells = [
-            Cell(row, key, own, factor(own, days))
-            for key, own in ({column: reading} | fields).items()
+            Cell(row, key, meaning, factor(meaning, days))
+            for key, meaning in ({column: reading} | fields).items()
         ]
         groups.setdefault(RowKey(period, band, future), []).extend(cells)
     return groups

@@ -94,31 +94,31 @@ def terms_of(phrase: list[str]) -> list[Term]:
 
 
 def _terms(match: re.Match[str], phrase: list[str]) -> Iterator[Term]:
-    own = match[0].split()
+    matched = match[0].split()
     before = match.string[max(0, match.start() - _CHARACTERS_BACK) : match.start()].split()
-    last, previous = own[-1], before[-1] if before else ""
+    last, previous = matched[-1], before[-1] if before else ""
     match match.lastgroup:
         case "plain_scale":
-            yield _scale(own, is_plain=not _may_be_a_quantity(own, before))
+            yield _scale(matched, is_plain=not _may_be_a_quantity(matched, before))
         case "bare_scale":
-            yield _scale(own, is_plain=False)
+            yield _scale(matched, is_plain=False)
         case "multiplier" | "odd_scale" | "one_side":
-            yield Term("unusable", " ".join(own))
+            yield Term("unusable", " ".join(matched))
         case "other_count":
-            yield Term("other_unit", " ".join(own))
+            yield Term("other_unit", " ".join(matched))
         case "quantity":
-            yield Term("quantity", " ".join(own))
+            yield Term("quantity", " ".join(matched))
         case "users":
             yield Term("counted", "concurrent users")
         case "per":
             yield Term("per", words.TIMES[last])
-        case "rhythm" if own[0] != "by" or previous in words.COUNTED:
+        case "rhythm" if matched[0] != "by" or previous in words.COUNTED:
             yield Term("rhythm", words.ADVERBS.get(last) or words.TIMES[last])
-        case "per_other" if _divides_the_figures(own, before):
-            yield Term("unusable", " ".join(own))
+        case "per_other" if _divides_the_figures(matched, before):
+            yield Term("unusable", " ".join(matched))
         case "per_other":
-            yield Term("unknown", " ".join(own))
-            yield from _word(last, own[0], phrase)
+            yield Term("unknown", " ".join(matched))
+            yield from _word(last, matched[0], phrase)
         case "stated_unit" | "bare_unit" if last in words.SCALES or last in words.SCALE_LETTERS:
             yield _scale([last], is_plain=True)
         case "stated_unit" | "bare_unit":
@@ -128,18 +128,20 @@ def _terms(match: re.Match[str], phrase: list[str]) -> Iterator[Term]:
             yield from _word(last, previous, phrase)
 
 
-def _may_be_a_quantity(own: list[str], before: list[str]) -> bool:
+def _may_be_a_quantity(matched: list[str], before: list[str]) -> bool:
     """As in "1M requests", or a name, as in "plan B requests"."""
-    if own[0][0].isdigit():
-        return own[-1] not in ("s", "x")
-    return bool(before) and own[0] in words.SCALE_LETTERS
+    if matched[0][0].isdigit():
+        return matched[-1] not in ("s", "x")
+    return bool(before) and matched[0] in words.SCALE_LETTERS
 
 
-def _divides_the_figures(own: list[str], before: list[str]) -> bool:
+def _divides_the_figures(matched: list[str], before: list[str]) -> bool:
     """A stroke may also only part two names, as in "Demand / Europe"."""
     if not before or {"per", "/"}.intersection(before[-2:]) or re.fullmatch(_UNIT, before[-1]):
         return True
-    return (own[0] == "per" or own[1].isdigit()) and bool(re.fullmatch(_FIGURES, before[-1]))
+    return (matched[0] == "per" or matched[1].isdigit()) and bool(
+        re.fullmatch(_FIGURES, before[-1])
+    )
 
 
 def _word(word: str, previous: str, phrase: list[str]) -> Iterator[Term]:
@@ -171,9 +173,9 @@ def _resembles_a_scale(word: str) -> bool:
     return bool(get_close_matches(word, names, cutoff=_LEAST_LIKENESS))
 
 
-def _scale(own: list[str], is_plain: bool) -> Term:
+def _scale(matched: list[str], is_plain: bool) -> Term:
     sizes = words.SCALES | words.SCALE_LETTERS
-    if named := [sizes[word] for word in own if word in sizes]:
+    if named := [sizes[word] for word in matched if word in sizes]:
         return Term("scale", named[0], is_plain)
-    digits = next(word for word in own if word[0].isdigit()).replace("10^", "1e")
+    digits = next(word for word in matched if word[0].isdigit()).replace("10^", "1e")
     return Term("scale", int(Decimal(digits if digits[0] == "1" else f"1{digits}")), is_plain)

@@ -33,21 +33,21 @@ class Reading(NamedTuple):
 
 
 def read_unit(
-    own: Sequence[Claim], shared: Sequence[Claim], fallback: str | None, rhythm: str
+    of_figure: Sequence[Claim], shared: Sequence[Claim], fallback: str | None, rhythm: str
 ) -> Reading:
     """`own` are of the figure's row, column and cell, and `shared` of the whole table.
 
     `fallback` is `forecast.unit`, and `rhythm` is how often the table has a figure.
     """
-    claims = [*own, *shared]
+    claims = [*of_figure, *shared]
     if unusable := next((claim for claim in claims if claim.kind == "unusable"), None):
         cause = f"says {quote(unusable.value)}, which is no unit or scale that can be applied"
         raise WordingError(unusable.source, cause)
-    if fallback and not _names_a_unit(_stated(own, rhythm)):
-        own = [*claims_of(Text(fallback, None, "label"), frozenset()), *own]
-        claims = [*own, *shared]
+    if fallback and not _names_a_unit(_stated(of_figure, rhythm)):
+        of_figure = [*claims_of(Text(fallback, None, "label"), frozenset()), *of_figure]
+        claims = [*of_figure, *shared]
     stated = _stated(claims, rhythm)
-    if is_assumed := not _names_a_unit(_stated(own, rhythm)):
+    if is_assumed := not _names_a_unit(_stated(of_figure, rhythm)):
         _refuse_doubts(claims, stated, rhythm)
     _refuse_dissent(claims, stated, rhythm)
     return _reading(stated)._replace(is_assumed=is_assumed)

@@ -81,14 +81,14 @@ def columns_of(grid: Grid, file: str) -> list[Column]:
     if len(header) == 1 and grid.delimiter == "," and _has_split_decimals(body):
         body = [(number, [",".join(cells)]) for number, cells in body]
     elif len(header) > 1:
-        raise_problems(too_wide(own, header, file) for own in body if len(own[1]) > len(header))
+        raise_problems(too_wide(line, header, file) for line in body if len(line[1]) > len(header))
     elif width > 1:
         header = []
     texts = zip_longest(*(cells for _, cells in body), fillvalue="")
     return [
-        Column(file, heading, [Cell(line[0], text) for line, text in zip(body, own, strict=True)])
-        for heading, own in zip_longest(header, texts, fillvalue="")
-        if any(own)
+        Column(file, heading, [Cell(line[0], text) for line, text in zip(body, cells, strict=True)])
+        for heading, cells in zip_longest(header, texts, fillvalue="")
+        if any(cells)
     ]
 
 

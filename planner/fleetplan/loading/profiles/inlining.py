@@ -20,9 +20,11 @@ def inline_profiles(document: Document) -> None:
     for path, band in written_bands(document):
         if source := _source(band.get("profile")):
             with document.reading((*path, "profile")):
-                own = _checked(source)
+                options = _checked(source)
                 name = str(band.get("name", ""))
-                band["profile"] = read_profile(document.locate(own.file), own, name, day.time_zone)
+                band["profile"] = read_profile(
+                    document.locate(options.file), options, name, day.time_zone
+                )
 
 
 def _source(given: object) -> dict[str, Any] | None:

@@ -38,17 +38,17 @@ def read_profile(path: Path, source: ProfileFile, band: str, time_zone: str) -> 
     grids = read_grids(path)
     grid = choose_grid(grids, None, source.sheet, str(path))
     columns = columns_of(grid, f"{path}[{grid.sheet}]" if len(grids) > 1 else str(path))
-    marks = decimal_marks([own.texts for own in columns], grid.delimiter)
+    marks = decimal_marks([column.texts for column in columns], grid.delimiter)
     columns = [
-        replace(own, mark=source.decimal_mark or mark)
-        for own, mark in zip(columns, marks, strict=True)
+        replace(column, mark=source.decimal_mark or mark)
+        for column, mark in zip(columns, marks, strict=True)
     ]
     clocks = [c for n, c in enumerate(columns) if len(columns) > 1 and tells_time(c, n == 0)]
-    others = [own for own in columns if own not in clocks]
+    others = [column for column in columns if column not in clocks]
     rows = _rows_of(source.column or band, others) or range(len(columns[0].cells))
-    clocks, others = ([own.at(rows) for own in group] for group in (clocks, others))
+    clocks, others = ([column.at(rows) for column in group] for group in (clocks, others))
     chosen = _rate_columns(others, source.column, band, columns[0])
-    rates = [rate for own in chosen for rate in _hourly(own, clocks, time_zone)]
+    rates = [rate for column in chosen for rate in _hourly(column, clocks, time_zone)]
     if len(rates) not in (HOURS_PER_DAY, HOURS_PER_WEEK):
         message = f"has {len(rates):,} rates, and a day has 24 hours and a week 168"
         raise InputError(chosen[0].problem(message, LENGTH_FIX))
@@ -70,10 +70,10 @@ def _rate_columns(
     columns: Sequence[Column], named: str | None, band: str, first: Column
 ) -> list[Column]:
     """One; or seven, from Monday, where each day has its own."""
-    if own := [c for c in columns if c.key and c.key == name_key(named or band)]:
-        if len(own) > 1:
-            raise InputError(own[1].problem("is the heading of two columns", "rename one"))
-        return own
+    if headed := [c for c in columns if c.key and c.key == name_key(named or band)]:
+        if len(headed) > 1:
+            raise InputError(headed[1].problem("is the heading of two columns", "rename one"))
+        return headed
     numeric = [c for c in columns if c.is_mostly(is_number)]
     names = [c.heading for c in numeric if c.heading]
     if named and not _rows_of(named, columns):
@@ -90,7 +90,7 @@ def _rate_columns(
         raise InputError(Problem("has no column of rates", first.file, fix="add one"))
     listed = f" ({', '.join(map(quote, names[: len(DAYS)]))})" if names else ""
     message = f"has {len(numeric)} columns of numbers{listed}, and none is named after the band"
-    example = next((own for own in names if not is_total(own)), "NAME")
+    example = next((name for name in names if not is_total(name)), "NAME")
     fix = f"head one {band or 'rate'}, or choose it as in {{file: ..., column: {example}}}"
     raise InputError(Problem(message, first.file, fix=fix))
 

@@ -42,7 +42,7 @@ def tells_time(column: Column, is_first_of_several: bool) -> bool:
     if (is_named or _unit_s(column)) and not _RATE_KEY.fullmatch(column.key):
         return True
     counts = [list(map(str, range(first, first + len(column.cells)))) for first in (0, 1)]
-    return is_first_of_several and [own.lstrip("0") or "0" for own in column.texts] in counts
+    return is_first_of_several and [text.lstrip("0") or "0" for text in column.texts] in counts
 
 
 def times_of(columns: Sequence[Column], time_zone: str) -> Recorded | list[float]:
@@ -66,7 +66,7 @@ def times_of(columns: Sequence[Column], time_zone: str) -> Recorded | list[float
 
 def _filled_down(column: Column) -> Column:
     """A pivot table names each day once."""
-    cells = accumulate(column.cells, lambda last, own: own._replace(text=own.text or last.text))
+    cells = accumulate(column.cells, lambda last, cell: cell._replace(text=cell.text or last.text))
     return replace(column, cells=list(cells))
 
 
@@ -79,11 +79,11 @@ def _dated(dates: Column, clocks: Sequence[Column], time_zone: str) -> Recorded:
         return found if _ZONED.fullmatch(text) else found.replace(tzinfo=ZoneInfo(time_zone))
 
     moments = _filled_down(dates).read(moment)
-    clocks = [own for own in clocks if not _DAY_KEY.fullmatch(own.key)]
-    if clocks and len({own.time() for own in moments}) == 1:
+    clocks = [column for column in clocks if not _DAY_KEY.fullmatch(column.key)]
+    if clocks and len({time.time() for time in moments}) == 1:
         hours = clocks[0].read(words.read_hours)
-        moments = [own + timedelta(hours=h) for own, h in zip(moments, hours, strict=True)]
-    return Recorded([own.timestamp() for own in moments], time_zone)
+        moments = [time + timedelta(hours=h) for time, h in zip(moments, hours, strict=True)]
+    return Recorded([time.timestamp() for time in moments], time_zone)
 
 
 def _undated(column: Column, time_zone: str) -> Recorded | list[float]:

@@ -14,7 +14,7 @@ def advanced(plan: EarlierPlan, quarter: str) -> Scenario:
     passed = period_index(scenario, quarter)
     return scenario.model_copy(
         update={
-            "node_types": tuple(_node_type(plan, own, quarter) for own in scenario.node_types),
+            "node_types": tuple(_node_type(plan, node, quarter) for node in scenario.node_types),
             "bands": tuple(_band(scenario, band, passed) for band in scenario.bands),
             "forecast": _forecast(scenario, quarter),
             "futures": tuple(_future(future, passed) for future in scenario.futures),
@@ -85,6 +85,8 @@ def _future(future: Future, passed: int) -> Future:
 
 def _finance(plan: EarlierPlan, quarter: str) -> Finance:
     finance, passed = plan.scenario.finance, period_index(plan.scenario, quarter)
-    budgets = (own for own in finance.budgets if period_index(plan.scenario, own.period) >= passed)
+    budgets = (
+        budget for budget in finance.budgets if period_index(plan.scenario, budget.period) >= passed
+    )
     update = {"budgets": tuple(budgets), "spent_this_year": plan.spent_before(quarter)}
     return finance.model_copy(update=update)

@@ -47,7 +47,7 @@ class EarlierPlan(_Part):
         """In that quarter's fiscal year. It is rounded down, so that a budget still holds."""
         finance, count = self.scenario.finance, max(period_index(self.scenario, quarter), 0)
         year = fiscal_year(quarter, finance.fiscal_year_start_month)
-        cash = sum(own.cost.cash for own in self.periods[:count] if own.fiscal_year == year)
+        cash = sum(past.cost.cash for past in self.periods[:count] if past.fiscal_year == year)
         if self.periods and self.periods[0].fiscal_year == year:
             cash += finance.spent_this_year or 0
         return max(math.floor(round(cash * 100, 3)) / 100, 0.0)

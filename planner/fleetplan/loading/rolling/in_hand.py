@@ -13,14 +13,18 @@ VERBS = {"buy": "bought", "reserve": "reserved", "rent": "rented"}
 
 def holdings_kept(plan: EarlierPlan, node_type: NodeType, quarter: str) -> list[Holding]:
     """Of the plan's own holdings, each with the end and the price that the plan gave it."""
-    pinned = (_pinned(plan.scenario, node_type, own) for own in node_type.holdings if own.count)
+    pinned = (
+        _pinned(plan.scenario, node_type, holding)
+        for holding in node_type.holdings
+        if holding.count
+    )
     return still_counting(plan.scenario, node_type, pinned, quarter)
 
 
 def orders_placed(plan: EarlierPlan, node_type: NodeType, quarter: str) -> list[Holding]:
     """The plan's orders before the quarter, as holdings."""
     scenario, offers, placed = plan.scenario, {o.name: o for o in node_type.all_offers}, []
-    for order in (own for own in plan.orders if own.node_type == node_type.name):
+    for order in (order for order in plan.orders if order.node_type == node_type.name):
         ordered = period_index(scenario, order.period)
         if ordered < period_index(scenario, quarter) and order.offer in offers and order.count > 0:
             terms = offer_in(scenario, offers[order.offer], ordered)
@@ -36,7 +40,7 @@ def orders_placed(plan: EarlierPlan, node_type: NodeType, quarter: str) -> list[
 
 def retired(scenario: Scenario, node_type: NodeType, quarter: str) -> Iterator[str]:
     """A sentence for each holding that ends between the plan's first quarter and this one."""
-    for holding in (own for own in node_type.holdings if own.offer or own.last_period):
+    for holding in (held for held in node_type.holdings if held.offer or held.last_period):
         stop = quarters_served(scenario, node_type, holding).stop
         if holding.count and 0 < stop <= period_index(scenario, quarter):
             offer = f" on {holding.offer}" if holding.offer else ""

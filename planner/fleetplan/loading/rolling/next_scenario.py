@@ -53,7 +53,9 @@ def write_next_scenario(
         file=str(target),
         first_period=quarter,
         last_period=period_names(scenario)[-1],
-        placed=[order_words(t, own) for t in old_types for own in orders_placed(plan, t, quarter)],
+        placed=[
+            order_words(t, order) for t in old_types for order in orders_placed(plan, t, quarter)
+        ],
         notes=[*_notes(plan.scenario, scenario, overrides), *dict.fromkeys(written.notes)],
     )
 
@@ -98,7 +100,7 @@ def _key(override: str) -> str:
 def _keeping_dates(scenario: Scenario, overrides: list[str]) -> list[str]:
     """A new forecast starts at the new quarter too, and keeps what is not about its figures."""
     assert scenario.forecast
-    if any(_key(own) == "forecast.start" for own in overrides):
+    if any(_key(override) == "forecast.start" for override in overrides):
         problem = Problem("is what --to gives", "--set", field="forecast.start", fix="use --to")
         raise InputError(problem)
     kept = scenario.forecast.model_dump(include={"start", "after", "lengths_as_of"})
@@ -120,9 +122,9 @@ def _checked(moved: Scenario, overrides: list[str]) -> Scenario:
     if finance.budget_per_year is not None and finance.spent_this_year is None:
         finance = finance.model_copy(update={"spent_this_year": spent})
     late = [
-        own
-        for own in scenario.node_types
-        if not own.holdings and all(offer.lead_quarters >= quarters for offer in own.all_offers)
+        node
+        for node in scenario.node_types
+        if not node.holdings and all(offer.lead_quarters >= quarters for offer in node.all_offers)
     ]
     scenario = _without(scenario, late)
     bands = tuple(_without_an_idle_peak(band, moved, scenario) for band in scenario.bands)
@@ -138,9 +140,9 @@ def _without_an_idle_peak(band: Band, moved: Scenario, scenario: Scenario) -> Ba
 
 def _without(scenario: Scenario, gone: list[NodeType]) -> Scenario:
     """If that would leave none, they stay, for the checks to say what is wrong."""
-    if not (kept := tuple(own for own in scenario.node_types if own not in gone)):
+    if not (kept := tuple(node for node in scenario.node_types if node not in gone)):
         return scenario
-    names = {own.name for own in gone}
+    names = {node.name for node in gone}
     bands = tuple(
         band.model_copy(
             update={"measured": tuple(m for m in band.measured if m.node_type not in names)}
@@ -163,13 +165,13 @@ def _forecast_files(moved: Scenario, overrides: list[str]) -> dict[str, Any]:
 
 def _notes(old: Scenario, new: Scenario, overrides: list[str]) -> list[str]:
     quarter, last = period_names(new)[0], period_names(new)[-1]
-    kept = {own.name for own in new.node_types}
-    notes = [note for own in old.node_types for note in retired(old, own, quarter)]
+    kept = {node.name for node in new.node_types}
+    notes = [note for node in old.node_types for note in retired(old, node, quarter)]
     notes += [
-        f"{own.name} is left out, since none is held and none could arrive by {last}"
-        for own in old.node_types
-        if own.name not in kept
-        and not any(_key(o) in ("node_types", f"node_types.{own.name}") for o in overrides)
+        f"{node.name} is left out, since none is held and none could arrive by {last}"
+        for node in old.node_types
+        if node.name not in kept
+        and not any(_key(o) in ("node_types", f"node_types.{node.name}") for o in overrides)
     ]
     if old.forecast and old.forecast.actuals and not (new.forecast and new.forecast.actuals):
         notes.append("The actuals are not carried over; name their file as forecast.actuals")

@@ -22,13 +22,13 @@ def with_placed_orders(scenario: Scenario) -> Scenario:
         return scenario
     if not (plan := next(earlier_plans(scenario), None)):
         return scenario
-    node_types, notes = {own.name: own for own in scenario.node_types}, list[str]()
+    node_types, notes = {node.name: node for node in scenario.node_types}, list[str]()
     for old in plan.scenario.node_types:
         held = [*holdings_kept(plan, old, first), *orders_placed(plan, old, first)]
-        placed = [own for own in held if _may_be_missing(scenario, own)]
+        placed = [holding for holding in held if _may_be_missing(scenario, holding)]
         new = node_types.get(old.name)
         if new and (new.gpu, new.gpus) == (old.gpu, old.gpus):
-            before = [own for own in held if own not in placed]
+            before = [holding for holding in held if holding not in placed]
             missing, written = _matched(scenario, old, new, placed, before)
             node_types[old.name], said = _holding_too(old, new, missing, first)
             notes += [*said, *_taken_as_written(old, written)]
@@ -72,10 +72,10 @@ def _matched(
     def counted(
         key: Callable[..., Hashable], of: NodeType, held: list[Holding]
     ) -> Counter[Hashable]:
-        return sum((Counter({key(of, own): own.count}) for own in held), Counter())
+        return sum((Counter({key(of, holding): holding.count}) for holding in held), Counter())
 
     written = still_counting(scenario, new, new.holdings, quarter_name(scenario, 0))
-    dated = [own for own in written if own.first_period or own.last_period]
+    dated = [holding for holding in written if holding.first_period or holding.last_period]
     missing, found = list(placed), list[tuple[Holding, int]]()
     for key, held in ((kind_and_end, dated), (kind, written)):
         taken = [order.model_copy(update={"count": nodes}) for order, nodes in found]
@@ -93,14 +93,14 @@ def _holding_too(
 ) -> tuple[NodeType, list[str]]:
     """An offer that is no longer listed comes with its orders, closed to new ones."""
     kinds = {offer.name: offer.kind for offer in new.all_offers}
-    offers = [o for o in old.offers if any(own.offer == o.name for own in orders)]
+    offers = [o for o in old.offers if any(order.offer == o.name for order in orders)]
     clashing = {offer.name for offer in offers if kinds.get(offer.name, offer.kind) != offer.kind}
     closed = [
         offer.model_copy(update={"max_nodes": 0, "changes": ()})
         for offer in offers
         if offer.name not in kinds
     ]
-    added = [own for own in orders if own.offer not in clashing]
+    added = [order for order in orders if order.offer not in clashing]
     notes = []
     if added:
         notes.append(
@@ -108,7 +108,7 @@ def _holding_too(
             f"holdings: {_listed(old, added)}. If they were not, write what is held under "
             f"holdings, and set holdings_as_of: {first}"
         )
-    if lost := [own for own in orders if own.offer in clashing]:
+    if lost := [order for order in orders if order.offer in clashing]:
         notes.append(_left_out(old, lost, "offer"))
     update = {"holdings": (*new.holdings, *added), "offers": (*new.offers, *closed)}
     return new.model_copy(update=update), notes
@@ -116,8 +116,8 @@ def _holding_too(
 
 def _taken_as_written(old: NodeType, written: list[tuple[Holding, int]]) -> list[str]:
     orders = "; ".join(
-        order_words(old, own) + (f", of which they have {nodes:,}" if nodes < own.count else "")
-        for own, nodes in written
+        order_words(old, order) + (f", of which they have {nodes:,}" if nodes < order.count else "")
+        for order, nodes in written
     )
     lead = "The holdings are taken to stand for these orders of current_fleet's plan already"
     return [f"{lead}, so they are not added: {orders}"] if written else []
@@ -137,4 +137,4 @@ def _spending_notes(plan: EarlierPlan, first: str) -> list[str]:
 
 
 def _listed(node_type: NodeType, orders: list[Holding]) -> str:
-    return "; ".join(order_words(node_type, own) for own in orders)
+    return "; ".join(order_words(node_type, order) for order in orders)

@@ -54,7 +54,7 @@ class ScenarioFile:
 
     def _forecast(self, values: dict[str, Any], files: dict[str, Any]) -> dict[str, Any]:
         left_out = ("notes", "actuals", "table") if "file" in files else ("notes", "actuals")
-        values = {key: own for key, own in values.items() if key not in left_out} | files
+        values = {key: value for key, value in values.items() if key not in left_out} | files
         if "actuals" in values:
             values["actuals"] = self._named_from_here(values["actuals"])
         return values | ({"file": self._path(values["file"])} if "file" in values else {})

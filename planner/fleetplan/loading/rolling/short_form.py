@@ -35,7 +35,9 @@ def short_form(value: Any, is_a_share: bool = False) -> Any:
         case Precision():
             return _bare("name", _precision(value))
         case Offer():
-            return {key: own for key, own in _keys(value).items() if key in value.model_dump()}
+            return {
+                key: written for key, written in _keys(value).items() if key in value.model_dump()
+            }
         case Engine():
             return _bare("name", {"name": value.name} | _keys(value))
         case Lengths(cv=0, max=None, mean=float(mean)) if mean.is_integer():
@@ -69,7 +71,7 @@ def _precision(precision: Precision) -> dict[str, Any]:
     """Without what follows from its name."""
     values = _keys(precision) | {"kv_cache": precision.kv_cache}
     for key in list(values)[1:]:
-        rest = {own: value for own, value in values.items() if own != key}
+        rest = {other: value for other, value in values.items() if other != key}
         with suppress(ValidationError):
             values = rest if Precision.model_validate(rest) == precision else values
     return values

@@ -25,7 +25,7 @@ def _lines(values: Mapping[str, Any], comments: Mapping[str, str], indent: str) 
         if isinstance(value, list) and key in ONE_TO_A_LINE:
             yield f"{indent}{key}:"
             yield from (f"{indent}  - {_flow(entry)}" for entry in value)
-        elif isinstance(value, list) and all(isinstance(own, dict) for own in value):
+        elif isinstance(value, list) and all(isinstance(entry, dict) for entry in value):
             yield f"{indent}{key}:"
             for entry in value:
                 yield from _entry(entry, comments, f"{indent}  ")

@@ -13,7 +13,7 @@ def beam_findings(scenario: Scenario) -> Iterator[Finding]:
     for index, band in enumerate(scenario.bands):
         if band.searches_beams:
             of_service = (
-                (("beam_width",), *own) for own in _clashes_with_the_service(scenario, band)
+                (("beam_width",), *clash) for clash in _clashes_with_the_service(scenario, band)
             )
             for keys, message, fix in (*of_service, *_clashes_in_the_band(band)):
                 yield ("bands", index, *keys), message, fix

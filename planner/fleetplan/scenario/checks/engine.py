@@ -90,11 +90,11 @@ def samples_run_together(scenario: Scenario) -> Iterator[Finding]:
         most = getattr(scenario.engine, key)
         for index, band in enumerate(scenario.bands):
             if most and band.sequences > most:
-                own, noun = (
+                band_key, noun = (
                     ("beam_width", "beams") if band.searches_beams else ("samples", "replies")
                 )
                 message = f"{band.sequences} {noun} cannot run together with engine.{key} of {most}"
-                yield ("bands", index, own), message, f"raise {key}, or leave it out"
+                yield ("bands", index, band_key), message, f"raise {key}, or leave it out"
 
 
 def prefixes_of_hybrids(scenario: Scenario) -> Iterator[Finding]:

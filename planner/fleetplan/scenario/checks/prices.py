@@ -48,7 +48,9 @@ def prices_are_usual(scenario: Scenario) -> Iterator[Finding]:
     if scenario.currency.upper() in DOLLAR_SIZED:
         per_usd, basis = 1.0, f"in {scenario.currency}"
         otherwise = "if your prices are in another currency, set `currency`"
-    elif rates := [own.amount / own.usual_usd for own in prices if own.keys[-1] in PRICE_KEYS]:
+    elif rates := [
+        price.amount / price.usual_usd for price in prices if price.keys[-1] in PRICE_KEYS
+    ]:
         per_usd, basis = median_high(rates), "beside the scenario's other prices"
         otherwise = f"if it is right, check that the others are in {scenario.currency}"
     else:

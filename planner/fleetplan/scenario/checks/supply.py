@@ -75,7 +75,9 @@ def shortfall_has_a_price(scenario: Scenario) -> Iterator[Finding]:
 
 def _exceeds_base(scenario: Scenario, future: Future) -> bool:
     pairs = zip(periods(scenario, future), periods(scenario), strict=True)
-    return any(own.share_within(base, band) < 1 for own, base in pairs for band in own.peak_rps)
+    return any(
+        period.share_within(base, band) < 1 for period, base in pairs for band in period.peak_rps
+    )
 
 
 def _why_scarce(scenario: Scenario) -> str | None:
@@ -106,7 +108,10 @@ def dates_have_a_start(scenario: Scenario) -> Iterator[Finding]:
     if scenario.forecast and scenario.forecast.lengths_as_of:
         yield ("forecast", "lengths_as_of"), message, fix
     for index, node_type in enumerate(scenario.node_types):
-        if any(own.first_period or own.last_period or own.ordered for own in node_type.holdings):
+        if any(
+            holding.first_period or holding.last_period or holding.ordered
+            for holding in node_type.holdings
+        ):
             yield ("node_types", index, "holdings"), message, fix
         if any(offer.changes for offer in node_type.offers):
             yield ("node_types", index, "offers"), message, fix

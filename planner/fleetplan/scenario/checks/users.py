@@ -12,7 +12,9 @@ from fleetplan.scenario.schema import Scenario
 
 def user_findings(scenario: Scenario) -> Iterator[Finding]:
     """Release 1.0.0 took users for a rate, so a stored plan need not pass these."""
-    quarters = [own for future in (None, *scenario.futures) for own in periods(scenario, future)]
+    quarters = [
+        period for future in (None, *scenario.futures) for period in periods(scenario, future)
+    ]
     for index, band in enumerate(scenario.bands):
         users = max(period.users.get(band.name, 0) for period in quarters)
         if users and band.arrival_cv != 1:
