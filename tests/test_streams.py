@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import fleetplan
-from fleetplan.cli import searching
+from fleetplan.cli import progress
 from small_fleets import CHAT, VALUES, small_scenario
 
 COMMAND = [sys.executable, "-c", "from fleetplan.cli import main; main()"]
@@ -53,15 +53,15 @@ def test_a_plans_json_is_ascii_so_that_every_locale_can_print_it(cli):
 def test_long_work_shows_its_best_cost_on_a_pipe(monkeypatch):
     """The plan is held up at its replay until a line has told of it."""
     lines, seen = [], threading.Event()
-    monkeypatch.setattr(searching, "SECONDS_BETWEEN_LINES", 0.01)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0.01)
 
     def echo(line, err):
         lines.append(line)
         if "Replaying" in line:
             seen.set()
 
-    monkeypatch.setattr(searching.typer, "echo", echo)
-    with searching.searching() as options:
+    monkeypatch.setattr(progress.typer, "echo", echo)
+    with progress.searching() as options:
 
         def show(stage, done):
             options.on_progress(stage, done)

@@ -4,24 +4,24 @@ import re
 from difflib import get_close_matches
 from fractions import Fraction
 
-from fleetplan.units import DAYS_PER_YEAR
+from fleetplan import units
 
 SECONDS_IN = {
-    "microsecond": Fraction(1, 10**6),
-    "millisecond": Fraction(1, 1000),
+    "microsecond": 1 / Fraction(units.US_PER_S),
+    "millisecond": Fraction(1, units.MS_PER_S),
     "second": Fraction(1),
-    "minute": Fraction(60),
-    "hour": Fraction(3600),
-    "day": Fraction(86_400),
-    "week": Fraction(7 * 86_400),
-    "month": Fraction(DAYS_PER_YEAR * 86_400, 12),
-    "quarter": Fraction(DAYS_PER_YEAR * 86_400, 4),
-    "year": Fraction(DAYS_PER_YEAR * 86_400),
+    "minute": Fraction(units.SECONDS_PER_MINUTE),
+    "hour": Fraction(units.SECONDS_PER_HOUR),
+    "day": Fraction(units.SECONDS_PER_DAY),
+    "week": Fraction(units.DAYS_PER_WEEK * units.SECONDS_PER_DAY),
+    "month": Fraction(units.HOURS_PER_MONTH * units.SECONDS_PER_HOUR),
+    "quarter": Fraction(units.SECONDS_PER_QUARTER),
+    "year": Fraction(units.DAYS_PER_YEAR * units.SECONDS_PER_DAY),
 }
 
 
 def by_spelling(spellings: dict[str, str]) -> dict[str, str]:
-    """From each word's other spellings, parted by spaces, to the word of each spelling."""
+    """Maps every spelling to its word. A word's other spellings are given parted by spaces."""
     return {each: word for word, others in spellings.items() for each in (word, *others.split())}
 
 

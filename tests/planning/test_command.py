@@ -17,7 +17,7 @@ NODE_COST = 2 * 3 * 2190
 DEAF_COMMAND = """
 import hashlib, signal
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
-from fleetplan.cli.running import run
+from fleetplan.cli.process import run
 run(lambda: print("working", flush=True) or hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1))
 """
 
@@ -166,7 +166,7 @@ def test_ctrl_c_stops_a_command_that_is_deaf_to_it():
 
 
 def test_what_a_native_library_prints_goes_to_standard_error():
-    program = "import os; from fleetplan.cli.running import run; "
+    program = "import os; from fleetplan.cli.process import run; "
     program += "run(lambda: os.write(1, b'noise') and print('answer'))"
     finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (finished.stdout, finished.stderr) == ("answer\n", "noise")

@@ -146,7 +146,7 @@ def test_an_error_names_its_flag(cli, bad):
 def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
     import numba
 
-    from fleetplan.cli.compiling import NOTICE, announcing_compilation
+    from fleetplan.cli.progress import NOTICE, announcing_compilation
 
     double = numba.njit(lambda x: 2 * x)
     for expected in (f"{NOTICE}\n", ""):

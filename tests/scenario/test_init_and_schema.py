@@ -15,14 +15,21 @@ STARTER = ROOT / "planner/fleetplan/scenario/starter.yaml"
 SHORTHANDS = """
 version: 1
 model: llama
-engine: {name: TensorRT-LLM, version: 0.20, profile: mine.yaml}
+engine:
+  name: TensorRT-LLM
+  version: 0.20
+  profile: mine.yaml
+  speculative: {method: EAGLE-3, draft_tokens: 3}
+gpus: [{name: mine, like: l40s, products: NVIDIA-L40}]
+routing: {split_at_input_tokens: 2k}
 precisions: [FP8, {name: int4, quality: 97%}]
 tp: 4
 node_types: [{name: 2027, gpu: H100 SXM, gpus: 8, link: NVSwitch, price_per_node_month: 7k}]
 bands:
   - {name: a, input_tokens: 32k, output_tokens: 5, slo: {percentile: p99, ttft_ms: 2 s}}
-  - {name: b, trace: log.csv, slo: [{e2e_ms: 1}]}
-forecast: forecast.csv
+  - {name: b, trace: log.csv, slo: [{e2e_ms: 1}], profile: {file: rates.csv}}
+  - {name: c, deadline_hours: 2 days, profile: rates.csv, think_time_s: 1m, prefix_hit_rate: 60%}
+forecast: {file: forecast.csv, actuals: actuals.csv}
 resilience: none
 """
 
@@ -63,6 +70,7 @@ def test_the_json_schema_accepts_shorthands_and_refuses_mistakes(cli):
         ("NVSwitch", "wire"),
         ("gpus: 8", "gpus: 80"),
         ("7k", "x"),
+        ("{file: rates.csv}", "{path: rates.csv}"),
     ]:
         assert not validator.is_valid(yaml.safe_load(SHORTHANDS.replace(right, wrong)))
 

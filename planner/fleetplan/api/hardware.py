@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -46,23 +46,8 @@ def fit(
     max_num_seqs: int | None = None,
 ) -> MemoryFit:
     """Whether one replica starts, and what its cache holds. If it does not, `reason` says why."""
-    _, memory = fit_named(
-        model=str(model),
-        gpu=str(gpu),
-        precision=precision,
-        tp=tp,
-        pp=pp,
-        ep=ep,
-        fabric=fabric,
-        node_gpus=node_gpus,
-        engine=engine,
-        engine_version=engine_version,
-        profile=profile,
-        gpu_memory_utilization=gpu_memory_utilization,
-        max_model_len=max_model_len,
-        max_num_batched_tokens=max_num_batched_tokens,
-        max_num_seqs=max_num_seqs,
-    )
+    keywords: dict[str, Any] = {**locals(), "model": str(model), "gpu": str(gpu)}
+    _, memory = fit_named(**keywords)
     return memory
 
 
@@ -125,30 +110,10 @@ def calibrate(
 
     The keywords give what the files do not record.
     """
-    given = given_by_flags(
-        model=model and str(model),
-        gpu=gpu and str(gpu),
-        precision=precision,
-        tp=tp,
-        pp=pp,
-        ep=ep,
-        fabric=fabric,
-        node_gpus=node_gpus,
-        replicas=replicas,
-        link=link,
-        engine=engine,
-        engine_version=engine_version,
-        gpu_memory_utilization=gpu_memory_utilization,
-        max_num_batched_tokens=max_num_batched_tokens,
-        max_num_seqs=max_num_seqs,
-        concurrency=concurrency,
-        rate=rate,
-        length_cv=length_cv,
-        arrival_cv=arrival_cv,
-        prefix_hit_rate=prefix_hit_rate,
-        spec_method=spec_method,
-    )
-    return calibrating.calibrate([as_path(path) for path in as_list(files)], given)
+    keywords = {key: value for key, value in locals().items() if key != "files"}
+    keywords.update(model=model and str(model), gpu=gpu and str(gpu))
+    paths = [as_path(path) for path in as_list(files)]
+    return calibrating.calibrate(paths, given_by_flags(**keywords))
 
 
 def write_profile(profile: Profile, path: PathLike) -> None:

@@ -84,7 +84,7 @@ def verify(
     logged = (band.trace.facts for band in scenario.bands if band.trace and band.trace.facts)
     notes = [note for facts in (log.values() if log else logged) for note in facts.notes]
     if len(periods(scenario)) > 1 and not period and (fleet or trace):
-        fleets = [pair for pair in fleets if pair[0].name == fleets[0][0].name]
+        fleets = of_first_quarter(fleets)
         notes.append(f"only {fleets[0][0].name} is replayed; --period chooses another quarter")
     if log and len(fleets) > 1:
         fleets = [max(fleets, key=lambda pair: sum((pair[1].nodes or {}).values()))]
@@ -131,6 +131,11 @@ def fleets_to_run(
         for finding in fleet_findings(written, scenario)
     )
     return fleets
+
+
+def of_first_quarter(fleets: list[tuple[Period, FleetFile]]) -> list[tuple[Period, FleetFile]]:
+    first, _ = fleets[0]
+    return [(level, fleet) for level, fleet in fleets if level.name == first.name]
 
 
 def _by_level(

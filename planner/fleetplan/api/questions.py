@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fleetplan.api.plans import DEFAULT_OPTIONS, fleets_to_run
+from fleetplan.api.plans import DEFAULT_OPTIONS, fleets_to_run, of_first_quarter
 from fleetplan.api.sources import Overrides, PathLike, as_overrides, as_scenario, scenario_and_plan
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.arguments import as_list, as_path
@@ -32,7 +32,7 @@ from fleetplan.runtime.resources import Options, make_runtime
 from fleetplan.scenario import Scenario, periods
 
 
-class _Sum(Section):
+class _Budget(Section):
     budget: Amount | None = None
 
 
@@ -93,8 +93,7 @@ def explain(
 
     A scenario, or a plan with overrides, is planned first. Each of `why_not` is a node type, an
     offer, a kind of offer, a precision or a TP to force. With those, or `quick`, growth and looser
-    SLOs are left out.
-    Where no fleet can do it, `planned.reasons` say why.
+    SLOs are left out. Where no fleet can do it, `planned.reasons` say why.
     """
     overrides = as_overrides(overrides)
     scenario, plan = scenario_and_plan(source, overrides)
@@ -137,19 +136,20 @@ def capacity(
 
     With neither: a plan's own fleet, or a scenario's holdings.
     """
-    amount = read_options(_Sum, "--budget", budget=budget).budget
+    amount = read_options(_Budget, "--budget", budget=budget).budget
     if fleet and amount is not None:
         raise InputError(Problem("cannot go with --fleet", field="--budget", fix="keep one"))
     scenario, plan = scenario_and_plan(source, overrides)
     number = period_number((quarter.name for quarter in periods(scenario)), period)
     with make_runtime(options) as runtime:
         if amount is None and (fleet or plan):
-            fleets = fleets_to_run(scenario, plan, fleet, period)
-            by_level = [pair for pair in fleets if pair[0].name == fleets[0][0].name]
+            by_level = of_first_quarter(fleets_to_run(scenario, plan, fleet, period))
             return fleet_capacity(scenario, by_level, runtime)
         if amount is None:
             result = holdings_capacity(scenario, number, runtime)
         else:
             result = budget_capacity(scenario, number, amount, runtime)
-        notes = ["the search met its time limit, so more may be carried"] * runtime.is_out_of_time
-    return result.model_copy(update={"notes": (*result.notes, *notes)})
+        if not runtime.is_out_of_time:
+            return result
+    note = "the search met its time limit, so more may be carried"
+    return result.model_copy(update={"notes": (*result.notes, note)})

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 from fleetplan.catalog.quantized_matrices import Json
 
-VISION, AUDIO = "vision_config", "audio_config"
+VISION = "vision_config"
+AUDIO = "audio_config"
 _READ_ELSEWHERE = ("text_config", "quantization_config", "compression_config", "block_configs")
 _SECTION_OF_A_NETWORK = re.compile(
     r"vision|visual|audio|speech|talker|encoder|decoder|tower|projector|resampler|adapter|lora"

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from fleetplan.catalog.layers import Attention, Dense, Experts, Part, Recurrent, Stack, Weight
-from fleetplan.catalog.precision import CacheFormat, WeightFormat
+from fleetplan.catalog.precision import CACHE_SUFFIX, CacheFormat, WeightFormat
 from fleetplan.catalog.uniform_layers import UniformLayers
 from fleetplan.inputs.section import Section
 
@@ -43,6 +43,10 @@ class Quantization(Section):
     """Share of the attention matrices left in 16 bits."""
     skipped_feed_forward: float = Field(default=0, ge=0, le=1)
     skipped_experts: float = Field(default=0, ge=0, le=1)
+
+    @property
+    def precision_name(self) -> str:
+        return self.weights + (CACHE_SUFFIX if self.kv_cache == "fp8" else "")
 
 
 class Model(Section):

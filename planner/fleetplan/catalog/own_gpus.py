@@ -18,16 +18,15 @@ from fleetplan.inputs.text import read_text
 FILE_SUFFIXES = (".yaml", ".yml", ".json")
 CAUTIOUS_GPU = "h100-pcie"  # It has no NVLink by default, and sustains the least of its peak.
 BASIC_FIGURES = ("bf16_tflops", "bandwidth_tb_s", "memory_gib", "power_w")
-NARROW_PEAKS = {
-    "fp8_tflops": "fp8",
-    "fp4_tflops": "nvfp4",
-    "int8_tops": "int8",
-}  # and their formats
+# The peaks below 16 bits, and the format of weights that each is for.
+NARROW_PEAKS = {"fp8_tflops": "fp8", "fp4_tflops": "nvfp4", "int8_tops": "int8"}
 # Each range is far wider than the cards that are made, and refuses a figure in another unit.
 MOST_TFLOPS = 200_000
-LEAST_TB_S, MOST_TB_S = 0.02, 60
+LEAST_TB_S = 0.02
+MOST_TB_S = 60
 MOST_GIB = 2048
-LEAST_W, MOST_W = 10, 10_000
+LEAST_W = 10
+MOST_W = 10_000
 MOST_PRODUCTS = 20
 
 Peak = Annotated[Amount, Field(le=MOST_TFLOPS)]
@@ -154,5 +153,5 @@ def _only_entry(text: str, file: str | None) -> OwnGpu:
         case _:
             fix = "write one entry, as in {name: my-card, like: l40s, memory_gib: 23.5}"
             raise InputError(Problem("does not hold exactly one GPU", file, fix=fix))
-    own_lines = {keys[len(path) :]: n for keys, n in lines.items() if keys[: len(path)] == path}
-    return Document(entry, file, own_lines if file else {}, problems=problems).validate(OwnGpu)
+    entry_lines = {keys[len(path) :]: n for keys, n in lines.items() if keys[: len(path)] == path}
+    return Document(entry, file, entry_lines if file else {}, problems=problems).validate(OwnGpu)

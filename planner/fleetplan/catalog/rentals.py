@@ -20,3 +20,7 @@ def usual_rental(gpu: str) -> Rental:
     """By its name in the catalogue."""
     entries = tomllib.loads((DATA / "rentals.toml").read_text(encoding="utf-8"))
     return Rental(**entries[gpu])
+
+
+def is_usd(currency: str) -> bool:
+    return currency.strip().upper() in US_DOLLAR_LABELS

@@ -9,9 +9,13 @@ ONE_GPU_SHARE = 0.88
 SHARE_PER_FURTHER_GPU = 0.01
 FIRST_LARGE_RESERVE_GIB = 18
 # Before 0.5.3, a reserve by the size of the card.
-RESERVE_GIB, LARGE_RESERVE_GIB, RESERVE_PER_GPU_GIB = 9.5, 12, 0.5
+RESERVE_GIB = 9.5
+LARGE_RESERVE_GIB = 12
+RESERVE_PER_GPU_GIB = 0.5
 # Since then, a reserve for what runs. Piecewise graphs are counted from 0.5.10.
-BASE_MIB, PER_TOKEN_MIB, PER_GPU_MIB = 512, 1.5, 128
+BASE_MIB = 512
+PER_TOKEN_MIB = 1.5
+PER_GPU_MIB = 128
 FEWEST_TOKENS = 2048
 PER_GRAPH_SEQUENCE_MIB = 2
 GRAPH_SEQUENCES = {"small": (32, 160), "usual": (256, 512)}  # below TP4, and from it
@@ -21,7 +25,9 @@ LEAST_RESERVE_GIB = 10  # on all but a small card
 # With an image encoder it keeps more, and a tenth more for each ViT-L that the encoder adds.
 VISION_FACTOR = 0.95
 VIT_L_PARAMETERS = 302e6
-PER_VIT_L, VISION_BOUNDS = 0.1, (0.8, 1.05)
+PER_VIT_L = 0.1
+LEAST_VISION_SCALE = 0.8
+MOST_VISION_SCALE = 1.05
 LEAST_SHARE = 0.01  # for a budget so large that its reserve would take the card
 
 
@@ -40,7 +46,7 @@ def sglang_share(
         share = ONE_GPU_SHARE - SHARE_PER_FURTHER_GPU * (gpus - 1)
     if vision_parameters and release(version) >= release("0.5"):
         by_size = 1 - PER_VIT_L * (vision_parameters / VIT_L_PARAMETERS - 1)
-        share *= VISION_FACTOR * min(max(by_size, VISION_BOUNDS[0]), VISION_BOUNDS[1])
+        share *= VISION_FACTOR * min(max(by_size, LEAST_VISION_SCALE), MOST_VISION_SCALE)
     return max(round(share, 3), LEAST_SHARE)
 
 

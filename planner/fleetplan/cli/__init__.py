@@ -29,7 +29,7 @@ from fleetplan.cli import (
     size,
     verify,
 )
-from fleetplan.cli.running import run
+from fleetplan.cli.process import run
 
 COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
     "Size a fleet": (size.size, init.init, plan.plan, bands.bands),

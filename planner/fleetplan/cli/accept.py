@@ -3,9 +3,8 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import AsJson, answer
-from fleetplan.cli.report import PlanPath
-from fleetplan.cli.searching import PeriodName
+from fleetplan.cli.options import AsJson, PeriodName, PlanPath
+from fleetplan.cli.output import answer
 
 
 def accept(

@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import GPU_HELP, AsJson, print_json, warn
+from fleetplan.cli.options import GPU_HELP, AsJson, given_options
+from fleetplan.cli.output import print_json, warn
 
 
 def calibrate(
+    context: typer.Context,
     files: Annotated[list[Path], typer.Argument(help="Benchmark results and vLLM start-up logs.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The profile to write, as YAML.")],
     model: Annotated[str | None, typer.Option(help="Replaces the name a tool recorded.")] = None,
@@ -51,29 +53,7 @@ def calibrate(
     from fleetplan.saving.kinds import PROFILE
 
     require_file_replaceable(output, PROFILE, files)
-    given = given_by_flags(
-        model=model,
-        gpu=gpu,
-        precision=precision,
-        tp=tp,
-        pp=pp,
-        ep=ep,
-        fabric=fabric,
-        node_gpus=node_gpus,
-        replicas=replicas,
-        link=link,
-        engine=engine,
-        engine_version=engine_version,
-        gpu_memory_utilization=gpu_memory_utilization,
-        max_num_batched_tokens=max_num_batched_tokens,
-        max_num_seqs=max_num_seqs,
-        concurrency=concurrency,
-        rate=rate,
-        length_cv=length_cv,
-        arrival_cv=arrival_cv,
-        prefix_hit_rate=prefix_hit_rate,
-        spec_method=spec_method,
-    )
+    given = given_by_flags(**given_options(context, "files", "output", "as_json"))
     result = calibrate_profile(files, given)
     save_file(output, PROFILE, profile_text(result.profile, "calibrate"), files)
     for warning in result.warnings:

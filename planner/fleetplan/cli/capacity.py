@@ -2,17 +2,19 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import AsJson, Overrides, answer
-from fleetplan.cli.reading import read_early
-from fleetplan.cli.searching import (
+from fleetplan.cli.options import (
+    AsJson,
     FleetPath,
     NoCache,
+    Overrides,
     PeriodName,
     Source,
     Threads,
     TimeLimit,
-    searching,
 )
+from fleetplan.cli.output import answer
+from fleetplan.cli.progress import searching
+from fleetplan.cli.sources import read_early
 
 
 def capacity(

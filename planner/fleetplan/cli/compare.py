@@ -3,9 +3,10 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, answer
-from fleetplan.cli.reading import read_early
-from fleetplan.cli.searching import Gap, NoCache, Source, Threads, TimeLimit, searching
+from fleetplan.cli.options import AsJson, Gap, NoCache, Overrides, Source, Threads, TimeLimit
+from fleetplan.cli.output import EXIT_ANSWER_IS_NO, answer
+from fleetplan.cli.progress import searching
+from fleetplan.cli.sources import read_early
 from fleetplan.files import require_writable
 
 
@@ -56,7 +57,7 @@ def compare(
         require_writable(output)
     with searching(no_cache, time_limit_s=time_limit, gap=gap, threads=threads) as options:
         result = questions.compare(*given, by=by, cases=cases or (), quick=quick, options=options)
-    answer(result, as_json, show_comparison, comparison_warnings(result), is_yes=True)
+    answer(result, as_json, show_comparison, comparison_warnings(result))
     if output:
         page, workbook = questions.write_comparison(result, output)
         typer.echo(f"Wrote {page} and {workbook.name}.", err=as_json)

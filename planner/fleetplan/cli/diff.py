@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import AsJson, print_json
+from fleetplan.cli.options import AsJson
+from fleetplan.cli.output import answer
 
 
 def diff(
@@ -15,8 +16,4 @@ def diff(
     from fleetplan.api import reports
     from fleetplan.reports.changes_display import show_diff
 
-    result = reports.diff(old, new)
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        show_diff(result)
+    answer(reports.diff(old, new), as_json, show_diff)

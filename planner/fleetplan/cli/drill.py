@@ -3,9 +3,19 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import AsJson, Overrides, answer
-from fleetplan.cli.reading import read_early
-from fleetplan.cli.searching import FleetPath, NoCache, PeriodName, Seed, Source, Threads, searching
+from fleetplan.cli.options import (
+    AsJson,
+    FleetPath,
+    NoCache,
+    Overrides,
+    PeriodName,
+    Seed,
+    Source,
+    Threads,
+)
+from fleetplan.cli.output import answer
+from fleetplan.cli.progress import searching
+from fleetplan.cli.sources import read_early
 
 
 class EventKind(StrEnum):

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, GPU_HELP, AsJson, Overrides, print_json
-from fleetplan.cli.reading import read_early
-from fleetplan.cli.searching import NoCache, Threads, searching
+from fleetplan.cli.options import GPU_HELP, AsJson, NoCache, Overrides, Threads
+from fleetplan.cli.output import answer
+from fleetplan.cli.progress import searching
+from fleetplan.cli.sources import read_early
 from fleetplan.errors import InputError, Problem
 
 
@@ -87,12 +88,7 @@ def envelope(
             percentile=percentile,
             options=options,
         )
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        show_envelope(result)
-    if not any(curve.highest_rps for curve in result.curves):
-        raise typer.Exit(EXIT_ANSWER_IS_NO)
+    answer(result, as_json, show_envelope, is_yes=any(curve.highest_rps for curve in result.curves))
 
 
 def _listed(given: list[str] | None, option: str) -> list[str] | None:

@@ -2,9 +2,19 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import AsJson, Overrides, answer
-from fleetplan.cli.reading import read_early
-from fleetplan.cli.searching import Gap, NoCache, PeriodName, Source, Threads, TimeLimit, searching
+from fleetplan.cli.options import (
+    AsJson,
+    Gap,
+    NoCache,
+    Overrides,
+    PeriodName,
+    Source,
+    Threads,
+    TimeLimit,
+)
+from fleetplan.cli.output import answer
+from fleetplan.cli.progress import searching
+from fleetplan.cli.sources import read_early
 
 
 def explain(

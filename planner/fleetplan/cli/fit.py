@@ -4,10 +4,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, GPU_HELP, AsJson, print_json
+from fleetplan.cli.options import GPU_HELP, AsJson, given_options
+from fleetplan.cli.output import answer
 
 
 def fit(
+    context: typer.Context,
     model: Annotated[str, typer.Option(help="Catalogue name, Hugging Face id or config file.")],
     gpu: Annotated[str, typer.Option(help=GPU_HELP)],
     precision: Annotated[
@@ -40,26 +42,5 @@ def fit(
     from fleetplan.replica.describe import describe_fit
     from fleetplan.replica.named import fit_named
 
-    replica, result = fit_named(
-        model=model,
-        gpu=gpu,
-        precision=precision,
-        tp=tp,
-        pp=pp,
-        ep=ep,
-        fabric=fabric,
-        node_gpus=node_gpus,
-        engine=engine,
-        engine_version=engine_version,
-        profile=profile,
-        gpu_memory_utilization=gpu_memory_utilization,
-        max_model_len=max_model_len,
-        max_num_batched_tokens=max_num_batched_tokens,
-        max_num_seqs=max_num_seqs,
-    )
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        typer.echo(describe_fit(replica, result))
-    if not result.fits:
-        raise typer.Exit(EXIT_ANSWER_IS_NO)
+    replica, result = fit_named(**given_options(context, "as_json"))
+    answer(result, as_json, lambda fit: typer.echo(describe_fit(replica, fit)), is_yes=result.fits)

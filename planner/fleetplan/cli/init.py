@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import AsJson, print_json
+from fleetplan.cli.options import AsJson
+from fleetplan.cli.output import print_json
 
 
 def init(

@@ -4,17 +4,19 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, AsJson, Overrides, print_json, warn
-from fleetplan.cli.searching import (
+from fleetplan.cli.options import (
+    AsJson,
     Gap,
     NoCache,
+    Overrides,
     PeriodName,
     Solver,
     SolverName,
     Threads,
     TimeLimit,
-    searching,
 )
+from fleetplan.cli.output import EXIT_ANSWER_IS_NO, print_json, warn
+from fleetplan.cli.progress import searching
 from fleetplan.errors import InputError, Problem
 from fleetplan.files import require_writable
 
@@ -45,13 +47,16 @@ def plan(
 ) -> None:
     """Find the cheapest fleet, replay it, and write plan.json and the reports."""
     from fleetplan.loading import load_scenario
+
+    loaded = load_scenario(scenario, overrides)  # An error shows before the slow imports.
+
     from fleetplan.loading.named_files import named_files
     from fleetplan.plans.plan_file import period_number
     from fleetplan.saving import kinds
     from fleetplan.saving.guard import require_file_replaceable, require_replaceable, save_file
     from fleetplan.scenario import periods
 
-    loaded, folder = load_scenario(scenario, overrides), output or Path("outputs", scenario.stem)
+    folder = output or Path("outputs", scenario.stem)
     if export_model and export_model.suffix.lower() not in MODEL_FORMS:
         raise InputError(Problem("must end in .lp or .mps", field="--export-model"))
     if period and not export_model:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, GPU_HELP, AsJson, print_json, warn
+from fleetplan.cli.options import GPU_HELP, AsJson
+from fleetplan.cli.output import EXIT_ANSWER_IS_NO, print_json, warn
 
 MOST_NOTES_SHOWN = 10
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import AsJson, print_json, warn
+from fleetplan.cli.options import AsJson
+from fleetplan.cli.output import print_json, warn
 
 
 def refit(

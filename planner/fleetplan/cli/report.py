@@ -3,9 +3,8 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import AsJson, print_json
-
-PlanPath = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan.json.")]
+from fleetplan.cli.options import AsJson, PlanPath
+from fleetplan.cli.output import print_json
 
 
 def report(

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from fleetplan.cli.common import AsJson, Overrides, print_json
+from fleetplan.cli.options import AsJson, Overrides
+from fleetplan.cli.output import print_json
 from fleetplan.errors import printable
 
 

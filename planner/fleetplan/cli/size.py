@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from fleetplan.cli.common import EXIT_ANSWER_IS_NO, GPU_HELP, AsJson, print_json, warn
-from fleetplan.cli.compiling import announcing_compilation
-from fleetplan.cli.searching import NoCache, Threads, TimeLimit, searching
+from fleetplan.cli.options import GPU_HELP, AsJson, NoCache, Threads, TimeLimit
+from fleetplan.cli.output import EXIT_ANSWER_IS_NO, print_json, warn
+from fleetplan.cli.progress import announcing_compilation, searching
 from fleetplan.errors import printable
 
 

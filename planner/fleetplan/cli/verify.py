@@ -4,17 +4,19 @@ from typing import Annotated
 import typer
 
 from fleetplan.cli import log_options as log
-from fleetplan.cli.common import AsJson, Overrides, answer
-from fleetplan.cli.reading import read_early
-from fleetplan.cli.searching import (
+from fleetplan.cli.options import (
+    AsJson,
     FleetPath,
     NoCache,
+    Overrides,
     PeriodName,
     Seed,
     Source,
     Threads,
-    searching,
 )
+from fleetplan.cli.output import answer
+from fleetplan.cli.progress import searching
+from fleetplan.cli.sources import read_early
 
 
 def verify(

@@ -7,7 +7,7 @@ from functools import cached_property
 from fleetplan.plans.money import CostParts, Payment
 from fleetplan.scenario import Holding, NodeType, Offer, Scenario, period_index
 from fleetplan.scenario.electricity import node_kw, price_per_kwh, pue
-from fleetplan.scenario.holdings import quarters_served
+from fleetplan.scenario.holdings import quarters_served, terms_in
 from fleetplan.scenario.offers import Price
 from fleetplan.units import HOURS_PER_QUARTER, MONTHS_PER_QUARTER, QUARTERS_PER_YEAR
 
@@ -147,13 +147,7 @@ def lots_of(scenario: Scenario, quarters: int) -> Iterator[Lot]:
 
 
 def ordered_lot(scenario: Scenario, node_type: NodeType, offer: Offer, ordered: int) -> Lot:
-    terms: Price = offer
-    stated_in, max_nodes = 0, offer.max_nodes
-    for change in sorted(offer.changes, key=lambda change: period_index(scenario, change.period)):
-        if (since := period_index(scenario, change.period)) <= ordered:
-            terms, stated_in = (change, since) if change.stated_prices() else (terms, stated_in)
-            max_nodes = max_nodes if change.max_nodes is None else change.max_nodes
-    drift = (1 + offer.price_change_per_year) ** ((ordered - stated_in) / QUARTERS_PER_YEAR)
+    terms, drift, max_nodes = terms_in(scenario, offer, ordered)
     capital = drift * (terms.purchase_price_per_node or offer.upfront_per_node)
     ready = ordered + offer.lead_quarters
     return Lot(

@@ -46,13 +46,15 @@ def open_binary(path: Path) -> Iterator[BufferedReader]:
 
 def decode(content: bytes, path: Path) -> str:
     """Without a byte-order mark, and with every line ending in a plain newline."""
-    encoding = guess_encoding(content) if content else "utf_8"
+    encoding = guess_encoding(content)
     if not encoding or "\0" in (text := content.decode(encoding)):
         raise InputError(Problem("is not a text file", str(path), fix="save it as UTF-8 text"))
     return re.sub(r"\r\r?\n|\r", "\n", text).lstrip("\ufeff")
 
 
 def guess_encoding(content: bytes) -> str | None:
+    if content.isascii() and b"\0" not in content:  # UTF-16 and UTF-32 pad ASCII with zeros.
+        return "utf_8"
     from charset_normalizer import from_bytes
 
     # The library ranks by likeness to prose, and so takes `Zürich €3` in UTF-8 for Windows-1252.

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from fleetplan.catalog.rentals import US_DOLLAR_LABELS
+from fleetplan.catalog.rentals import is_usd
 from fleetplan.errors import Problem
 from fleetplan.inputs.complaints import section_at
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.quantities import read_growth
 from fleetplan.inputs.refusal import BadValueError, KeyPath, raise_problems
-from fleetplan.loading.places import LENGTH_KEYS, path_of, steps_to, with_rivals
+from fleetplan.loading.key_paths import LENGTH_KEYS, path_of, steps_to, with_rivals
 from fleetplan.scenario import Scenario, electricity
 from fleetplan.scenario.demand import MEAN_UNITS, PEAK_UNITS, UNITS
 from fleetplan.scenario.policy import USUAL_DETECTION_S
@@ -64,7 +64,7 @@ def _assumed(scenario: Scenario, path: KeyPath) -> float | None:
     match path:
         case "site", "pue":
             return electricity.pue(scenario)
-        case "site", "price_per_kwh" if scenario.currency.upper() in US_DOLLAR_LABELS:
+        case "site", "price_per_kwh" if is_usd(scenario.currency):
             return electricity.price_per_kwh(scenario)
         case "node_types", int(index), "power_kw":
             return electricity.usual_node_kw(scenario, scenario.node_types[index])

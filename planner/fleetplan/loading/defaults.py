@@ -5,7 +5,7 @@ from copy import deepcopy
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.refusal import KeyPath
 from fleetplan.loading.changes import Change
-from fleetplan.loading.kept_meanings import as_gap, keep_one_streaming_limit, names_of, with_scores
+from fleetplan.loading.linked_keys import as_gap, keep_one_streaming_limit, names_of, with_scores
 from fleetplan.loading.overrides import apply_overrides
 from fleetplan.scenario.defaults import PRICE, SUPPLY_KEYS, Values, has_supply, with_defaults
 from fleetplan.scenario.offers import RATE_KEYS

@@ -10,7 +10,7 @@ from fleetplan.inputs.documents import Document
 from fleetplan.inputs.refusal import BadValueError, Finding, KeyPath, quote, raise_problems
 from fleetplan.inputs.syntax import DEEPEST_NESTING, parse_yaml
 from fleetplan.loading.changes import Change, read_change
-from fleetplan.loading.places import Step, path_of, steps_to, with_rivals
+from fleetplan.loading.key_paths import Step, path_of, steps_to, with_rivals
 from fleetplan.scenario import Scenario
 from fleetplan.scenario.demand import MEAN_UNITS, PEAK_UNITS
 

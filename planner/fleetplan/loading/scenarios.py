@@ -9,8 +9,6 @@ from fleetplan.inputs.documents import Document, read_document
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.loading.changes import apply_changes
 from fleetplan.loading.defaults import apply_over_defaults
-from fleetplan.loading.forecasts.actuals import with_actuals
-from fleetplan.loading.forecasts.inlining import inline_forecast
 from fleetplan.loading.overrides import idle_overrides
 from fleetplan.loading.profiles.inlining import inline_profiles
 from fleetplan.loading.references import inline_references
@@ -49,6 +47,10 @@ def resolve(document: Document, overrides: Iterable[str] | None) -> Scenario:
 def _checked(document: Document, overrides: Iterable[str] | None) -> Scenario:
     scenario = with_placed_orders(resolve(document, overrides))
     raise_problems(document.problem(*finding) for finding in scenario_findings(scenario))
+    if not (scenario.forecast and scenario.forecast.actuals):
+        return scenario
+    from fleetplan.loading.forecasts.actuals import with_actuals
+
     return with_actuals(scenario, document)
 
 
@@ -56,7 +58,10 @@ def _resolved(document: Document) -> Scenario:
     """Logs may be large, so they are read only once the scenario's own keys are sound."""
     inline_references(document)
     inline_profiles(document)
-    inline_forecast(document)
+    if document.values.get("forecast"):
+        from fleetplan.loading.forecasts.inlining import inline_forecast  # It is slow to import.
+
+        inline_forecast(document)
     return with_trace_facts(document.validate(Scenario), document)
 
 

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-PLAN_FILE, NO_FLEET_FILE = "plan.json", "infeasible.json"
+PLAN_FILE = "plan.json"
+NO_FLEET_FILE = "infeasible.json"
 SEAL = "# Written by `fleetplan {}`, which replaces it only while it is unedited ({}).\n"
 SEAL_DIGITS = 8
 

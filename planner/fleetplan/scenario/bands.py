@@ -1,6 +1,5 @@
 """A band: one class of traffic, with its demand, lengths and objectives."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -21,10 +20,11 @@ from fleetplan.inputs.quantities import (
     Ratio,
     Share,
 )
-from fleetplan.inputs.refusal import BadValueError, Finding, FindingsError, quote
+from fleetplan.inputs.refusal import BadValueError, FindingsError, quote
 from fleetplan.inputs.section import Section
+from fleetplan.scenario.band_clashes import band_clashes
 from fleetplan.scenario.demand import Demand, Growing, Rates
-from fleetplan.scenario.lengths import FORMS, Lengths
+from fleetplan.scenario.lengths import Lengths
 from fleetplan.scenario.limits import MOST_CV, MOST_PRIORITY, MOST_SAMPLES
 from fleetplan.scenario.profiles import HourlyRates, week_shares
 from fleetplan.scenario.reply_time import slowest_reply_s
@@ -236,44 +236,7 @@ class Band(Growing, Demand, _Named):
         return {"slo": {"e2e_ms": f"{deadline_hours} h"}, "priority": WAITING_PRIORITY} | given
 
     @model_validator(mode="after")
-    def _has_lengths_once(self) -> Self:
-        findings = list(self._session_clashes())
-        for key in ("input_tokens", "output_tokens"):
-            if self.trace and getattr(self, key):
-                findings.append(((key,), "the trace already gives the lengths", "remove one"))
-            if not self.trace and not getattr(self, key):
-                findings.append(((key,), "is missing", f"{FORMS}; or give the band a trace"))
-        if self.trace and self.arrival_cv != 1:
-            findings.append((("arrival_cv",), "the trace already gives the arrivals", "remove it"))
-        if self.length_correlation and (self.trace or self.session):
-            message = "does not apply to a trace or a session, which pair their own lengths"
-            findings.append((("length_correlation",), message, "remove it"))
-        if self.input_tokens and self.shared_prefix_tokens >= self.input_tokens.max_tokens:
-            fix = "count the prefix in input_tokens too"
-            findings.append((("shared_prefix_tokens",), "is no shorter than the prompts", fix))
-        if self.deadline_hours and self.has_users_or_a_trace:
-            message = "does not go with users, a session or a trace, which time their own requests"
-            fix = "give the band requests_per_day, input_tokens and output_tokens"
-            findings.append((("deadline_hours",), message, fix))
-        if findings:
+    def _is_coherent(self) -> Self:
+        if findings := band_clashes(self):
             raise FindingsError(findings)
         return self
-
-    def _session_clashes(self) -> Iterator[Finding]:
-        if self.session and self.trace:
-            fix = "remove it; prefix_hit_rate: auto follows the log's own sessions"
-            yield ("session",), "the trace already gives the requests", fix
-        elif self.session and not self.think_time_s:
-            yield ("session",), "needs the pause between its turns", "add think_time_s to the band"
-        if self.session and self.arrival_cv != 1:
-            message = "does not apply to a session, whose turns follow its pauses"
-            yield ("arrival_cv",), message, "remove it, and give think_time_s as quantiles"
-        if self.simulates_cache and not (self.session or self.trace):
-            message = "auto needs a session or a trace, to know which prompts repeat"
-            yield ("prefix_hit_rate",), message, "add one of them, or state a share such as 60%"
-        if self.simulates_cache and self.trace and self.shared_prefix_tokens:
-            message = "cannot be added to a log's own prefixes, which prefix_hit_rate: auto follows"
-            yield ("shared_prefix_tokens",), message, "remove it, or state a prefix_hit_rate"
-        if self.simulates_cache and self.measured:
-            message = "holds at one hit rate, and with prefix_hit_rate: auto that varies by pool"
-            yield ("measured",), message, "state the prefix_hit_rate that you measured it at"

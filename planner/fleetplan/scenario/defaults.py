@@ -9,8 +9,7 @@ from fleetplan.catalog import Model
 from fleetplan.catalog.gpu import catalogued_gpu
 from fleetplan.catalog.model_names import catalogued_model
 from fleetplan.catalog.own_gpus import CAUTIOUS_GPU
-from fleetplan.catalog.precision import CACHE_SUFFIX
-from fleetplan.catalog.rentals import US_DOLLAR_LABELS, usual_rental
+from fleetplan.catalog.rentals import US_DOLLAR_LABELS, is_usd, usual_rental
 from fleetplan.inputs.quantities import Amount, Name, PositiveCount
 from fleetplan.inputs.section import Section
 from fleetplan.inputs.text import name_key
@@ -73,9 +72,7 @@ def usual_precisions(given: object) -> tuple[str, ...]:
     with suppress(ValidationError):
         model = catalogued_model(given) if isinstance(given, str) else given
         quantization = Model.model_validate(model).quantization
-    if not quantization:
-        return USUAL_PRECISIONS
-    return (quantization.weights + (CACHE_SUFFIX if quantization.kv_cache == "fp8" else ""),)
+    return (quantization.precision_name,) if quantization else USUAL_PRECISIONS
 
 
 def _own_card(node_type: Values, cards: object) -> Values | None:
@@ -92,10 +89,6 @@ def _usual_node(node_type: Values, card: Values | None, currency: str) -> Values
     if not card and is_usd(currency) and node_type.keys().isdisjoint(SUPPLY_KEYS):
         usual[PRICE] = rental.usd_per_gpu_hour
     return {key: value for key, value in usual.items() if key not in node_type}
-
-
-def is_usd(currency: str) -> bool:
-    return currency.strip().upper() in US_DOLLAR_LABELS
 
 
 def has_supply(node_type: Values) -> bool:

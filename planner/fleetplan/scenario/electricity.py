@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 
-from fleetplan.catalog.rentals import US_DOLLAR_LABELS
+from fleetplan.catalog.rentals import is_usd
 from fleetplan.inputs.refusal import Finding
 from fleetplan.scenario.holdings import quarters_served
 from fleetplan.scenario.horizon import period_names
 from fleetplan.scenario.nodes import NodeType
 from fleetplan.scenario.schema import Scenario
+from fleetplan.units import W_PER_KW
 
 # docs/orders.md gives each source in full.
 USD_PER_KWH = 0.12
 PRICE_SOURCE = "about the median US state's retail price, from the EIA"
 USUAL_PUE = 1.3
 PUE_SOURCE = "the top of the range for sites built for GPUs, from Disintermediate"
-NODE_DRAW_OVER_GPUS = 10.2 / (8 * 0.7)
+NODE_DRAW_OVER_GPUS = 10.2 / (8 * 0.7)  # A DGX H100 draws 10.2 kW, and has 8 GPUs of 700 W.
 DRAW_SOURCE = "its GPUs' rating, scaled as in NVIDIA's DGX H100"
 
 
@@ -43,7 +44,7 @@ def usual_node_kw(scenario: Scenario, node_type: NodeType) -> float:
 
 
 def gpus_kw(scenario: Scenario, node_type: NodeType) -> float:
-    return node_type.gpus * scenario.gpu_of(node_type).power_w / 1000
+    return node_type.gpus * scenario.gpu_of(node_type).power_w / W_PER_KW
 
 
 def types_drawing_power(scenario: Scenario) -> list[NodeType]:
@@ -56,7 +57,7 @@ def types_on_site(scenario: Scenario) -> list[NodeType]:
 
 
 def price_is_known(scenario: Scenario) -> Iterator[Finding]:
-    if scenario.site.price_per_kwh is not None or scenario.currency.upper() in US_DOLLAR_LABELS:
+    if scenario.site.price_per_kwh is not None or is_usd(scenario.currency):
         return
     if node_types := types_drawing_power(scenario):
         yield (

@@ -91,6 +91,10 @@ class Forecast(DemandFile, Growing):
     notes: tuple[str, ...] = ()
     """Filled in on loading: what the reader left out or assumed."""
 
+    def growth_of(self, band: Growing) -> float:
+        """What the band's demand is multiplied by in each quarter, where it has no rows."""
+        return next(f for f in (band.quarterly_factor, self.quarterly_factor, 1) if f is not None)
+
     def rows_of(self, band: str, future: str | None = None) -> list[ForecastRow]:
         """A future's own rows for the band, in any letter case, or else the base's."""
         rows = [row for row in self.table if row.band == band]

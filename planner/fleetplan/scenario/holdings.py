@@ -1,6 +1,7 @@
-"""When the nodes in hand serve."""
+"""When the nodes in hand serve, and the terms on which more can be had in each quarter."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from fleetplan.scenario.horizon import (
     period_index,
@@ -9,7 +10,9 @@ from fleetplan.scenario.horizon import (
     steady_quarters,
 )
 from fleetplan.scenario.nodes import Holding, NodeType
+from fleetplan.scenario.offers import Offer, Price
 from fleetplan.scenario.schema import Scenario
+from fleetplan.units import QUARTERS_PER_YEAR
 
 
 def quarters_served(scenario: Scenario, node_type: NodeType, holding: Holding) -> range:
@@ -40,3 +43,25 @@ def retirement_notes(scenario: Scenario) -> Iterator[str]:
                 )
             elif stop < len(period_names(scenario)):
                 yield f"{held} retires after {last}; a later last_period keeps it longer"
+
+
+class Terms(NamedTuple):
+    """What an offer asks for the orders of one quarter."""
+
+    price: Price
+    """The last that was stated, which `drift` multiplies."""
+    drift: float
+    max_nodes: int | None
+
+
+def terms_in(scenario: Scenario, offer: Offer, quarter: int) -> Terms:
+    price: Price = offer
+    stated_in, max_nodes = 0, offer.max_nodes
+    dated = [(period_index(scenario, change.period), change) for change in offer.changes]
+    for since, change in sorted(dated, key=lambda pair: pair[0]):
+        if since <= quarter and change.stated_prices():
+            price, stated_in = change, since
+        if since <= quarter and change.max_nodes is not None:
+            max_nodes = change.max_nodes
+    years = (quarter - stated_in) / QUARTERS_PER_YEAR
+    return Terms(price, (1 + offer.price_change_per_year) ** years, max_nodes)

@@ -112,7 +112,7 @@ def _band_loads(scenario: Scenario, band: Band, future: Future | None) -> list[_
         loads = [_rolled_up(band, by_index[index], grown + index) for index in range(count)]
         first_peak = _band_loads(scenario, band, None)[0].peak_rps if future else loads[0].peak_rps
         return _with_means(loads, band, first_peak)
-    factor = next(f for f in (band.quarterly_factor, forecast.quarterly_factor, 1) if f is not None)
+    factor = forecast.growth_of(band)
     return [_own_load(band, factor**n, grown + n) for n in range(count)]
 
 

@@ -11,12 +11,17 @@ Schema = dict[str, Any]
 NUMBER_AS_TEXT = {"type": "string", "pattern": r"^[-+$€£ ]*[0-9.]"}
 BARE_FORMS = {
     **dict.fromkeys(("Model", "Engine", "Precision", "Profile"), ({"type": "string"},)),
-    **dict.fromkeys(("TraceSource", "Forecast", "Resilience"), ({"type": "string"},)),
+    **dict.fromkeys(("TraceSource", "Forecast", "Actuals", "Resilience"), ({"type": "string"},)),
     "Lengths": ({"type": "integer", "minimum": 1}, NUMBER_AS_TEXT),
 }
 """What may stand for a whole section."""
-ONE_OR_MORE = ("precisions", "tp", "pp", "ep", "slo", "discounts")
-WITH_SYNONYMS = ("name", "engine", "weights", "kv_cache", "time_unit")
+ONE_OR_MORE = (
+    *("precisions", "tp", "pp", "ep", "slo", "discounts"),
+    *("draft_tokens", "split_at_input_tokens", "products"),
+)
+# `loading` puts the file's rates in its place, so the model knows only the list.
+PROFILE_FILE = [{"type": "string"}, {"type": "object", "required": ["file"]}]
+WITH_SYNONYMS = ("name", "engine", "weights", "kv_cache", "time_unit", "method")
 BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 
 
@@ -48,7 +53,8 @@ def _forms(key: str, schema: Schema) -> list[Schema]:
         return [form, *BARE_FORMS.get(form["$ref"].rpartition("/")[2], ())]
     if "items" in form:
         item = _widen(key, form["items"])
-        return [form | {"items": item}, *([item] if key in ONE_OR_MORE else [])]
+        others = [item] if key in ONE_OR_MORE else PROFILE_FILE if key == "profile" else []
+        return [form | {"items": item}, *others]
     if choices := form.get("enum") or ([form["const"]] if "const" in form else None):
         pattern = "" if key in WITH_SYNONYMS else f"^({'|'.join(map(_any_case, choices))})$"
         return [form, {"type": "string", "pattern": pattern}]

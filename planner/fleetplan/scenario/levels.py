@@ -7,8 +7,8 @@ from statistics import fmean
 
 from fleetplan.scenario.bands import Band
 from fleetplan.scenario.deadlines import ENGINE_SHARE, filling_rates
-from fleetplan.scenario.grouping import grouped_hours
 from fleetplan.scenario.horizon import periods
+from fleetplan.scenario.hour_groups import grouped_hours
 from fleetplan.scenario.period import Period
 from fleetplan.scenario.profiles import WEEK
 from fleetplan.scenario.schema import Scenario

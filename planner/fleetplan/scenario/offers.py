@@ -28,9 +28,8 @@ from fleetplan.inputs.quantities import (
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.section import Section
 from fleetplan.scenario.limits import LONGEST_TERM_QUARTERS, MOST_ORDER_NODES
-from fleetplan.units import QUARTERS_PER_YEAR
+from fleetplan.units import QUARTERS_PER_YEAR, WEEKS_PER_QUARTER
 
-WEEKS_PER_QUARTER = 13
 MOST_DISCOUNTS = 10  # Each adds two unknowns to every quarter of the order model.
 LARGEST_DISCOUNTED_ORDER = 10_000  # Beyond it, a solver's rounding could grant a discount.
 # Nodes joined a cluster on AWS in 4 to 6 minutes, and 64 at once in up to 10 (axlearn's issue 362).
@@ -212,17 +211,17 @@ class Offer(Price):
 
     @model_validator(mode="after")
     def _terms_fit_the_kind(self) -> Self:
-        own_keys = KEYS_OF_KIND[self.kind]
-        foreign = {key for keys in KEYS_OF_KIND.values() for key in keys} - set(own_keys)
+        kind_keys = KEYS_OF_KIND[self.kind]
+        foreign = {key for keys in KEYS_OF_KIND.values() for key in keys} - set(kind_keys)
         all_terms: list[Price] = [self, *self.changes]
         for terms in all_terms:
             written = foreign & terms.model_fields_set
             if stray := sorted(key for key in written if getattr(terms, key)):
                 message = f"a {self.kind} offer has no {' or '.join(stray)}"
                 raise BadValueError(message, FIX_OF_STRAY_KEY.get(stray[0]))
-            prices = [key for key in terms.stated_prices() if key in own_keys]
+            prices = [key for key in terms.stated_prices() if key in kind_keys]
             if prices != terms.stated_prices() or len(prices) > 1 or (terms is self and not prices):
-                choices = " or ".join(key for key in own_keys if key in PRICE_KEYS)
+                choices = " or ".join(key for key in kind_keys if key in PRICE_KEYS)
                 raise ValueError(f"a {self.kind} offer needs one price: {choices}")
         if (keys := DURATION_KEYS_OF_KIND.get(self.kind)) and getattr(self, keys[0]) is None:
             raise ValueError(f"a {self.kind} offer needs {' or '.join(keys)}")

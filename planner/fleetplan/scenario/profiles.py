@@ -1,20 +1,23 @@
 """A band's shape over a day or a week, and the settings of the plan's schedule."""
 
+from functools import cache
 from typing import Annotated
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fleetplan.errors import suggest
+from fleetplan.inputs.numbers import Mark
 from fleetplan.inputs.quantities import Name, PositiveCount, Ratio
 from fleetplan.inputs.refusal import BadValueError, quote
 from fleetplan.inputs.section import Section
+from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK
 
-HOURS_PER_DAY, HOURS_PER_WEEK = 24, 168
 WEEK = range(HOURS_PER_WEEK)
 """Hour 0 begins at midnight on Monday."""
 USUAL_LEVELS = 5  # Each further one takes as long to plan as the last, and saves less.
 MOST_LEVELS = 24
+USUAL_ZONE = "UTC"
 PROFILE_FORMS = "give 24 rates from midnight, 168 from midnight on Monday, or {file: rates.csv}"
 
 
@@ -33,9 +36,15 @@ def _has_a_peak(rates: tuple[float, ...]) -> tuple[float, ...]:
     return rates
 
 
+@cache
+def _zones() -> list[str]:
+    return sorted(available_timezones())
+
+
 def _known_zone(name: str) -> str:
-    if name not in (zones := available_timezones()):
-        fix = suggest(name, sorted(zones))
+    """Listing the zones opens hundreds of files, which the default does without."""
+    if name != USUAL_ZONE and name not in _zones():
+        fix = suggest(name, _zones())
         raise BadValueError(f"{quote(name)} is not a time zone such as Europe/Paris", fix)
     return name
 
@@ -46,8 +55,17 @@ HourlyRates = Annotated[
 TimeZone = Annotated[Name, AfterValidator(_known_zone)]
 
 
+class ProfileFile(Section):
+    """A band's `profile` as a file, which `loading` replaces with its rates."""
+
+    file: str
+    column: Name | None = None
+    sheet: Name | None = None
+    decimal_mark: Mark | None = None
+
+
 class Day(Section):
-    time_zone: TimeZone = "UTC"
+    time_zone: TimeZone = USUAL_ZONE
     """That of the profiles' hours, such as `Europe/Paris`. The exported schedule runs in it."""
     levels: Annotated[PositiveCount, Field(le=MOST_LEVELS)] = USUAL_LEVELS
     """The most levels that the hours are grouped into. More follow the profiles more closely, and

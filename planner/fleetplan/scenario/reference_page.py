@@ -8,12 +8,8 @@ from fleetplan.scenario.defaults import KEYS_FILLED_IF_LONE
 from fleetplan.scenario.refused_keys import NOT_MODELLED
 from fleetplan.scenario.schema import Scenario
 
-GIVEN_BY_NAME = (
-    "Model",
-    "Profile",
-    "TraceFacts",
-    "Defaults",
-)  # filled in on loading, so not worth a table
+# Nobody writes these sections, so they get no table.
+FILLED_IN_ON_LOADING = ("Model", "Profile", "TraceFacts", "Defaults", "ActualPeak")
 KINDS = {"string": "text", "integer": "whole number", "number": "number", "boolean": "true, false"}
 INTRODUCTION = f"""\
 # Scenario reference
@@ -48,7 +44,7 @@ def _sections(path: str, section: Any, definitions: Any, seen: set[str]) -> Iter
     yield ""
     for key, field in section["properties"].items():
         name = _section_name(field)
-        if name and name not in (*seen, *GIVEN_BY_NAME):
+        if name and name not in (*seen, *FILLED_IN_ON_LOADING):
             seen.add(name)
             yield from _sections(f"{path}.{key}".lstrip("."), definitions[name], definitions, seen)
 

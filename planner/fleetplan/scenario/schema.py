@@ -10,13 +10,14 @@ from fleetplan.catalog.features import Feature, has_feature
 from fleetplan.catalog.model_names import NamedModel
 from fleetplan.catalog.own_gpus import OwnGpu, gpu_name
 from fleetplan.catalog.precision import known_precision
+from fleetplan.catalog.rentals import is_usd
 from fleetplan.inputs.quantities import Name, OneOrMore, PositiveCount, Quarter, Ratio, read_count
 from fleetplan.inputs.refusal import BadValueError, Finding, FindingsError
 from fleetplan.inputs.section import Section
 from fleetplan.inputs.text import known_name, name_key
 from fleetplan.scenario import limits
 from fleetplan.scenario.bands import WAITING_PRIORITY, Band
-from fleetplan.scenario.defaults import PRICE, Defaults, has_supply, is_usd, with_defaults
+from fleetplan.scenario.defaults import PRICE, Defaults, has_supply, with_defaults
 from fleetplan.scenario.forecast import Forecast
 from fleetplan.scenario.futures import Future
 from fleetplan.scenario.nodes import MOST_GPUS_PER_NODE, NodeType

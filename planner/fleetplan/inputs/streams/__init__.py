@@ -5,6 +5,6 @@ tables, which knows titles, totals and gaps, and can name the line of a fault.
 """
 
 from fleetplan.inputs.streams.blocks import Block, Stream
-from fleetplan.inputs.streams.opening import open_stream
+from fleetplan.inputs.streams.formats import open_stream
 
 __all__ = ["Block", "Stream", "open_stream"]

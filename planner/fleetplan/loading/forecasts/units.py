@@ -8,6 +8,7 @@ from fleetplan.inputs.refusal import quote
 from fleetplan.loading.forecasts.claims import Claim, Text, claims_of
 from fleetplan.scenario.demand import SEATS_REASON, UNITS_FIX
 from fleetplan.unit_words import SECONDS_IN
+from fleetplan.units import MONTHS_PER_QUARTER
 
 ASPECTS = ("counted", "per", "level", "scale")
 SHORT_TIMES = ("second", "minute")  # A rate over one of these is a peak unless it says otherwise.
@@ -35,7 +36,7 @@ class Reading(NamedTuple):
 def read_unit(
     of_figure: Sequence[Claim], shared: Sequence[Claim], fallback: str | None, rhythm: str
 ) -> Reading:
-    """`own` are of the figure's row, column and cell, and `shared` of the whole table.
+    """`of_figure` are the claims of its row, column and cell, and `shared` those of the table.
 
     `fallback` is `forecast.unit`, and `rhythm` is how often the table has a figure.
     """
@@ -163,5 +164,7 @@ def factor(reading: Reading, days_per_month: Fraction) -> Fraction:
     if reading.per is None:
         return scale
     month_s = days_per_month * SECONDS_IN["day"]
-    seconds = {"month": month_s, "quarter": 3 * month_s}.get(reading.per, SECONDS_IN[reading.per])
+    seconds = {"month": month_s, "quarter": MONTHS_PER_QUARTER * month_s}.get(
+        reading.per, SECONDS_IN[reading.per]
+    )
     return scale * SECONDS_IN["second" if reading.key.endswith("_rps") else "day"] / seconds

@@ -4,9 +4,9 @@ import re
 
 from fleetplan.inputs.refusal import BadValueError, quote
 from fleetplan.scenario.clock import WEEKDAYS
-from fleetplan.units import HOURS_PER_DAY
+from fleetplan.units import HOURS_PER_DAY, MINUTES_PER_HOUR
 
-MINUTES_PER_HOUR, NOON = 60, 12
+NOON = 12
 LEAST_DAY_LETTERS = 2
 
 _CLOCK = r"(\d{1,2})(?:[:h](\d\d)?(?::\d\d)?)? ?(am|pm)?"

@@ -8,23 +8,27 @@ from pydantic import ValidationError
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.numbers import is_number
-from fleetplan.loading.profiles.reader import ProfileFile, read_profile
 from fleetplan.loading.references import written_bands
-from fleetplan.scenario.profiles import Day
+from fleetplan.scenario.profiles import USUAL_ZONE, Day, ProfileFile
 
 
 def inline_profiles(document: Document) -> None:
-    day = Day()
-    with suppress(ValidationError):  # It is reported when the whole scenario is checked.
-        day = Day.model_validate(document.values.get("day") or {})
     for path, band in written_bands(document):
         if source := _source(band.get("profile")):
+            from fleetplan.loading.profiles.reader import read_profile  # Few scenarios need it.
+
             with document.reading((*path, "profile")):
                 options = _checked(source)
                 name = str(band.get("name", ""))
                 band["profile"] = read_profile(
-                    document.locate(options.file), options, name, day.time_zone
+                    document.locate(options.file), options, name, _time_zone(document)
                 )
+
+
+def _time_zone(document: Document) -> str:
+    with suppress(ValidationError):  # It is reported when the whole scenario is checked.
+        return Day.model_validate(document.values.get("day") or {}).time_zone
+    return USUAL_ZONE
 
 
 def _source(given: object) -> dict[str, Any] | None:

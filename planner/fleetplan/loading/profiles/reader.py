@@ -11,27 +11,19 @@ from statistics import median
 from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.grids import ExactNumber, read_grids
 from fleetplan.inputs.numbers import Mark, is_number, parse_number
-from fleetplan.inputs.quantities import Name
 from fleetplan.inputs.refusal import BadValueError, quote
-from fleetplan.inputs.section import Section
 from fleetplan.inputs.tables import choose_grid, decimal_marks, is_total
 from fleetplan.inputs.text import name_key
 from fleetplan.loading.profiles.clock_words import is_weekday, read_weekday
 from fleetplan.loading.profiles.columns import Column, columns_of
 from fleetplan.loading.profiles.times import Recorded, tells_time, times_of
 from fleetplan.scenario.clock import DAYS, hours_text
+from fleetplan.scenario.profiles import ProfileFile
 from fleetplan.traffic.profiles import hourly_profile, is_a_day_or_more
 from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_HOUR
 
 GAP_WORDS = ("", "nan", "null", "none", "undefined", "n/a", "#n/a", "-")
 LENGTH_FIX = "give 24 rates from midnight or 168 from midnight on Monday, or add a column of times"
-
-
-class ProfileFile(Section):
-    file: str
-    column: Name | None = None
-    sheet: Name | None = None
-    decimal_mark: Mark | None = None
 
 
 def read_profile(path: Path, source: ProfileFile, band: str, time_zone: str) -> list[float]:

@@ -15,14 +15,23 @@ from fleetplan.inputs.refusal import BadValueError, quote
 from fleetplan.loading.profiles import clock_words as words
 from fleetplan.loading.profiles.columns import Column
 from fleetplan.traffic.profiles import A_MONDAY_S
-from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_HOUR
+from fleetplan.units import (
+    HOURS_PER_DAY,
+    HOURS_PER_WEEK,
+    S_PER_MS,
+    S_PER_NS,
+    S_PER_US,
+    SECONDS_PER_HOUR,
+    SECONDS_PER_MINUTE,
+)
 
-EPOCHS_S = (1e9, 4e9)  # 2001 to 2096
-EPOCH_UNITS_S = (1, 1e-3, 1e-6, 1e-9)
+EARLIEST_UNIX_S = 1e9  # in 2001
+LATEST_UNIX_S = 4e9  # in 2096
+UNIX_UNITS_S = (1, S_PER_MS, S_PER_US, S_PER_NS)
 _HOUR_KEY = re.compile(r"(\w+_)?(?<!per_)(h|hr|hours?|stunde|heure|hora)(_of_\w+|_utc|_local)?")
 _TIME_KEY = re.compile(r"(\w+_)?(t|ts|time|timestamp|date|datetime|start|epoch|offset)(_\w+)?")
 _DAY_KEY = re.compile(r"day|weekday|dow|day_of_(the_)?week")
-_UNIT_KEYS_S = {"s|secs?|seconds?": 1, "ms": 1e-3, "mins?|minutes?": 60}
+_UNIT_KEYS_S = {"s|secs?|seconds?": 1, "ms": S_PER_MS, "mins?|minutes?": SECONDS_PER_MINUTE}
 _RATE_KEY = re.compile(r"(\w+_)?(per|rate|rps|qps|req|requests?|tokens|users|load|peak)(_\w+)?")
 _ZONED = re.compile(r".*(z|utc|gmt|:\d\d(\.\d+)? ?(utc|gmt)? ?[-+]\d\d:?(\d\d)?)", re.IGNORECASE)
 
@@ -90,8 +99,8 @@ def _undated(column: Column, time_zone: str) -> Recorded | list[float]:
     if not column.is_mostly(is_number):
         return column.read(words.read_hours)
     numbers = column.read(partial(_read_offset, column.mark))
-    for unit_s in EPOCH_UNITS_S:
-        if all(EPOCHS_S[0] <= number * unit_s < EPOCHS_S[1] for number in numbers):
+    for unit_s in UNIX_UNITS_S:
+        if all(EARLIEST_UNIX_S <= number * unit_s < LATEST_UNIX_S for number in numbers):
             return Recorded([number * unit_s for number in numbers], time_zone)
     if not (stated_s := _unit_s(column)) and all(map(is_day_number, numbers)):
         raise InputError(column.problem("holds a spreadsheet's day numbers", DAY_NUMBER_FIX))
@@ -104,7 +113,7 @@ def _undated(column: Column, time_zone: str) -> Recorded | list[float]:
         fix = "end its heading in _s, _ms, _minutes or _hours"
         raise InputError(column.problem("does not say the unit of its times", fix))
     times_s = [A_MONDAY_S + number * (stated_s or SECONDS_PER_HOUR) for number in numbers]
-    if max(times_s) >= EPOCHS_S[1]:
+    if max(times_s) >= LATEST_UNIX_S:
         raise InputError(column.problem("has a time that is decades off", "check its unit"))
     return Recorded(times_s, "UTC")
 

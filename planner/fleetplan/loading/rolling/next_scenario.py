@@ -10,10 +10,10 @@ from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.section import Section
 from fleetplan.loading.defaults import apply_over_defaults
 from fleetplan.loading.forecasts.inlining import READING_KEYS
-from fleetplan.loading.rolling.advance import advanced
 from fleetplan.loading.rolling.earlier_plan import EarlierPlan
-from fleetplan.loading.rolling.in_hand import order_words, orders_placed, retired
-from fleetplan.loading.rolling.scenario_file import ScenarioFile
+from fleetplan.loading.rolling.holdings import order_words, orders_placed, retired
+from fleetplan.loading.rolling.later_quarter import advanced
+from fleetplan.loading.rolling.scenario_file import scenario_files
 from fleetplan.loading.scenarios import resolve, revise_scenario, values_of
 from fleetplan.saving.guard import save
 from fleetplan.scenario import Band, NodeType, Scenario, first_quarter, period_index
@@ -45,8 +45,7 @@ def write_next_scenario(
     overrides = _keeping_dates(moved, overrides)
     scenario = _checked(moved, overrides)
     folders = [target.parent, Path(), *(source.parents if source else ())]
-    written = ScenarioFile(target, folders)
-    written.compose(scenario, _forecast_files(moved, overrides))
+    written = scenario_files(scenario, _forecast_files(moved, overrides), target, folders)
     save(target.parent, written.files, [source] if source else [])
     old_types = plan.scenario.node_types
     return Roll(
@@ -56,7 +55,7 @@ def write_next_scenario(
         placed=[
             order_words(t, order) for t in old_types for order in orders_placed(plan, t, quarter)
         ],
-        notes=[*_notes(plan.scenario, scenario, overrides), *dict.fromkeys(written.notes)],
+        notes=[*_notes(plan.scenario, scenario, overrides), *written.notes],
     )
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 
 from fleetplan.loading.rolling.earlier_plan import EarlierPlan, earlier_plans
-from fleetplan.loading.rolling.in_hand import (
+from fleetplan.loading.rolling.holdings import (
     holdings_kept,
     order_words,
     orders_placed,
@@ -95,11 +95,7 @@ def _holding_too(
     kinds = {offer.name: offer.kind for offer in new.all_offers}
     offers = [o for o in old.offers if any(order.offer == o.name for order in orders)]
     clashing = {offer.name for offer in offers if kinds.get(offer.name, offer.kind) != offer.kind}
-    closed = [
-        offer.model_copy(update={"max_nodes": 0, "changes": ()})
-        for offer in offers
-        if offer.name not in kinds
-    ]
+    closed = [offer.closed() for offer in offers if offer.name not in kinds]
     added = [order for order in orders if order.offer not in clashing]
     notes = []
     if added:

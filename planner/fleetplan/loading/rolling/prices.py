@@ -3,8 +3,8 @@
 from typing import Any
 
 from fleetplan.scenario import Offer, Scenario, period_index
-from fleetplan.scenario.offers import PRICE_KEYS, Price
-from fleetplan.units import QUARTERS_PER_YEAR
+from fleetplan.scenario.holdings import terms_in
+from fleetplan.scenario.offers import PRICE_KEYS
 
 DIGITS = 9  # significant ones: a cent in a million, and still a figure that can be read
 
@@ -15,15 +15,8 @@ def rounded(figure: float) -> float:
 
 def offer_in(scenario: Scenario, offer: Offer, quarter: int) -> Offer:
     """With that quarter's price and supply as its own, and only the changes that are to come."""
-    dated = [(period_index(scenario, change.period), change) for change in offer.changes]
-    terms: Price = offer
-    stated_in, max_nodes = 0, offer.max_nodes
-    for since, change in sorted(dated, key=lambda pair: pair[0]):
-        if since <= quarter and change.stated_prices():
-            terms, stated_in = change, since
-        if since <= quarter and change.max_nodes is not None:
-            max_nodes = change.max_nodes
-    drift = (1 + offer.price_change_per_year) ** ((quarter - stated_in) / QUARTERS_PER_YEAR)
+    terms, drift, max_nodes = terms_in(scenario, offer, quarter)
+    to_come = (c for c in offer.changes if period_index(scenario, c.period) > quarter)
     prices = {key: rounded(drift * getattr(terms, key)) for key in terms.stated_prices()}
     return offer.model_copy(
         update={
@@ -32,7 +25,7 @@ def offer_in(scenario: Scenario, offer: Offer, quarter: int) -> Offer:
             "upfront_per_node": rounded(drift * offer.upfront_per_node),
             "resale_per_node": min(offer.resale_per_node, *prices.values()),
             "max_nodes": max_nodes,
-            "changes": tuple(change for since, change in dated if since > quarter),
+            "changes": tuple(to_come),
         }
     )
 

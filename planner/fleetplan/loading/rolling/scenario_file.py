@@ -1,14 +1,13 @@
 """A scenario as a file that a person will edit, which names other files from its own folder."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from fleetplan.catalog import Model, Profile, find_model
+from fleetplan.catalog import Model, find_model
 from fleetplan.catalog.profile import profile_text
 from fleetplan.errors import InputError
 from fleetplan.loading.rolling.short_form import short_form
@@ -26,75 +25,86 @@ COMMENTS = {
 }
 
 
-@dataclass
-class ScenarioFile:
-    target: Path
-    model_folders: Sequence[Path]
-    """Where a model's config may be. A plan holds only the path that its scenario gave."""
-    files: dict[str, tuple[Kind, str | bytes]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+Values = dict[str, Any]
 
-    def compose(self, scenario: Scenario, forecast_files: dict[str, Any]) -> None:
-        """`forecast_files` are the forecast's keys that name files, in place of what they hold."""
-        values = {"version": scenario.version} | short_form(scenario)
-        values["model"] = self._model(scenario.model)
-        if (speculative := scenario.engine.speculative) and speculative.model:
-            values["engine"]["speculative"]["model"] = self._model(speculative.model)
-        for band, written in zip(scenario.bands, values["bands"], strict=True):
-            if band.model:
-                written["model"] = self._model(band.model)
-            if band.trace:
-                written["trace"] = self._named_from_here(written["trace"])
-        if scenario.engine.profile:
-            values["engine"]["profile"] = self._profile(scenario.engine.profile)
-        if scenario.current_fleet:
-            values["current_fleet"] = self._path(scenario.current_fleet)
-        values["forecast"] = self._forecast(values.pop("forecast"), forecast_files)
-        self.files[self.target.name] = ROLLED, sealed(yaml_text(values, COMMENTS), "roll")
 
-    def _forecast(self, values: dict[str, Any], files: dict[str, Any]) -> dict[str, Any]:
-        left_out = ("notes", "actuals", "table") if "file" in files else ("notes", "actuals")
-        values = {key: value for key, value in values.items() if key not in left_out} | files
-        if "actuals" in values:
-            values["actuals"] = self._named_from_here(values["actuals"])
-        return values | ({"file": self._path(values["file"])} if "file" in values else {})
+class ScenarioFiles(NamedTuple):
+    files: dict[str, tuple[Kind, str | bytes]]
+    """By their names in the scenario's folder."""
+    notes: list[str]
 
-    def _named_from_here(self, source: str | dict[str, Any]) -> str | dict[str, Any]:
-        if isinstance(source, str):
-            return self._path(source)
-        return source | {"file": self._path(source["file"])}
 
-    def _path(self, file: str | Path) -> str:
-        path = os.path.realpath(os.path.expanduser(file))  # noqa: PTH111 (pathlib may raise)
-        with suppress(ValueError):  # No relative path leads to another drive.
-            path = os.path.relpath(path, self.target.parent.resolve())
-        if not os.path.exists(self.target.parent.resolve() / path) and not os.path.exists(file):  # noqa: PTH110
-            self.notes.append(f"{Path(path).name} is not where the plan says; mend its path")
-        return Path(path).as_posix()
+def scenario_files(
+    scenario: Scenario, forecast_files: Values, target: Path, model_folders: Sequence[Path]
+) -> ScenarioFiles:
+    """`forecast_files` are the forecast's keys that name files, in place of what they hold.
 
-    def _model(self, model: Model) -> str | dict[str, Any]:
-        """By its path or name, if that gives the same model; else by its shape."""
-        paths = [folder / model.name for folder in self.model_folders]
-        local = [str(path.absolute()) for path in paths if os.path.exists(path)]  # noqa: PTH110
-        for name in dict.fromkeys([*local, model.name]):
-            with suppress(InputError):
-                found = find_model(name, self.target.parent)
-                if found.model_copy(update={"name": model.name}) == model:
-                    return (
-                        f"./{self._path(name)}".replace("./../", "../", 1)
-                        if name in local
-                        else name
-                    )
-        self.notes.append(
-            f"No model as the plan has it is found under {model.name}, so its shape is written out"
-        )
-        return model.model_dump(mode="json", exclude_defaults=True)
+    A model's config is looked for in `model_folders`, since a plan holds only the path as written.
+    """
+    values = {"version": scenario.version} | short_form(scenario)
+    values["forecast"] = _forecast(values.pop("forecast"), forecast_files)
+    files, notes = dict[str, tuple[Kind, str | bytes]](), list[str]()
+    for section, model in _models(scenario, values):
+        name = _model_name(model, target.parent, model_folders)
+        section["model"] = name or model.model_dump(mode="json", exclude_defaults=True)
+        if not name:
+            message = f"No model as the plan has it is found under {model.name}"
+            notes.append(f"{message}, so its shape is written out")
+    for section, key in _paths(values):
+        if not os.path.exists(os.path.expanduser(section[key])):  # noqa: PTH110, PTH111
+            notes.append(f"{Path(section[key]).name} is not where the plan says; mend its path")
+        section[key] = _path_from(target.parent, section[key])
+    if scenario.engine.profile:  # A plan holds the profile, and not the name of its file.
+        text = profile_text(scenario.engine.profile, "roll")
+        choices = (target.with_name(f"profile-{number}.yaml") for number in count(1))
+        name = values["engine"]["profile"] = unused_name(choices, text.encode()).name
+        files[name] = ROLLED_PROFILE, text
+        notes.append(f"The plan's calibrated profile is saved beside it, as {name}")
+    files[target.name] = ROLLED, sealed(yaml_text(values, COMMENTS), "roll")
+    return ScenarioFiles(files, list(dict.fromkeys(notes)))
 
-    def _profile(self, profile: Profile) -> str:
-        """A plan holds its profile and not the file's name, so it gets a file of its own."""
-        text = profile_text(profile, "roll")
-        names = (self.target.with_name(f"profile-{number}.yaml") for number in count(1))
-        name = unused_name(names, text.encode()).name
-        self.files[name] = ROLLED_PROFILE, text
-        self.notes.append(f"The plan's calibrated profile is saved beside it, as {name}")
-        return name
+
+def _forecast(values: Values, files: Values) -> Values:
+    left_out = ("notes", "actuals", "table") if "file" in files else ("notes", "actuals")
+    return {key: value for key, value in values.items() if key not in left_out} | files
+
+
+def _models(scenario: Scenario, values: Values) -> Iterator[tuple[Values, Model]]:
+    """Each model, with the section that names it."""
+    yield values, scenario.model
+    if (speculative := scenario.engine.speculative) and speculative.model:
+        yield values["engine"]["speculative"], speculative.model
+    for band, section in zip(scenario.bands, values["bands"], strict=True):
+        if band.model:
+            yield section, band.model
+
+
+def _paths(values: Values) -> Iterator[tuple[Values, str]]:
+    """The section and key of each path."""
+    places = [(band, "trace") for band in values["bands"]]
+    places += [(values["forecast"], "file"), (values["forecast"], "actuals")]
+    for section, key in (*places, (values, "current_fleet")):
+        if key in section:
+            yield (section[key], "file") if isinstance(section[key], dict) else (section, key)
+
+
+def _path_from(folder: Path, file: str) -> str:
+    path = os.path.realpath(os.path.expanduser(file))  # noqa: PTH111 (pathlib may raise)
+    with suppress(ValueError):  # No relative path leads to another drive.
+        path = os.path.relpath(path, folder.resolve())
+    return Path(path).as_posix()
+
+
+def _model_name(model: Model, folder: Path, model_folders: Sequence[Path]) -> str | None:
+    """A path or a name that gives the same model, if there is one."""
+    paths = [base / model.name for base in model_folders]
+    local = [str(path.absolute()) for path in paths if os.path.exists(path)]  # noqa: PTH110
+    for name in dict.fromkeys([*local, model.name]):
+        with suppress(InputError):
+            if find_model(name, folder).model_copy(update={"name": model.name}) != model:
+                continue
+            if name not in local:
+                return name
+            path = _path_from(folder, name)
+            return path if path.startswith("../") else f"./{path}"
+    return None

@@ -53,7 +53,7 @@ def futures_are_whole(scenario: Scenario) -> Iterator[Finding]:
         fix = f"add the forecast as written: {{name: {BASE}, probability: ...}}"
         yield ("futures",), f"none is named {BASE}", fix
     for index, future in enumerate(scenario.futures):
-        if future.is_base and (future.demand_factor != 1 or future.extra_growth_per_quarter):
+        if future.is_base and future.scales_the_base:
             message = "is the forecast as written, so it has no factor or extra growth"
             yield ("futures", index), message, "change the forecast instead"
         if future.is_base and not future.probability:

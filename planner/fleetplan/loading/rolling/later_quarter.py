@@ -1,7 +1,7 @@
 """A plan's scenario as of a later quarter, with the same demand and prices in each quarter left."""
 
 from fleetplan.loading.rolling.earlier_plan import EarlierPlan
-from fleetplan.loading.rolling.in_hand import holdings_kept, orders_placed
+from fleetplan.loading.rolling.holdings import holdings_kept, orders_placed
 from fleetplan.loading.rolling.prices import offer_in, rounded
 from fleetplan.scenario import Band, Finance, Forecast, Future, NodeType, Scenario, period_index
 from fleetplan.scenario.demand import MEAN_UNITS, PEAK_UNITS, UNITS
@@ -35,7 +35,7 @@ def _band(scenario: Scenario, band: Band, passed: int) -> Band:
     forecast = scenario.forecast or Forecast()
     if forecast.rows_of(band.name):
         return _with_its_proportion(scenario, band, passed)
-    growth = next(f for f in (band.quarterly_factor, forecast.quarterly_factor, 1) if f is not None)
+    growth = forecast.growth_of(band)
     if growth == 1:
         return band
     rates = {unit: getattr(band, unit) for unit in band.stated_units(UNITS)}

@@ -1,8 +1,8 @@
-"""What the commands share: exit codes, options and the two output streams."""
+"""What a command prints, and its exit codes."""
 
 import json
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
@@ -18,17 +18,6 @@ EXIT_BAD_INPUT = 2
 EXIT_ANSWER_IS_NO = 3
 EXIT_INTERRUPTED = 130
 
-GPU_HELP = "A name from `fleetplan catalog`, or a YAML file with your own card."
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-Overrides = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="KEY=VALUE",
-        help="Override the scenario, as in bands.chat.peak_rps=30. Repeatable.",
-    ),
-]
-
 
 def print_json(document: object) -> None:
     typer.echo(json.dumps(document, indent=2, allow_nan=False))
@@ -42,8 +31,8 @@ def answer(
     result: Result,
     as_json: bool,
     show: Callable[[Result], None],
-    warnings: Iterable[str],
-    is_yes: bool,
+    warnings: Iterable[str] = (),
+    is_yes: bool = True,
 ) -> None:
     """Print a result and its warnings, and exit with 3 if the answer is no."""
     if as_json:

@@ -23,7 +23,8 @@ from fleetplan.inputs.text import name_key, open_binary
 from fleetplan.units import MIB
 
 PARQUET_BLOCK_ROWS = 250_000
-GZIP_MAGIC, PARQUET_MAGIC = b"\x1f\x8b", b"PAR1"
+GZIP_MAGIC = b"\x1f\x8b"
+PARQUET_MAGIC = b"PAR1"
 JSON_START = re.compile(r"\s*((#|//|```).*\n\s*)?(\{|\[\s*[{\]])")  # A remark may come first.
 
 
@@ -51,7 +52,7 @@ def _peek(file: Any, size: int) -> bytes:
 def _stream(file: Any, path: Path, is_header: HeaderTest, share: Callable[[], float]) -> Stream:
     start = _peek(file, len(PARQUET_MAGIC))
     if start.startswith(PARQUET_MAGIC):
-        return parquet_stream(file, share)
+        return _parquet_stream(file, share)
     if start.startswith(ZIP_MAGIC):
         return _workbook_stream(path, is_header)
     text = LongText(file, str(path))
@@ -60,7 +61,7 @@ def _stream(file: Any, path: Path, is_header: HeaderTest, share: Callable[[], fl
     return csv_stream(text, is_header, share)
 
 
-def parquet_stream(file: Any, share: Callable[[], float]) -> Stream:
+def _parquet_stream(file: Any, share: Callable[[], float]) -> Stream:
     parquet = pyarrow.parquet.ParquetFile(file, buffer_size=MIB, pre_buffer=False)
     top = flat(
         pa.Table.from_batches(list(islice(parquet.iter_batches(1), 1)), parquet.schema_arrow)

@@ -12,12 +12,13 @@ from threading import Thread
 
 import typer
 
-from fleetplan.cli.common import EXIT_BAD_INPUT, EXIT_FAULT, EXIT_INTERRUPTED
+from fleetplan.cli.output import EXIT_BAD_INPUT, EXIT_FAULT, EXIT_INTERRUPTED
 from fleetplan.cli.streams import prepare_streams
 from fleetplan.errors import InputError
 from fleetplan.files import WRITING
 
 SHOW_CURSOR = "\x1b[?25h"  # a progress bar hides it
+STDERR = 2  # its file descriptor
 POLL_S = 0.2  # on Windows, only a wait that times out notices Ctrl-C
 OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's own is 700
 SWITCH_INTERVAL_S = 0.0002  # Python's own 5 ms keeps a simulating thread waiting after each run
@@ -70,6 +71,7 @@ def _run_interruptibly(command: Callable[[], object]) -> None:
 def _stop(*_: object) -> None:
     """A handler, since a KeyboardInterrupt inside `threading` can leave its locks broken."""
     with WRITING:
+        cursor = SHOW_CURSOR if os.isatty(STDERR) else ""
         with suppress(OSError):
-            os.write(2, f"{SHOW_CURSOR * os.isatty(2)}\nStopped.\n".encode())
+            os.write(STDERR, f"{cursor}\nStopped.\n".encode())
         os._exit(EXIT_INTERRUPTED)

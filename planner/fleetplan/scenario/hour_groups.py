@@ -16,7 +16,8 @@ Shares = tuple[float, ...]  # of each band's peak
 
 # Work is weighed by this power of itself. The busiest level sets the nodes that are held all day,
 # so its error counts for more; and for nearly all, where no node is paid by the hour.
-HOURLY_POWER, BASE_ONLY_POWER = 2, 8
+HOURLY_POWER = 2
+BASE_ONLY_POWER = 8
 
 
 class Group(NamedTuple):

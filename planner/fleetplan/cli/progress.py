@@ -1,14 +1,13 @@
-"""The options and the progress bar of every command that simulates."""
+"""The progress that a command shows on standard error while it simulates."""
 
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import StrEnum
-from pathlib import Path
+from functools import cache
 from threading import Event, Thread
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -18,47 +17,14 @@ if TYPE_CHECKING:
     from fleetplan.runtime.resources import Options
 
 SECONDS_BETWEEN_LINES = 10
+COMPILING = "Compiling the simulator, which takes about half a minute. Later runs skip this."
 
 ShowProgress = Callable[[str, float], None]
 
 
-class SolverName(StrEnum):
-    highs = "highs"
-    cbc = "cbc"
-
-
-Solver = Annotated[SolverName, typer.Option(case_sensitive=False, help="The MILP solver.")]
-TimeLimit = Annotated[
-    float | None,
-    typer.Option(
-        metavar="SECONDS",
-        help="Stop looking for a cheaper fleet after this long; 600 if left out. "
-        "A first fleet is always found and replayed.",
-    ),
-]
-Gap = Annotated[
-    float | None,
-    typer.Option(metavar="SHARE", help="Stop this near to the lower bound; from 0 to 0.5."),
-]
-Threads = Annotated[int | None, typer.Option(help="Cores to use. Results do not depend on it.")]
-NoCache = Annotated[
-    bool, typer.Option("--no-cache", help="Neither read nor keep simulated results.")
-]
-PeriodName = Annotated[
-    str | None, typer.Option("--period", metavar="QUARTER", help="As in 2027Q3.")
-]
-Source = Annotated[
-    Path, typer.Argument(metavar="PLAN|SCENARIO", help="A plan.json, or a scenario.")
-]
-FleetPath = Annotated[
-    Path | None, typer.Option("--fleet", metavar="FILE", help="Pools, and perhaps their placement.")
-]
-Seed = Annotated[int, typer.Option(help="Of the replay. None is a seed that the planner uses.")]
-
-
 @contextmanager
 def searching(no_cache: bool = False, **given: Any) -> Iterator["Options"]:
-    """Options with those given, and their progress on standard error while they are in use."""
+    """Yields the `Options` of a search, and shows its progress until the block ends."""
     from fleetplan.runtime.resources import Options
 
     with _progress_bar() if sys.stderr.isatty() else _progress_lines() as show:
@@ -92,3 +58,21 @@ def _progress_lines() -> Iterator[ShowProgress]:
         yield lambda stage, done: latest.append(f"{stage}: {done:.0%}")
     finally:
         ended.set()
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Says once why the run is slow, if numba finds no machine code from an earlier one."""
+    from numba.core import event
+
+    announce = cache(lambda: typer.echo(COMPILING, err=True))
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            announce()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,4 +1,4 @@
-"""What `--set` must carry over or replace, so that the other keys mean what they meant."""
+"""Keys whose meaning rests on another, and which `--set` must carry over or replace with it."""
 
 from contextlib import suppress
 from typing import Any
@@ -11,7 +11,8 @@ from fleetplan.inputs.documents import Document
 from fleetplan.loading.changes import Change
 from fleetplan.scenario.quality import with_16_bit_score
 
-GAP, SPEED = "tpot_ms", "tokens_per_second"
+GAP = "tpot_ms"
+SPEED = "tokens_per_second"
 
 
 def with_scores(new: Any, old: Any) -> list[Any]:
