@@ -9,7 +9,7 @@ from fleetplan.deployment.acceptance import judge
 from fleetplan.deployment.results import Result
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.errors import InputError
-from fleetplan.operations.subject import Question, subject_of
+from fleetplan.operations.envelope_subject import EnvelopeOptions, subject_of
 from made_days import OFFICE, a_day
 from made_plans import changed
 from small_fleets import small_scenario
@@ -65,7 +65,7 @@ def test_an_envelope_is_of_the_pool_that_takes_the_bands_peak():
     [band] = plan.periods[0].pools[0].bands
     later = with_night(plan, demand_rps=plan.periods[0].demand_rps | {band: 1e3})
     for own, tp in ((plan, 1), (later, 2)):
-        assert subject_of(own.scenario, own, Question(band=band), {}).config.replica.tp == tp
+        assert subject_of(own.scenario, own, EnvelopeOptions(band=band), {}).config.replica.tp == tp
 
 
 @pytest.mark.parametrize(("share_of_limit", "level", "alive"), [(0.01, 0, 12), (0.999, 1, 4)])

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, strategies as st
 
 from fleetplan.simulation import make_requests, run_open_loop
-from fleetplan.simulation.timeline import Outage, forget_prefixes, run_timeline
+from fleetplan.simulation.routed_pool import NO_REQUESTS
+from fleetplan.simulation.timeline import Crowd, Outage, run_timeline
 from naive_scheduler import NaiveEngine, NaivePool, Sequence, toy_server
+from user_loads import load_of
 
 EDGES_S = np.arange(-4.0, 9)
 
@@ -115,6 +117,17 @@ def test_lost_prefixes_are_computed_again_up_to_what_the_lost_cache_held():
     requests = make_requests(np.arange(-100.0, 1000), 100, 1)
     requests["cached_tokens"], requests["shared_tokens"] = 60, 10
     server = toy_server(blocks=250)  # 1,000 tokens: 20 prompts' own hits of 50
-    forget_prefixes(server, 4, requests, Outage(range(1), 0, 10, rejoins_s=500), seed=0)
+    drain = Outage(range(1), 100, 10, rejoins_s=500)
+    requests = run_timeline(server, 4, requests, [drain], EDGES_S).run.requests
     cold_s = requests["arrival_s"][requests["cached_tokens"] == 10]
     assert np.histogram(cold_s, [-100, 10, 200, 500, 700, 1000])[0].tolist() == [0, 20, 0, 20, 0]
+
+
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_users_compute_as_much_again_for_each_round_of_an_upgrade(rounds):
+    """One round's replica rejoins as the next one's closes, and both caches are to be filled."""
+    load = load_of(40, input_tokens=100, output_tokens=1, prefix_hit_rate=0.5)
+    drains = [Outage(range(n, n + 1), 60 * n + 30, 60 * n, 60 * n + 60) for n in range(rounds)]
+    server, crowd = toy_server(blocks=250), Crowd(load, -10, 200)
+    served = run_timeline(server, 4, NO_REQUESTS, drains, EDGES_S, crowd=crowd).run.requests
+    assert (served["cached_tokens"] == 0).sum() == 2 * rounds * 20

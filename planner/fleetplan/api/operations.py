@@ -10,11 +10,11 @@ from fleetplan.inputs.arguments import require_count
 from fleetplan.inputs.options import read_options
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.operations.drill import drill_fleet
+from fleetplan.operations.drill_hour import at_hour
 from fleetplan.operations.drill_result import Drill
 from fleetplan.operations.envelope import Envelope, map_envelope
+from fleetplan.operations.envelope_subject import EnvelopeOptions, scenario_for, subject_of
 from fleetplan.operations.events import read_event
-from fleetplan.operations.hours import at_hour
-from fleetplan.operations.subject import Question, scenario_for, subject_of
 from fleetplan.plans.detection import detection_problems
 from fleetplan.plans.plan import Plan
 from fleetplan.replay.fleet import start_fleet
@@ -80,7 +80,7 @@ def envelope(
     `band`, `node_type`, `precision`, `tp`, `pp` and `ep` choose the replica. `input_tokens` and
     `rps` are lists, and `output_tokens` replaces the band's replies.
     """
-    question = read_options(Question, "envelope", **asked)
+    question = read_options(EnvelopeOptions, "envelope", **asked)
     if source is None:
         if not (model and gpu):
             fix = "name a plan or a scenario, or give --model and --gpu"

@@ -8,18 +8,19 @@ from fleetplan.capacities.candidates import Candidates
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.operations.drill_result import Drill, DrilledPool
-from fleetplan.operations.events import Event, Script, fewest_serving, script_of
-from fleetplan.operations.recovery import Steady, drilled_band, latest
-from fleetplan.operations.rehearsal import rehearse
-from fleetplan.operations.staging import Clock, Stage, stage_of
+from fleetplan.operations.drill_runs import run_drill
+from fleetplan.operations.drill_setup import Clock, PoolDrill, pool_drill
+from fleetplan.operations.events import Event, Incident, fewest_serving, incident_of
+from fleetplan.operations.recovery import SteadyVerdicts, drilled_band, latest
 from fleetplan.plans.fleet import Check, State
 from fleetplan.replay.fleet import RunningFleet, fleet_faults, unserved
 from fleetplan.replay.pool import FIRST_FREE_SEED, RunningPool, replay_state
 from fleetplan.runtime.resources import Runtime
 from fleetplan.simulation.kernel.state import Records
 from fleetplan.simulation.user_streams import simulates_cache
+from fleetplan.units import SECONDS_PER_DAY, SECONDS_PER_HOUR
 
-LONGEST_EVENT_S = 86_400
+LONGEST_EVENT_S = SECONDS_PER_DAY
 TAILS_S = (300, 1200, 4800)  # watched after the event, each in turn while a band has not recovered
 
 
@@ -31,11 +32,11 @@ def drill_fleet(
     seed: int = 0,
     notes: Sequence[str] = (),
 ) -> Drill:
-    script = script_of(event, fleet, candidates.scenario.resilience)
+    incident = incident_of(event, fleet, candidates.scenario.resilience)
     starting = [pool for pool in fleet.pools if pool.setup.fit.fits]
-    for attempt in _attempts(starting, event, script):
-        clock, stages = attempt
-        pools = _drill_pools(stages, script, runtime, FIRST_FREE_SEED + seed)
+    for attempt in _attempts(starting, event, incident):
+        clock, drills = attempt
+        pools = _drill_pools(drills, incident, runtime, FIRST_FREE_SEED + seed)
         if not any(map(_may_yet_recover, pools)):
             break
     faults = tuple(dict.fromkeys(_faults(candidates, fleet)))
@@ -47,58 +48,62 @@ def drill_fleet(
         hours=() if fleet.period.level is None else fleet.period.hours,
         seed=seed,
         event=event,
-        title=script.title,
-        moments=script.moments,
-        event_ends_s=round(script.ends_s),
-        whole_upgrade_s=script.whole_upgrade_s,
+        title=incident.title,
+        moments=incident.moments,
+        event_ends_s=round(incident.ends_s),
+        whole_upgrade_s=incident.whole_upgrade_s,
         recovered_s=None if faults else latest([band.recovered_s for band in bands]),
         step_s=clock.step_s,
         times_s=tuple(clock.edges_s[:-1]),
         pools=tuple(pools),
         faults=faults,
-        notes=(*notes, *fleet.filled.notes, *_slices(pools), *_traces(starting)),
+        notes=(*notes, *fleet.filled.notes, *_slice_notes(pools), *_trace_notes(starting)),
     )
 
 
 def _attempts(
-    pools: list[RunningPool], event: Event, script: Script
-) -> list[tuple[Clock, list[Stage]]]:
+    pools: list[RunningPool], event: Event, incident: Incident
+) -> list[tuple[Clock, list[PoolDrill]]]:
     """Ever longer drills, as far as they can be afforded."""
-    if script.ends_s > LONGEST_EVENT_S:
+    if incident.ends_s > LONGEST_EVENT_S:
         fix = "check resilience.startup_s, reschedule_s and storage_gb_per_s"
-        raise InputError(Problem(f"the event lasts {script.ends_s / 3600:,.0f} hours", fix=fix))
+        hours = incident.ends_s / SECONDS_PER_HOUR
+        raise InputError(Problem(f"the event lasts {hours:,.0f} hours", fix=fix))
     attempts = [
-        (clock, [stage_of(pool, event, clock, script.outages[pool.spec.name]) for pool in pools])
-        for clock in (Clock.until(script.ends_s + tail_s) for tail_s in TAILS_S)
+        (
+            clock,
+            [pool_drill(pool, event, clock, incident.outages[pool.spec.name]) for pool in pools],
+        )
+        for clock in (Clock.until(incident.ends_s + tail_s) for tail_s in TAILS_S)
     ]
     raise_problems(
         Problem(
-            f"a drill of {stage.pool.spec.name} takes {stage.requests_per_run:,.0f} requests",
+            f"a drill of {drill.pool.spec.name} takes {drill.requests_per_run:,.0f} requests",
             fix="check its rates, or shorten the event",
         )
-        for stage in attempts[0][1]
-        if not stage.is_affordable
+        for drill in attempts[0][1]
+        if not drill.is_affordable
     )
-    return [each for each in attempts if all(stage.is_affordable for stage in each[1])]
+    return [each for each in attempts if all(drill.is_affordable for drill in each[1])]
 
 
 def _drill_pools(
-    stages: list[Stage], script: Script, runtime: Runtime, seed: int
+    drills: list[PoolDrill], incident: Incident, runtime: Runtime, seed: int
 ) -> list[DrilledPool]:
-    def drill_one(stage: Stage) -> DrilledPool:
-        pool, replicas = stage.pool, stage.pool.spec.replicas
-        left = fewest_serving(replicas, script.outages[pool.spec.name])
+    def drill_one(drill: PoolDrill) -> DrilledPool:
+        pool, replicas = drill.pool, drill.pool.spec.replicas
+        left = fewest_serving(replicas, incident.outages[pool.spec.name])
         checks = _steady_checks(pool, left, runtime, seed)
         holds = all(check.passed for check in checks)
-        settled = fewest_serving(stage.replicas, stage.outages) if holds else stage.replicas
-        records, gauges = rehearse(stage, settled, seed)
+        settled = fewest_serving(drill.replicas, drill.outages) if holds else drill.replicas
+        records, gauges = run_drill(drill, settled, seed)
         names = [stream.band.name for stream, _ in pool.load]
         runtime.advance()
         return DrilledPool(
             pool=pool.spec.name,
             replicas=replicas,
             routing_policy=pool.setup.policy,
-            simulated_replicas=stage.replicas,
+            simulated_replicas=drill.replicas,
             fewest_replicas=left,
             runs=len(gauges),
             replicas_serving=_mean(gauges, "replicas"),
@@ -106,14 +111,14 @@ def _drill_pools(
             cache_share=_mean(gauges, "cache_share"),
             uncached_share=_mean(gauges, "uncached_share") if simulates_cache(pool.load) else (),
             bands=tuple(
-                drilled_band(name, record, stage, script.ends_s, _steady(checks, name))
+                drilled_band(name, record, drill, incident.ends_s, _steady(checks, name))
                 for name, record in zip(names, records, strict=True)
             ),
             checks=tuple(checks),
         )
 
-    runtime.begin("Running the drill", len(stages))
-    return runtime.map(drill_one, stages)
+    runtime.begin("Running the drill", len(drills))
+    return runtime.map(drill_one, drills)
 
 
 def _steady_checks(pool: RunningPool, left: int, runtime: Runtime, seed: int) -> list[Check]:
@@ -127,9 +132,9 @@ def _steady_checks(pool: RunningPool, left: int, runtime: Runtime, seed: int) ->
     ]
 
 
-def _steady(checks: Sequence[Check], band: str) -> Steady:
+def _steady(checks: Sequence[Check], band: str) -> SteadyVerdicts:
     failed = {check.state for check in checks if check.band == band and not check.passed}
-    return Steady("healthy" not in failed, not failed)
+    return SteadyVerdicts("healthy" not in failed, not failed)
 
 
 def _may_yet_recover(pool: DrilledPool) -> bool:
@@ -148,7 +153,7 @@ def _faults(candidates: Candidates, fleet: RunningFleet) -> Iterator[str]:
             yield f"{pool.spec.name} does not start: {pool.setup.fit.reason}"
 
 
-def _traces(pools: list[RunningPool]) -> Iterator[str]:
+def _trace_notes(pools: list[RunningPool]) -> Iterator[str]:
     for pool in pools:
         if any(stream.trace for stream, _ in pool.load):
             yield (
@@ -157,7 +162,7 @@ def _traces(pools: list[RunningPool]) -> Iterator[str]:
             )
 
 
-def _slices(pools: list[DrilledPool]) -> Iterator[str]:
+def _slice_notes(pools: list[DrilledPool]) -> Iterator[str]:
     for pool in pools:
         if pool.simulated_replicas < pool.replicas:
             yield (

@@ -15,7 +15,7 @@ class Account(Section):
 
     sent: int
     served: int
-    """At the first attempt."""
+    """Those that were served at the first attempt."""
     retried: int
     """Lost with a replica, and then served by another."""
     refused: int
@@ -89,7 +89,7 @@ class Drill(Section):
     event_ends_s: float
     whole_upgrade_s: float | None
     recovered_s: float | None
-    """Of the last band to recover."""
+    """When the last band recovered."""
     step_s: float
     times_s: tuple[float, ...]
     """The start of each step."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import ConfigDict, Field
 
@@ -11,7 +11,7 @@ from fleetplan.capacities.measurement import Capacity, capacity_of
 from fleetplan.capacities.screening import screen
 from fleetplan.capacities.threshold import highest_value
 from fleetplan.inputs.section import Section
-from fleetplan.operations.subject import Question, Subject
+from fleetplan.operations.envelope_subject import EnvelopeOptions, Subject
 from fleetplan.plans.fleet import Activity, Bottleneck, EngineArgs, UsuallyOne
 from fleetplan.replay.bottleneck import bottleneck_of
 from fleetplan.replay.checks import activity_of, rounded
@@ -29,6 +29,8 @@ SHORTEST_PROMPT_TOKENS = 16
 
 
 class Point(Section):
+    """One load on the replica."""
+
     model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
 
     rps: float
@@ -41,11 +43,13 @@ class Point(Section):
 
 
 class Curve(Section):
+    """The loads that were simulated at one prompt length."""
+
     input_tokens: int
     highest_rps: float
-    """Inside the SLO, by the planner's rule."""
+    """The highest load inside the SLO, by the planner's rule."""
     reason: str | None
-    """Why no load is."""
+    """Why no load is inside it."""
     evidence: Literal["calibrated", "validated", "extrapolated"]
     margin: float
     limited_by: Bottleneck | None = None
@@ -54,11 +58,13 @@ class Curve(Section):
 
 
 class Reach(Section):
+    """The longest prompts that the replica carries at one load."""
+
     rps: float
     longest_input_tokens: int | None
     """To within 1%. Null if even the shortest prompts miss the SLO at this load."""
     longest_context_tokens: int | None
-    """With the longest reply."""
+    """That prompt with the longest reply."""
 
 
 class Envelope(Section):
@@ -82,20 +88,23 @@ class Envelope(Section):
     notes: tuple[str, ...] = ()
 
 
-def map_envelope(subject: Subject, question: Question, runtime: Runtime) -> Envelope:
+def map_envelope(subject: Subject, asked: EnvelopeOptions, runtime: Runtime) -> Envelope:
     replica, band = subject.config.replica, subject.band
     percentile = max(slo.percentile for slo in band.slo)
 
-    def advancing(found: Any) -> Any:
+    def curve_at(tokens: int) -> Curve:
+        curve = _curve(subject.candidate(tokens), tokens, asked.rps, percentile, runtime)
         runtime.advance()
-        return found
+        return curve
 
-    def curve(tokens: int) -> Curve:
-        return _curve(subject.candidate(tokens), tokens, question.rps, percentile, runtime)
+    def reach_at(rps: float) -> Reach:
+        reach = _reach(subject, rps)
+        runtime.advance()
+        return reach
 
-    runtime.begin("Simulating one replica", len(question.input_tokens) + len(question.rps))
-    curves = runtime.map(lambda tokens: advancing(curve(tokens)), sorted({*question.input_tokens}))
-    reach = runtime.map(lambda rps: advancing(_reach(subject, rps)), sorted({*question.rps}))
+    runtime.begin("Simulating one replica", len(asked.input_tokens) + len(asked.rps))
+    curves = runtime.map(curve_at, sorted({*asked.input_tokens}))
+    reach = runtime.map(reach_at, sorted({*asked.rps}))
     return Envelope(
         model=replica.model.name,
         gpu=replica.gpu.name,
@@ -179,7 +188,9 @@ def _reach(subject: Subject, rps: float) -> Reach:
     def is_carried(tokens: int) -> bool:
         candidate = subject.candidate(tokens)
         load = ((candidate.streams[0], rps),)
-        return any(map(planner_accepts, (own.pool(1, load) for own in candidate.fitting_setups)))
+        return any(
+            map(planner_accepts, (setup.pool(1, load) for setup in candidate.fitting_setups))
+        )
 
     most = subject.context_tokens - subject.longest_reply_tokens
     longest = longest_carried(is_carried, min(SHORTEST_PROMPT_TOKENS, most), most)
@@ -195,4 +206,6 @@ def longest_carried(is_carried: Callable[[int], bool], least: int, most: int) ->
         return None
     # The search goes down from the longest prompts, whose runs fail soonest.
     carried = cache(is_carried)
-    return max(round(highest_value(lambda own: carried(round(own)), least, most, most)), least)
+    return max(
+        round(highest_value(lambda tokens: carried(round(tokens)), least, most, most)), least
+    )

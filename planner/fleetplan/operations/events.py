@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -25,14 +25,17 @@ from fleetplan.plans.words import counted
 from fleetplan.replay.fleet import RunningFleet
 from fleetplan.scenario import Resilience
 from fleetplan.simulation.timeline import Outage
+from fleetplan.units import SECONDS_PER_HOUR
 
 MOST_ROUNDS = 3  # of an upgrade, from the fullest nodes down; later rounds would repeat them
-MOST_FACTOR = 100
-LONGEST_S = 3600
-OWNERS = {"factor": "spike", "duration_s": "spike", "drain_s": "upgrade"}
+MOST_FACTOR = 100  # of a spike
+LONGEST_S = SECONDS_PER_HOUR  # of a spike or a drain
+EVENT_OF_OPTION = {"factor": "spike", "duration_s": "spike", "drain_s": "upgrade"}
 
 
 class Event(Section):
+    """What the user asks for."""
+
     kind: Annotated[Literal["failure", "spike", "upgrade"], Keyword] = "failure"
     """A failure takes what the scenario's `resilience` names, or else a node."""
     factor: Annotated[Ratio, Field(gt=1, le=MOST_FACTOR)] = 1.5
@@ -49,7 +52,9 @@ class Moment(Section):
 
 
 @dataclass(frozen=True)
-class Script:
+class Incident:
+    """An event as it strikes one fleet."""
+
     title: str
     moments: tuple[Moment, ...]
     ends_s: float
@@ -61,14 +66,14 @@ class Script:
 def read_event(kind: str, **given: float | None) -> Event:
     event = read_options(Event, "--event", kind=kind, **given)
     raise_problems(
-        Problem(f"is only for --event {OWNERS[key]}", field=option_name(key))
+        Problem(f"is only for --event {EVENT_OF_OPTION[key]}", field=option_name(key))
         for key, value in given.items()
-        if value is not None and OWNERS[key] != event.kind
+        if value is not None and EVENT_OF_OPTION[key] != event.kind
     )
     return event
 
 
-def script_of(event: Event, fleet: RunningFleet, resilience: Resilience) -> Script:
+def incident_of(event: Event, fleet: RunningFleet, resilience: Resilience) -> Incident:
     if event.kind == "spike":
         return _spike(event, fleet)
     if event.kind == "upgrade":
@@ -77,25 +82,22 @@ def script_of(event: Event, fleet: RunningFleet, resilience: Resilience) -> Scri
 
 
 def fewest_serving(replicas: int, outages: list[Outage]) -> int:
-    return replicas - max(
-        (
-            sum(len(o.replicas) for o in outages if o.closes_s <= own.closes_s < o.rejoins_s)
-            for own in outages
-        ),
-        default=0,
-    )
+    def closed_at(time_s: float) -> int:
+        return sum(len(out.replicas) for out in outages if out.closes_s <= time_s < out.rejoins_s)
+
+    return replicas - max((closed_at(outage.closes_s) for outage in outages), default=0)
 
 
-def _spike(event: Event, fleet: RunningFleet) -> Script:
+def _spike(event: Event, fleet: RunningFleet) -> Incident:
     moments = _moments(
         (0, f"traffic jumps to {event.factor:g} times the peak"),
         (event.duration_s, "it falls back to the peak"),
     )
     title = f"a spike to {event.factor:g} times the peak for {event.duration_s:g} s"
-    return Script(title, moments, event.duration_s, {pool.spec.name: [] for pool in fleet.pools})
+    return Incident(title, moments, event.duration_s, {pool.spec.name: [] for pool in fleet.pools})
 
 
-def _failure(fleet: RunningFleet, resilience: Resilience) -> Script:
+def _failure(fleet: RunningFleet, resilience: Resilience) -> Incident:
     """Each pool takes the loss that is worst for it, as in a replay."""
     lose = "node" if resilience.lose == "none" else resilience.lose
     failure = failure_alone(resilience)
@@ -106,29 +108,33 @@ def _failure(fleet: RunningFleet, resilience: Resilience) -> Script:
     outages = {}
     for spec in (pool.spec for pool in fleet.pools):
         failed, out = (
-            spec.replicas - replicas_alive(spec.name, fleet.filled.placement, own)
-            for own in (failure, cover)
+            spec.replicas - replicas_alive(spec.name, fleet.filled.placement, loss)
+            for loss in (failure, cover)
         )
         outages[spec.name] = [Outage(range(failed), 0, noticed_s, back_s)]
         if out > failed:
             outages[spec.name].append(Outage(range(failed, out), -math.inf, -math.inf))
     lost = counted(resilience.count, "GPU" if lose == "gpu" else lose)
-    upgrading = f", with {counted(resilience.upgrade_nodes, 'node')} out for an upgrade"
     moments = _moments(
         (0, f"{lost} lost: for each pool, the worst choice"),
         (noticed_s, "the routers notice, and clients send again what they had waiting there"),
         (back_s, "the replacement has loaded the weights, and serves"),
     )
-    title = f"the loss of {lost}" + upgrading * bool(resilience.upgrade_nodes)
-    return Script(title, moments, back_s, outages)
+    title = f"the loss of {lost}"
+    if resilience.upgrade_nodes:
+        title += f", with {counted(resilience.upgrade_nodes, 'node')} out for an upgrade"
+    return Incident(title, moments, back_s, outages)
 
 
-def _upgrade(event: Event, fleet: RunningFleet, resilience: Resilience) -> Script:
+def _upgrade(event: Event, fleet: RunningFleet, resilience: Resilience) -> Incident:
     batch, placement = resilience.upgrade_nodes or 1, fleet.filled.placement
     busy = [layout for layout in placement if any(layout.replicas.values())]
-    nodes, node_sets = sum(own.count for own in busy), sum(own.node_sets for own in busy)
+    nodes, node_sets = (
+        sum(layout.count for layout in busy),
+        sum(layout.node_sets for layout in busy),
+    )
     all_rounds = max(math.ceil(node_sets / batch), 1)
-    round_s = event.drain_s + loading_s(resilience, _heaviest_gib(fleet, True))
+    round_s = event.drain_s + loading_s(resilience, _heaviest_gib(fleet, whole_node=True))
     rounds = min(all_rounds, MOST_ROUNDS)
     edges_s = [number * round_s for number in range(rounds + 1)]
     outages = {}
@@ -136,9 +142,11 @@ def _upgrade(event: Event, fleet: RunningFleet, resilience: Resilience) -> Scrip
         held = densest_nodes(name, placement, rounds * batch)
         cuts = [0, *accumulate(sum(held[n * batch : (n + 1) * batch]) for n in range(rounds))]
         outages[name] = [
-            Outage(range(cuts[n], cuts[n + 1]), edges_s[n] + event.drain_s, *edges_s[n : n + 2])
-            for n in range(rounds)
-            if cuts[n + 1] > cuts[n]
+            Outage(range(first, stop), start_s + event.drain_s, start_s, end_s)
+            for (first, stop), (start_s, end_s) in zip(
+                pairwise(cuts), pairwise(edges_s), strict=True
+            )
+            if stop > first
         ]
     moments = _moments(
         *(
@@ -150,7 +158,7 @@ def _upgrade(event: Event, fleet: RunningFleet, resilience: Resilience) -> Scrip
     title = f"a rolling upgrade of {counted(nodes, 'node')}, {batch} at a time"
     if node_sets < nodes:  # The others are idle anyway while one of them is out.
         title += ", each with the other nodes of its replica"
-    return Script(title, moments, edges_s[-1], outages, round(all_rounds * round_s))
+    return Incident(title, moments, edges_s[-1], outages, round(all_rounds * round_s))
 
 
 def _heaviest_gib(fleet: RunningFleet, whole_node: bool) -> float:

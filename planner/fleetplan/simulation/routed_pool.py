@@ -140,8 +140,11 @@ class RoutedPool:
     def forget_stated_hits(self, share: float, tokens: float) -> None:
         """This share of users' requests misses, until it has computed so many tokens again."""
         if self._sessions is not None:
-            self._sessions.bands["moved_share"] = share
-            self._sessions.bands["forgotten_tokens"] = tokens
+            bands = self._sessions.bands
+            # An earlier move may not have been made up yet, as in a rolling upgrade.
+            left = bands["forgotten_tokens"].clip(min=0)
+            bands["moved_share"] = np.where(left, bands["moved_share"] + share, share).clip(max=1)
+            bands["forgotten_tokens"] = left + tokens
 
     @property
     def _state(self) -> PoolState:

@@ -72,7 +72,9 @@ def run_timeline(
     crowd: Crowd = NO_CROWD,
 ) -> Timeline:
     """Serve every request to its end, reading the gauges in the steps between `edges_s`."""
-    pool = _Pool(RoutedPool(server, replicas, seed, crowd.load, 0, crowd.start_s), requests, crowd)
+    pool = _Pool(
+        RoutedPool(server, replicas, seed, crowd.load, 0, crowd.start_s), requests, crowd, seed
+    )
     gaps = np.zeros((len(edges_s) + 1, gap_bands, BINS))
     gauges = np.zeros(len(edges_s) + 1, GAUGE)
     changes_s = {time_s for o in outages for time_s in (o.stops_s, o.closes_s, o.rejoins_s)}
@@ -93,22 +95,6 @@ def run_timeline(
     return Timeline(Run(server, ended, pool.engines, gaps[1:-1]), counts > 1, gauges[1:-1])
 
 
-def forget_prefixes(
-    server: Server, replicas: int, requests: Records, outage: Outage, seed: int
-) -> None:
-    """When traffic moves, the share that moved misses the hits that its band states.
-
-    That lasts until it has computed again as much as those replicas' caches can hold.
-    """
-    random, share = np.random.default_rng(seed), len(outage.replicas) / replicas
-    held_tokens = _held_tokens(server, outage)
-    for moves_s in (outage.closes_s, outage.rejoins_s):
-        moved = (requests["arrival_s"] >= moves_s) & (random.random(len(requests)) < share)
-        is_stated = requests["reusable_tokens"] == 0
-        hits = np.where(moved & is_stated, requests["cached_tokens"] - requests["shared_tokens"], 0)
-        requests["cached_tokens"] -= hits * (hits.cumsum() <= held_tokens)
-
-
 def _uncached_shares(attempts: Records, edges_s: Floats) -> Floats:
     """Of the prompt tokens in each step's arrivals, among those that an engine admitted."""
     admitted = attempts[np.isfinite(attempts["admitted_s"])]
@@ -121,14 +107,11 @@ def _uncached_shares(attempts: Records, edges_s: Floats) -> Floats:
     return shares
 
 
-def _held_tokens(server: Server, outage: Outage) -> float:
-    return server.tokens_in(server.kv_blocks * len(outage.replicas))
-
-
 class _Pool:
-    def __init__(self, routed: RoutedPool, requests: Records, crowd: Crowd) -> None:
+    def __init__(self, routed: RoutedPool, requests: Records, crowd: Crowd, seed: int) -> None:
         self.routed, self.server, self.engines = routed, routed.server, routed.engines
         self._unsent, self._crowd = requests.copy(), crowd
+        self._random = np.random.default_rng([seed, 1])  # The pool has the seed's first stream.
         self._retried: dict[int, int] = {}  # By a later attempt, the first.
 
     def origins(self) -> NDArray[np.int64]:
@@ -166,14 +149,26 @@ class _Pool:
             if time_s == outage.rejoins_s:
                 self.routed.is_open[outage.replicas] = True
             if time_s in (outage.closes_s, outage.rejoins_s):
-                share = len(outage.replicas) / len(self.routed.is_open)
-                self.routed.forget_stated_hits(share, _held_tokens(self.server, outage))
+                self._forget_stated_hits(len(outage.replicas))
         if lost:
             self._retry(np.concatenate(lost), time_s, gaps)
         if time_s == 0:
             self.routed.add_users(self._crowd.spike, time_s)
         if time_s == self._crowd.spike_ends_s:
             self.routed.dismiss_users(self._crowd.spike)
+
+    def _forget_stated_hits(self, replicas: int) -> None:
+        """When these replicas' traffic moves, it misses the hits that its band states.
+
+        That lasts until it has computed again as much as their caches can hold. Users' requests
+        do not exist yet, so the kernel applies the rule to them as it makes them.
+        """
+        share, unsent = replicas / len(self.engines), self._unsent
+        held_tokens = self.server.tokens_in(self.server.kv_blocks * replicas)
+        self.routed.forget_stated_hits(share, held_tokens)
+        moved = (self._random.random(len(unsent)) < share) & (unsent["reusable_tokens"] == 0)
+        hits = np.where(moved, unsent["cached_tokens"] - unsent["shared_tokens"], 0)
+        unsent["cached_tokens"] -= np.where(hits.cumsum() <= held_tokens, hits, 0)
 
     @staticmethod
     def _hang(engines: Records) -> None:

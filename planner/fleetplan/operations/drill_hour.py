@@ -12,7 +12,10 @@ from fleetplan.scenario import Period
 def at_hour(
     fleets: Sequence[tuple[Period, FleetFile]], hour: int | str | None
 ) -> tuple[Period, FleetFile]:
-    """In the first quarter, whose levels come from the heaviest down. A bare hour is Monday's."""
+    """The level of an hour in the first quarter, or its heaviest, which is listed first.
+
+    An hour with no day is Monday's.
+    """
     if hour is None:
         return fleets[0]
     try:
@@ -21,7 +24,7 @@ def at_hour(
         fix = "write it as 3, 03:00 or 'Sat 14:00'"
         message = f"{quote(hour)} is not an hour of a day or a week"
         raise InputError(Problem(message, field="--hour", fix=fix)) from None
-    level, fleet = next(own for own in fleets if of_week in own[0].hours)
+    level, fleet = next((level, fleet) for level, fleet in fleets if of_week in level.hours)
     if not any(level.peak_rps.values()):
         raise InputError(Problem("there is no demand to drill in that hour", field="--hour"))
     return level, fleet

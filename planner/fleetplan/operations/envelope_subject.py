@@ -34,12 +34,12 @@ USUAL_BAND = {
     "output_tokens": 256,
     "slo": {"ttft_ms": 2000, "tpot_ms": 50},
 }
-MOST_ASKED = 16
+MOST_ASKED = 16  # lengths, and loads
 LEAST_RPS = 1e-4  # nine requests a day
 
 
-class Question(Section):
-    """What is left out is the plan's, or the scenario's first."""
+class EnvelopeOptions(Section):
+    """What the user asks. Whatever is left out is the plan's, or the scenario's first."""
 
     band: Name | None = None
     node_type: Name | None = None
@@ -60,6 +60,8 @@ class Question(Section):
 
 @dataclass(frozen=True)
 class Subject:
+    """One replica, and the band whose prompt length is varied."""
+
     scenario: Scenario
     config: Config
     band: Band
@@ -84,7 +86,10 @@ class Subject:
 
 
 def scenario_for(replica: Replica) -> Scenario:
-    """With one band of usual replies and limits, and a price that nothing reads."""
+    """A scenario around one replica, with a band of usual replies and limits.
+
+    Its price is unused.
+    """
     gpus = replica.node_gpus or max(replica.gpus, USUAL_NODE_GPUS)
     node = {
         "name": replica.gpu.name,
@@ -105,22 +110,25 @@ def scenario_for(replica: Replica) -> Scenario:
 
 
 def subject_of(
-    scenario: Scenario, plan: Plan | None, question: Question, limits: dict[str, object]
+    scenario: Scenario, plan: Plan | None, asked: EnvelopeOptions, limits: dict[str, object]
 ) -> Subject:
-    """`limits` change the band's SLO at its highest percentile."""
-    band = _named(scenario.bands, question.band, "--band")
+    """The smallest replica that holds the longest prompts, unless the options or the plan name one.
+
+    `limits` change the band's SLO at its highest percentile.
+    """
+    band = _named(scenario.bands, asked.band, "--band")
     if pool := next(_pools_of(plan, band), None) if plan else None:
         planned = pool.model_dump(include={"node_type", "precision", "tp", "pp", "ep"})
-        question = question.model_copy(update=planned | question.model_dump(exclude_none=True))
-    node_type = _named(scenario.node_types, question.node_type, "--node-type")
-    precision, pp = _precision(scenario, question.precision), question.pp or min(scenario.pp or [1])
+        asked = asked.model_copy(update=planned | asked.model_dump(exclude_none=True))
+    node_type = _named(scenario.node_types, asked.node_type, "--node-type")
+    precision, pp = _precision(scenario, asked.precision), asked.pp or min(scenario.pp or [1])
     if pp > 1 and not scenario.engine.has("pipeline_stages"):
         raise InputError(Problem(f"{scenario.engine.name} has no pipeline stages", field="--pp"))
     usual = [2**n for n in range(node_type.gpus.bit_length())]
-    sizes = [question.tp] if question.tp else sorted(scenario.tp or usual)
-    model, shaped = band.model or scenario.model, _shaped(band, question, limits)
+    sizes = [asked.tp] if asked.tp else sorted(scenario.tp or usual)
+    model, shaped = band.model or scenario.model, _shaped(band, asked, limits)
     notes = tuple(_left_out(scenario, band))
-    ep = question.ep or min(scenario.ep if scenario.ep and model.experts else [1])
+    ep = asked.ep or min(scenario.ep if scenario.ep and model.experts else [1])
     splits = [Parallelism(tp, pp, ep) for tp in sizes]
     configs = [
         Config.of(scenario, node_type, model, precision, split)
@@ -130,22 +138,22 @@ def subject_of(
     if not configs:
         message = next(splits[0].faults(node_type.gpus, node_type.fabric))
         raise InputError(Problem(message, field="--tp", fix="change --tp, --pp or --ep"))
-    if not (question.pp or question.ep):
-        configs += _across_nodes(scenario, configs[-1], question.tp)
+    if not (asked.pp or asked.ep):
+        configs += _across_nodes(scenario, configs[-1], asked.tp)
     subjects = [Subject(scenario, config, shaped, notes) for config in configs]
-    longest = max(question.input_tokens)
+    longest = max(asked.input_tokens)
     return next((each for each in subjects if each.candidate(longest).setups), subjects[-1])
 
 
 def _pools_of(plan: Plan, band: Band) -> Iterator[Pool]:
-    """From the first quarter on, and in each from the level that has the most of the band."""
+    """The band's pools from the first quarter on, and in each from its heaviest level down."""
     for period in plan.periods:
-        for level in sorted(period.by_level, key=lambda own: -own.demand_rps.get(band.name, 0)):
+        for level in sorted(period.by_level, key=lambda level: -level.demand_rps.get(band.name, 0)):
             yield from (pool for pool in level.pools if band.name in pool.bands)
 
 
 def _across_nodes(scenario: Scenario, narrow: Config, tp: int | None) -> list[Config]:
-    """Those that a plan would try in its place, from the fewest GPUs and the fewest stages up."""
+    """The replicas of several nodes that a plan would try, from the fewest GPUs and stages up."""
     node_type, replica = narrow.node_type, narrow.replica
     if not node_type.fabric:
         return []
@@ -155,10 +163,11 @@ def _across_nodes(scenario: Scenario, narrow: Config, tp: int | None) -> list[Co
     return sorted(wide, key=lambda config: (config.replica.gpus, -config.replica.tp))
 
 
-def _shaped(band: Band, question: Question, limits: dict[str, object]) -> Band:
+def _shaped(band: Band, asked: EnvelopeOptions, limits: dict[str, object]) -> Band:
+    """The band with the replies and limits that were asked for, and with no log or sessions."""
     *others, highest = sorted(band.slo, key=lambda slo: slo.percentile)
     stated = {key: value for key, value in limits.items() if value is not None}
-    replies = question.output_tokens or band.output_tokens or round(band.mean_lengths[1])
+    replies = asked.output_tokens or band.output_tokens or round(band.mean_lengths[1])
     update = {
         "slo": (*others, read_options(Slo, "--percentile", **highest.model_dump() | stated)),
         "input_tokens": Lengths.model_validate(1),

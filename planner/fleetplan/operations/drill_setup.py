@@ -1,4 +1,4 @@
-"""Setting a pool up for a drill: its clock, its size, and its requests at the peak."""
+"""One pool set up for a drill: its clock, its size, and its requests at the peak."""
 
 import math
 from dataclasses import dataclass, replace
@@ -19,19 +19,24 @@ from fleetplan.simulation.tally import limits_of
 from fleetplan.simulation.timeline import Crowd, Outage
 from fleetplan.simulation.user_streams import simulates_cache, user_streams
 from fleetplan.traffic.trace import busiest_minute
+from fleetplan.units import SECONDS_PER_MINUTE
 
 STEPS_S = (1, 2, 5, 10, 15, 20, 30, 45)  # and whole minutes
-STEPS, LEAD_STEPS = 60, 4  # a line of the terminal
+STEPS = 60  # With those before the event, they fill a line of the terminal.
+LEAD_STEPS = 4
 WARM_UP_S = 60
 WARM_UP_S_PER_TOKEN = 0.4  # of the mean reply: some eight lifetimes at a slow 50 ms a token
 # A simulated cache must outlast a few of its sessions' pauses. A log's are not known here.
-WARM_UP_PAUSES, CACHE_WARM_UP_S = 4, 1800
+WARM_UP_PAUSES = 4
+CACHE_WARM_UP_S = 1800
 REQUESTS_PER_POOL = 2**21  # over all its runs, unless the fewest runs need more
-REQUESTS_IN_A_SLICE, MOST_REQUESTS_IN_A_RUN = 2**20, 2**22
-FEWEST_RUNS, MOST_RUNS = 5, 64
+REQUESTS_IN_A_SLICE = 2**20  # A pool with more in one run is sliced.
+MOST_REQUESTS_IN_A_RUN = 2**22
+FEWEST_RUNS = 5  # for a standard error
+MOST_RUNS = 64
 ALLOWED_MISSES = 600  # over all runs, so that each step's percentile rests on ten
 LARGEST_POOL_NEVER_SLICED = 16
-STRICTEST_ALLOWANCE = 0.001
+STRICTEST_ALLOWANCE = 0.001  # A stricter limit gets no further runs.
 FEWEST_DRAWN = 1024  # so that rounding hardly changes a slow band's rate
 
 
@@ -44,9 +49,8 @@ class Clock:
 
     @classmethod
     def until(cls, end_s: float) -> "Clock":
-        step_s = next(
-            (s for s in STEPS_S if s * STEPS >= end_s), 60 * math.ceil(end_s / 60 / STEPS)
-        )
+        minutes_s = SECONDS_PER_MINUTE * math.ceil(end_s / SECONDS_PER_MINUTE / STEPS)
+        step_s = next((step_s for step_s in STEPS_S if step_s * STEPS >= end_s), minutes_s)
         return cls(step_s, LEAD_STEPS + math.ceil(end_s / step_s))
 
     @property
@@ -62,12 +66,14 @@ class Clock:
         return self.start_s + self.step_s * np.arange(self.steps + 1.0)
 
     def between(self, start_s: float, stop_s: float) -> slice:
-        """Of an array by the second."""
+        """Where these times lie in an array with an entry for each second."""
         return slice(math.ceil(start_s) - self.start_s, math.ceil(stop_s) - self.start_s)
 
 
 @dataclass(frozen=True)
-class Stage:
+class PoolDrill:
+    """A pool and its outages. `replicas` and `load` are those of a slice, if the pool is large."""
+
     pool: RunningPool
     event: Event
     clock: Clock
@@ -77,13 +83,13 @@ class Stage:
 
     @cached_property
     def server(self) -> Server:
-        """With the margin that the peak earns when the fewest replicas serve it."""
+        """The engine, with the margin that the peak earns when the fewest replicas serve it."""
         fewest = fewest_serving(self.replicas, self.outages) or self.replicas
         return self.pool.setup.pool(fewest, self.load).server
 
     @cached_property
     def span_s(self) -> tuple[float, float]:
-        """Traffic runs before and after the clock, so that all it times meet a busy pool."""
+        """Traffic runs before and after the clock, so each timed request meets a busy pool."""
         tokens = max(stream.mean_output_tokens for stream, _ in self.load)
         margin_s = WARM_UP_S + WARM_UP_S_PER_TOKEN * tokens
         pauses_s = [WARM_UP_PAUSES * stream.think_s for _, stream, _ in user_streams(self.load)]
@@ -92,7 +98,8 @@ class Stage:
 
     @property
     def requests_per_run(self) -> float:
-        extra_s = (self.event.factor - 1) * self.event.duration_s * (self.event.kind == "spike")
+        event = self.event
+        extra_s = (event.factor - 1) * event.duration_s if event.kind == "spike" else 0
         whole_traces = replay_requests(self.load)
         return max(_rps(self.load) * (self.span_s[1] - self.span_s[0] + extra_s), whole_traces)
 
@@ -127,30 +134,30 @@ class Stage:
         return merged.take(np.argsort(merged["arrival_s"], kind="stable"))
 
 
-def stage_of(pool: RunningPool, event: Event, clock: Clock, outages: list[Outage]) -> Stage:
-    """The whole pool; or, of a large one, the slice whose losses are most in proportion."""
-    whole = Stage(pool, event, clock, pool.spec.replicas, pool.load, outages)
+def pool_drill(pool: RunningPool, event: Event, clock: Clock, outages: list[Outage]) -> PoolDrill:
+    """The whole pool, or the slice of a large one whose losses are most in proportion."""
+    whole = PoolDrill(pool, event, clock, pool.spec.replicas, pool.load, outages)
     affordable = int(whole.replicas * REQUESTS_IN_A_SLICE / whole.requests_per_run)
     most = min(max(affordable, LARGEST_POOL_NEVER_SLICED), LARGEST_SIMULATED_POOL)
     if most >= whole.replicas:
         return whole
 
-    def distortion(stage: Stage) -> float:
-        return abs(_rps(stage.load) / stage.replicas - _rps(whole.load) / whole.replicas)
+    def distortion(drill: PoolDrill) -> float:
+        return abs(_rps(drill.load) / drill.replicas - _rps(whole.load) / whole.replicas)
 
     return min((_sliced(whole, kept) for kept in range(most, most // 2, -1)), key=distortion)
 
 
-def _sliced(stage: Stage, kept: int) -> Stage:
+def _sliced(drill: PoolDrill, kept: int) -> PoolDrill:
     """Losses are rounded up, and each survivor carries what it does in the whole pool."""
-    left, outages, cut = fewest_serving(stage.replicas, stage.outages), [], 0
-    for outage in stage.outages:
-        size = min(math.ceil(len(outage.replicas) * kept / stage.replicas), kept - bool(left))
+    left, outages, cut = fewest_serving(drill.replicas, drill.outages), [], 0
+    for outage in drill.outages:
+        size = min(math.ceil(len(outage.replicas) * kept / drill.replicas), kept - bool(left))
         cut = min(cut + size, kept)
         outages.append(replace(outage, replicas=range(cut - size, cut)))
     share = fewest_serving(kept, outages) / left if left else 0
-    load = scaled(stage.load, share or kept / stage.replicas)
-    return replace(stage, replicas=kept, load=load, outages=outages)
+    load = scaled(drill.load, share or kept / drill.replicas)
+    return replace(drill, replicas=kept, load=load, outages=outages)
 
 
 def _rps(load: Load) -> float:
