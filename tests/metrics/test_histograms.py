@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 
-from fleetplan.metrics.lengths import Histogram
+from fleetplan.metrics.lengths import LengthHistogram
 from made_metrics import EDGES
 
 PEAKS = st.tuples(st.integers(1, 60_000), st.floats(0, 1.5), st.integers(1, 3000))
@@ -13,7 +13,7 @@ PEAKS = st.tuples(st.integers(1, 60_000), st.floats(0, 1.5), st.integers(1, 3000
 
 def drafted(tokens, max_model_len=10**6):
     shares = {edge: (tokens > edge).mean() for edge in EDGES if edge <= max_model_len}
-    return Histogram(tokens.mean(), shares).lengths()
+    return LengthHistogram(tokens.mean(), shares).lengths()
 
 
 def assert_covers(lengths, tokens):

@@ -12,18 +12,18 @@ from fleetplan.errors import printable
 from fleetplan.logs.sessions import SessionStatistics
 from fleetplan.logs.statistics import BandStatistics
 from fleetplan.logs.survey import Survey
+from fleetplan.plans.words import duration_words
 from fleetplan.scenario.clock import hours_text
 from fleetplan.text_tables import RIGHT, rich_table
 from fleetplan.traffic.profiles import Profile
 
 BANDS_ABREAST = 3  # what fits in 80 columns
-UNITS_S = {"days": 86_400, "hours": 3600, "minutes": 60}
 
 
 def show(survey: Survey, console: Console) -> None:
     log = survey.log
-    since = f" from {survey.clock(log.arrival_s[0])}" if log.is_dated else ""
-    span = f"{duration(log.span_s)}{since}"
+    since = f" from {survey.time_words(log.arrival_s[0])}" if log.is_dated else ""
+    span = f"{duration_words(log.span_s)}{since}"
     say(console, [f"{len(log.arrival_s):,} requests in {span} ({log.format.name} log)"])
     say(console, _sessions(survey.sessions) if survey.sessions else ())
     show_bands(console, {band.name: _figures(survey, band) for band in survey.bands})
@@ -65,7 +65,7 @@ def next_steps(written: Sequence[Path]) -> list[str]:
 def _windows(survey: Survey) -> Iterator[str]:
     yield "The search starts from the busiest windows, and then replays the whole log:"
     for start_s, end_s in survey.windows:
-        yield f"  {duration(end_s - start_s)} from {survey.clock(start_s)}"
+        yield f"  {duration_words(end_s - start_s)} from {survey.time_words(start_s)}"
 
 
 def _sessions(sessions: SessionStatistics) -> list[str]:
@@ -75,7 +75,7 @@ def _sessions(sessions: SessionStatistics) -> list[str]:
         f"Turns: {turns['p50']:,.0f} at the median, {turns['p90']:,.0f} at p90"
     ]
     if pause_s:
-        median, high = (duration(pause_s[key]) for key in ("p50", "p90"))
+        median, high = (duration_words(pause_s[key]) for key in ("p50", "p90"))
         lines.append(f"From one turn to the next: {median} at the median, {high} at p90")
     lines.append(
         f"A cache that forgot nothing would hit {sessions.ideal_reuse:.0%}. "
@@ -111,23 +111,12 @@ def _figures(survey: Survey, band: BandStatistics) -> dict[str, str]:
         "Length correlation": optional(band.length_correlation, "+.2f"),
         "Mean requests/s": f"{band.mean_rps:,.2f}",
         "Peak, busiest 60 s": f"{band.peak_rps:,.2f}",
-        "  which starts": survey.clock(band.peak_start_s)
-        .removesuffix(" UTC")
-        .removeprefix(_year(survey)),
+        "  which starts": survey.time_words(band.peak_start_s, "%m-%d %H:%M:%S"),
         "Peak / mean": f"{band.peak_rps / band.mean_rps:,.2f}",
         "Gap CV (Poisson: 1)": optional(band.arrival_cv, ".2f"),
         "Prefix reuse": optional(band.prefix_reuse, ".1%"),
     }
 
 
-def _year(survey: Survey) -> str:
-    return survey.clock(survey.log.arrival_s[0])[: len("2027-")] if survey.log.is_dated else ""
-
-
 def optional(value: float | None, form: str) -> str:
     return "" if value is None else format(value, form)
-
-
-def duration(seconds: float) -> str:
-    unit = next((unit for unit, size in UNITS_S.items() if seconds >= 2 * size), None)
-    return f"{seconds / UNITS_S[unit]:.3g} {unit}" if unit else f"{seconds:.0f} s"

@@ -13,7 +13,7 @@ from fleetplan.logs.survey import Survey
 from fleetplan.saving.guard import require_file_replaceable, save, unused_name
 from fleetplan.saving.kinds import TRAFFIC, Kind
 
-DIGEST_LENGTHS = (8, 64)  # in a summary's name; the whole is for a short one that is taken
+DIGEST_LENGTHS = (8, 64)  # of the digest in a summary's name: the long one if the short is taken
 
 
 def check_target(target: Path, source: Path | None, force: bool) -> None:
@@ -24,7 +24,10 @@ def check_target(target: Path, source: Path | None, force: bool) -> None:
 def write_scenario(
     survey: Survey, target: Path, summary: bool = False, force: bool = False
 ) -> list[Path]:
-    """Returns what it wrote, the scenario last. A long log always gets a summary."""
+    """Write the draft, and return the paths with the scenario last.
+
+    A long log always gets a summary.
+    """
     files: dict[str, tuple[Kind, str | bytes]] = {}
     if summary or is_long(survey):
         content = summary_of(survey)
@@ -67,14 +70,14 @@ def _band(survey: Survey, band: BandStatistics, trace: dict[str, Any]) -> str:
 
 
 def _summary_path(target: Path, content: bytes) -> Path:
-    """Never that of other traffic, which a copy of an earlier draft may still name."""
+    """A name that holds no other traffic, since a copy of an earlier draft may still use it."""
     digest = hashlib.sha256(content).hexdigest()
     tags = ("", *(f"-{digest[:length]}" for length in DIGEST_LENGTHS))
     return unused_name((target.parent / f"{target.stem}-traffic{t}.csv.gz" for t in tags), content)
 
 
 def _relative(log_path: Path, target: Path) -> str:
-    """Relative where the two share a folder, so that they can move together."""
+    """The log's path, made relative where it shares a folder with the draft, so both can move."""
     log_path, folder = log_path.resolve(), target.parent.resolve()
     shared = set(log_path.parents) & {folder, *folder.parents}
     return Path(os.path.relpath(log_path, folder) if len(shared) > 1 else log_path).as_posix()

@@ -20,20 +20,20 @@ LEAST_SAVING_APART = 0.1
 
 
 def log_profiles(log: Log, bands: Mapping[str, Edges | None], time_zone: str) -> dict[str, Profile]:
-    """None for a log of under a day. With no dates, hours are counted from the log's start."""
+    """Each band's profile, if the log lasts a day. With no dates, hours count from its start."""
     if not is_a_day_or_more(log.span_s):
         return {}
     zone, first_s = (time_zone if log.is_dated else "UTC"), float(log.arrival_s[0])
     shift_s = 0.0 if log.is_dated else A_MONDAY_S - first_s
     starts_s = _known_hours(log, _start_of_day_s(first_s, zone) if log.is_dated else first_s)
-    own = [busy_hours(log, within(log, edges), starts_s) for edges in bands.values()]
-    shares = [band.shares for band in own]
-    if len(own) > 1:
+    measured = [busy_hours(log, within(log, edges), starts_s) for edges in bands.values()]
+    shares = [band.shares for band in measured]
+    if len(measured) > 1:
         whole = busy_hours(log, within(log, None), starts_s)
         together = np.max([whole.shares, *shares], axis=0)
         # The turns of a session keep their order in a replay, so their bands cannot be moved apart.
-        if log.tree or _burst_together(own, whole) or not _save_apart(own, together):
-            shares = [together] * len(own)
+        if log.tree or _burst_together(measured, whole) or not _save_apart(measured, together):
+            shares = [together] * len(measured)
     profiles = (
         hourly_profile(zip(starts_s + shift_s, band, strict=True), SECONDS_PER_HOUR, zone)
         for band in shares
@@ -47,7 +47,10 @@ def _start_of_day_s(time_s: float, time_zone: str) -> float:
 
 
 def _known_hours(log: Log, origin_s: float) -> Floats:
-    """The starts of the hours with a request and, given enough days, of their other hours."""
+    """The starts of the hours that have a request.
+
+    With enough days, the silent hours of those days count too.
+    """
     hours, row = [], 0
     while row < len(log.arrival_s):
         hours.append((log.arrival_s[row] - origin_s) // SECONDS_PER_HOUR)
@@ -67,6 +70,7 @@ def _burst_together(bands: Sequence[BusyHours], whole: BusyHours) -> bool:
 
 
 def _save_apart(bands: Sequence[BusyHours], together: Floats) -> bool:
+    """Whether the bands' own profiles are enough lighter than the one that covers them all."""
     tokens = [band.steady[0, 1:].sum() for band in bands]
     apart = np.average([band.shares.mean() for band in bands], weights=tokens)
     return bool(apart < (1 - LEAST_SAVING_APART) * together.mean())

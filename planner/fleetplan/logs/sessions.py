@@ -17,7 +17,7 @@ LEAST_REUSE_THAT_MATTERS = 0.1  # With less, pools by length may well save more 
 class SessionStatistics:
     count: int
     has_ids: bool
-    """If not, they are told by their hashes."""
+    """If not, sessions are recognised by their block hashes."""
     turns: dict[str, float]
     pause_s: dict[str, float]
     """From one turn's arrival to the next one's. Empty if no session has two."""

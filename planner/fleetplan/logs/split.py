@@ -21,14 +21,16 @@ LEAST_SHARE = 0.05
 LEAST_REQUESTS = 500  # so that five lie beyond a band's 99th percentile
 LEAST_GAIN = 0.2  # the variance of log2(length) that one more band must explain
 NAMES = {1: ("all",), 2: ("short", "long"), 3: ("short", "medium", "long")}
-LONGEST_LABEL = 40
+LONGEST_LABEL = 40  # characters of a column's value that go into a band's name
 EDGES_FIX = "list prompt lengths in ascending order, without thousands separators: 1024,8192"
 
 
 def parse_edges(text: str | None) -> tuple[int, ...] | None:
-    """`--edges` as typed. None asks for a proposal."""
-    if text is None or text.strip().lower() == "none":
-        return None if text is None else ()
+    """Read `--edges` as it was typed. None asks for a proposal, and `none` for one band."""
+    if text is None:
+        return None
+    if text.strip().lower() == "none":
+        return ()
     try:
         edges = [read_count(word) for word in re.split(r"[,;\s]+", text.strip("[], "))]
     except BadValueError as bad:
@@ -45,13 +47,16 @@ def check_edges(cuts: Sequence[int]) -> None:
 
 
 def propose_edges(input_tokens: NDArray[np.int32]) -> tuple[int, ...]:
-    """The round edges that leave the least spread of length inside bands, if they repay a band."""
+    """The powers of two that leave the least variance of log length inside the bands.
+
+    Each further band must explain `LEAST_GAIN` of it.
+    """
     groups = np.searchsorted(ROUND_EDGES, input_tokens)
     logs = np.log2(np.maximum(input_tokens, SHORTEST_THAT_MATTERS))
     counts, sums = (np.bincount(groups, w, len(ROUND_EDGES) + 1) for w in (None, logs))
     least = max(LEAST_REQUESTS, LEAST_SHARE * len(logs))
 
-    def worth(cuts: tuple[int, ...]) -> float:
+    def explained_variance(cuts: tuple[int, ...]) -> float:
         starts = [0, *(cut + 1 for cut in cuts)]
         sizes, totals = np.add.reduceat(counts, starts), np.add.reduceat(sums, starts)
         if cuts and sizes.min() < least:
@@ -59,11 +64,14 @@ def propose_edges(input_tokens: NDArray[np.int32]) -> tuple[int, ...]:
         return float((totals**2 / sizes).sum()) / len(logs) - LEAST_GAIN * len(cuts)
 
     choices = (c for n in range(len(NAMES)) for c in combinations(range(len(ROUND_EDGES)), n))
-    return tuple(ROUND_EDGES[cut] for cut in max(choices, key=worth))
+    return tuple(ROUND_EDGES[cut] for cut in max(choices, key=explained_variance))
 
 
 def band_edges(log: Log, cuts: Sequence[int], column: str | None) -> dict[str, Edges | None]:
-    """By name. The outer bands are open-ended, so that any later log can be split the same way."""
+    """Each band's edges, by name.
+
+    The outer ones are open, so that any later log can be split the same way.
+    """
     ranges = list(pairwise([None, *cuts, None]))
     lengths = NAMES.get(len(ranges)) or [*(f"to-{cut}" for cut in cuts), f"over-{cuts[-1]}"]
     values: list[str | None] = [*sorted(log.labels)] if column else [None]

@@ -27,21 +27,20 @@ class BandStatistics:
     total_tokens: dict[str, int]
     """Quantiles of input plus output, request by request."""
     length_correlation: float | None
-    """Between the logarithms of input and output."""
+    """That between the logarithms of input and output."""
     mean_rps: float
     peak_rps: float
     peak_start_s: float
-    """Of the busiest 60 s, on the log's clock."""
+    """When the busiest 60 s begin, on the log's clock."""
     arrival_cv: float | None
     prefix_reuse: float | None
-    """What one cache that forgets nothing would hit; or, with no hashes or ids, what the log says
-    was cached."""
+    """What a cache that forgets nothing would hit. With no hashes or ids, what the log states."""
 
 
-def describe(log: Log, name: str, edges: Edges | None, own: Mask) -> BandStatistics:
-    requests, sample = int(np.count_nonzero(own)), sample_rows(own)
+def describe(log: Log, name: str, edges: Edges | None, mask: Mask) -> BandStatistics:
+    requests, sample = int(np.count_nonzero(mask)), sample_rows(mask)
     inputs, outputs = log.input_tokens[sample], log.output_tokens[sample]
-    arrival_s = log.arrival_s if own.all() else log.arrival_s[own]
+    arrival_s = log.arrival_s if mask.all() else log.arrival_s[mask]
     peak_start_s, peak_rps = busiest_minute(arrival_s, log.span_s)
     first, last = np.searchsorted(arrival_s, [peak_start_s - STEADY_S, peak_start_s + STEADY_S])
     gaps = np.diff(arrival_s[first:last][:SAMPLED_REQUESTS])
@@ -50,40 +49,40 @@ def describe(log: Log, name: str, edges: Edges | None, own: Mask) -> BandStatist
         name=name,
         edges=edges,
         requests=requests,
-        request_share=requests / len(own),
-        token_share=float((totals * own).sum(dtype=np.int64) / totals.sum(dtype=np.int64)),
-        input_tokens=_quantiles(log.input_tokens, sample, own),
-        output_tokens=_quantiles(log.output_tokens, sample, own),
-        total_tokens=_quantiles(totals, sample, own),
+        request_share=requests / len(mask),
+        token_share=float((totals * mask).sum(dtype=np.int64) / totals.sum(dtype=np.int64)),
+        input_tokens=_quantiles(log.input_tokens, sample, mask),
+        output_tokens=_quantiles(log.output_tokens, sample, mask),
+        total_tokens=_quantiles(totals, sample, mask),
         length_correlation=_correlation(inputs, outputs),
         mean_rps=min(requests / log.span_s, peak_rps),
         peak_rps=peak_rps,
         peak_start_s=peak_start_s,
         arrival_cv=float(gaps.std() / gaps.mean()) if gaps.size > 1 and gaps.any() else None,
-        prefix_reuse=_prefix_reuse(log, own),
+        prefix_reuse=_prefix_reuse(log, mask),
     )
 
 
-def sample_rows(own: Mask) -> NDArray[np.intp]:
+def sample_rows(mask: Mask) -> NDArray[np.intp]:
     """All the rows, or a seeded random part of very many."""
-    share, random, parts = SAMPLED_REQUESTS / np.count_nonzero(own), np.random.default_rng(0), []
-    for first in range(0, len(own), CHUNK_REQUESTS):
-        rows = first + np.flatnonzero(own[first : first + CHUNK_REQUESTS])
+    share, random, parts = SAMPLED_REQUESTS / np.count_nonzero(mask), np.random.default_rng(0), []
+    for first in range(0, len(mask), CHUNK_REQUESTS):
+        rows = first + np.flatnonzero(mask[first : first + CHUNK_REQUESTS])
         parts.append(rows[random.random(len(rows)) < share])
     return np.concatenate(parts)
 
 
-def _prefix_reuse(log: Log, own: Mask) -> float | None:
+def _prefix_reuse(log: Log, mask: Mask) -> float | None:
     if not log.tree and not log.cached_tokens.any():
         return None
     reused = log.tree.turns["reused_tokens"] if log.tree else log.cached_tokens
-    return float(reused.sum(where=own) / log.input_tokens.sum(where=own))
+    return float(reused.sum(where=mask) / log.input_tokens.sum(where=mask))
 
 
-def _quantiles(tokens: NDArray[np.int32], sample: NDArray[np.intp], own: Mask) -> dict[str, int]:
+def _quantiles(tokens: NDArray[np.int32], sample: NDArray[np.intp], mask: Mask) -> dict[str, int]:
     values = np.percentile(tokens[sample], PERCENTILES, method="inverted_cdf")
     quantiles = {f"p{p}": int(value) for p, value in zip(PERCENTILES, values, strict=True)}
-    return quantiles | {"max": int((tokens * own).max())}
+    return quantiles | {"max": int((tokens * mask).max())}
 
 
 def _correlation(inputs: NDArray[np.int32], outputs: NDArray[np.int32]) -> float | None:

@@ -23,12 +23,10 @@ def is_long(survey: Survey) -> bool:
 
 
 def summary_of(survey: Survey) -> bytes:
-    """As gzipped CSV, with times from 0, and the column that the log was split by."""
+    """The log as gzipped CSV, with times from 0 and the column that it was split by."""
     log, content = survey.log, io.BytesIO()
-    labels, links = (
-        pa.array(log.labels, pa.string()),
-        _links(log.tree) if log.tree and survey.sessions else {},
-    )
+    labels = pa.array(log.labels, pa.string())
+    links = _links(log.tree) if log.tree and survey.sessions else {}
     names = [*SUMMARY_COLUMNS, *links, *filter(None, [survey.column])]
     with gzip.GzipFile(fileobj=content, mode="wb", compresslevel=QUICKEST, mtime=0) as file:
         for first in range(0, len(log.arrival_s), CHUNK_REQUESTS):

@@ -24,8 +24,10 @@ from fleetplan.traffic.windows import Window, busiest_windows, is_searched_whole
 
 @dataclass(frozen=True)
 class Survey:
-    """What `fleetplan.bands` returns. `bands`, `windows`, `notes`, `written` and `as_json` are
-    its public part."""
+    """What `fleetplan.bands` returns for a log.
+
+    Its public part is `bands`, `windows`, `notes`, `written` and `as_json`.
+    """
 
     path: Path
     options: LogOptions
@@ -35,7 +37,7 @@ class Survey:
     windows: list[Window]
     """Where the search starts, in a log too long to search whole."""
     sessions: SessionStatistics | None
-    """Where its hashes or ids were followed."""
+    """None unless the log's hashes or ids show reuse."""
     profiles: dict[str, Profile]
     """By band, from a log of a day or more."""
     time_zone: str
@@ -51,7 +53,8 @@ class Survey:
             notes.append(f"Under {LEAST_REQUESTS} requests, too few for a p99: {', '.join(few)}")
         if self.profiles and not self.log.is_dated:
             notes.append(f"The log has no dates, so its profiles count hours {self.hours_from}")
-        return notes + list({own.note for own in self.profiles.values() if own.note})
+        of_profiles = (profile.note for profile in self.profiles.values() if profile.note)
+        return [*notes, *dict.fromkeys(of_profiles)]
 
     @property
     def hours_from(self) -> str:
@@ -60,10 +63,10 @@ class Survey:
             return f"from its start, which a schedule takes for {midnight}"
         return f"from {midnight}, in {self.time_zone}"
 
-    def clock(self, seconds: float) -> str:
-        """A time on the log's clock, for people."""
+    def time_words(self, seconds: float, form: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
+        """A time on the log's clock: a date in this form, or else the seconds since its start."""
         if self.log.is_dated:
-            return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+            return datetime.fromtimestamp(seconds, UTC).strftime(form)
         return f"{seconds - self.log.arrival_s[0]:,.0f} s in"
 
     def as_json(self) -> dict[str, Any]:
@@ -76,7 +79,7 @@ class Survey:
                 asdict(band) | {"edges": band.edges and band.edges.model_dump(exclude_none=True)}
                 for band in self.bands
             ],
-            "profiles": {name: list(own.percents) for name, own in self.profiles.items()},
+            "profiles": {name: list(profile.percents) for name, profile in self.profiles.items()},
             "time_zone": self.time_zone if self.log.is_dated else None,
             "sessions": self.sessions and asdict(self.sessions),
             "windows": [window._asdict() for window in self.windows],
@@ -100,12 +103,12 @@ def survey_log(
     sessions = describe_sessions(log)
     if cuts is None:
         sample = sample_rows(np.ones(len(log.arrival_s), bool))
-        is_whole = column or (sessions and sessions.are_worth_one_band)
-        cuts = () if is_whole else propose_edges(log.input_tokens[sample])
+        stays_whole = column or (sessions and sessions.are_worth_one_band)
+        cuts = () if stays_whole else propose_edges(log.input_tokens[sample])
     bands = [
-        describe(log, name, edges, own)
+        describe(log, name, edges, mask)
         for name, edges in band_edges(log, cuts, column).items()
-        if (own := within(log, edges)).any()
+        if (mask := within(log, edges)).any()
     ]
     traces = [trace_of(log, within(log, band.edges), str(path)) for band in bands]
     windows = [] if is_searched_whole(traces) else busiest_windows(traces)

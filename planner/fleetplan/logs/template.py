@@ -10,10 +10,16 @@ from fleetplan.saving.kinds import ANY_SCENARIO, DRAFT, Kind, sealed
 from fleetplan.traffic.profiles import Profile
 from fleetplan.units import HOURS_PER_WEEK
 
-MODEL, MODEL_CONTEXT_TOKENS = "meta-llama/Llama-3.3-70B-Instruct", 131_072
+MODEL = "meta-llama/Llama-3.3-70B-Instruct"
+MODEL_CONTEXT_TOKENS = 131_072
 LONG_CONTEXT_MODEL = "meta-llama/Llama-4-Scout-17B-16E-Instruct"
 # A placeholder TTFT that the placeholder model can meet: a second, plus time to read the prompt.
-TTFT_FLOOR_MS, TTFT_MS_PER_TOKEN, TTFT_STEP_MS = 1000, 0.25, 500
+TTFT_FLOOR_MS = 1000
+TTFT_MS_PER_TOKEN = 0.25
+TTFT_STEP_MS = 500
+PERCENTILE = 95
+TPOT_MS = 100
+LONGEST_NAME = 100
 TEMPLATE = """\
 # It plans as it stands, but traffic cannot say what the lines marked PLACEHOLDER should be.
 # Put in your own, then delete the last line.
@@ -44,12 +50,12 @@ def placeholder_model(longest_tokens: int) -> str:
 
 
 def scenario_text(name: str, model: str, bands: Iterable[str], day: str) -> str:
-    plain_name = flow(re.sub(r"[^\w .+-]", "_", name)[:100])
+    plain_name = flow(re.sub(r"[^\w .+-]", "_", name)[:LONGEST_NAME])
     return sealed(TEMPLATE.format(name=plain_name, model=model, bands="\n".join(bands), day=day))
 
 
 def first_hour(profiles: Iterable[Profile]) -> str:
-    is_weekly = any(len(own.rates) == HOURS_PER_WEEK for own in profiles)
+    is_weekly = any(len(profile.rates) == HOURS_PER_WEEK for profile in profiles)
     return "midnight on Monday" if is_weekly else "midnight"
 
 
@@ -60,15 +66,15 @@ def day_text(hours_from: str, time_zone: str) -> str:
 def band_text(name: str, lines: Iterable[str], p99_input_tokens: int) -> str:
     ttft_ms = TTFT_FLOOR_MS + TTFT_MS_PER_TOKEN * p99_input_tokens
     slo = {
-        "percentile": 95,
+        "percentile": PERCENTILE,
         "ttft_ms": math.ceil(ttft_ms / TTFT_STEP_MS) * TTFT_STEP_MS,
-        "tpot_ms": 100,
+        "tpot_ms": TPOT_MS,
     }
     return "\n    ".join([f"  - name: {flow(name)}", *lines, f"slo: {flow(slo)}  # PLACEHOLDER"])
 
 
 def flow(value: object) -> str:
-    """As YAML on one line."""
+    """The value as YAML on one line."""
     text = yaml.safe_dump(
         [value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf
     )

@@ -17,7 +17,7 @@ class Samples:
     values: "pd.Series[float]"
     """By Unix time, in order."""
     per_s: float | None = None
-    """The time that a rate counts its requests in, where its unit is written."""
+    """The seconds in which a rate counts its requests, if its cells have a unit."""
 
     @property
     def title(self) -> str:
@@ -46,8 +46,8 @@ class Matrix(BaseModel):
 
     @property
     def samples(self) -> list[Samples]:
-        found = (samples_of(own.metric, dict(own.values)) for own in self.result)
-        return [own for own in found if len(own.values)]
+        found = (samples_of(series.metric, dict(series.values)) for series in self.result)
+        return [samples for samples in found if len(samples.values)]
 
 
 def samples_of(labels: Mapping[str, str], values: Mapping[float, float]) -> Samples:

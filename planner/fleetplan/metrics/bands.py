@@ -9,15 +9,15 @@ from fleetplan.metrics.demand import Arrivals
 from fleetplan.metrics.history import History
 from fleetplan.metrics.measures import MODEL_LABEL
 from fleetplan.metrics.options import MetricsOptions
-from fleetplan.metrics.tokens import Tokens, hit_rates
+from fleetplan.metrics.tokens import TokenCounts, hit_rates
 from fleetplan.scenario.lengths import Lengths
 from fleetplan.traffic.profiles import Profile, hourly_profile
 
 # Between the logarithms of prompt and reply, Azure's two traces and Mooncake's have 0.09 at most.
 ASSUMED_CORRELATION = 0.5
 NOTABLE_SHARE = 0.01  # of the time that has no data, or of the requests that were refused
-NOTABLE_EXCESS = 1.1
-NOTABLE_CV = 4
+NOTABLE_EXCESS = 1.1  # an hour's mean length over the drafted one
+NOTABLE_CV = 4  # From here on, the draft may need several times the fleet that a log would.
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class MetricsBand:
     profile: Profile | None
     mean_input_tokens: float | None
     mean_output_tokens: float | None
-    """As counted. The means of the drafted lengths are never less."""
+    """Both are as counted. The means of the drafted lengths are never less."""
     input_tokens: Lengths | None
     output_tokens: Lengths | None
     mean_hit_rate: float | None
     prefix_hit_rate: float | None
-    """That of its worse hours."""
+    """The rate of its worse hours, which is the one that is drafted."""
     notes: tuple[str, ...]
 
 
@@ -50,7 +50,7 @@ def describe(
     name: str, labels: Mapping[str, str], history: History, options: MetricsOptions
 ) -> MetricsBand:
     model = catalogued_model(unquantized_name(labels.get(MODEL_LABEL, "")))
-    arrivals, tokens = Arrivals(history), Tokens(history, options, model)
+    arrivals, tokens = Arrivals(history), TokenCounts(history, options, model)
     drafted = tokens.weighed(arrivals.rates).mul(arrivals.peak_allowance)
     samples = zip(drafted.index, drafted, strict=True)
     mean_hit_rate, low_hit_rate = hit_rates(history)
@@ -75,7 +75,7 @@ def describe(
     )
 
 
-def _notes(history: History, arrivals: Arrivals, tokens: Tokens) -> Iterator[str]:
+def _notes(history: History, arrivals: Arrivals, tokens: TokenCounts) -> Iterator[str]:
     if (unseen := 1 - arrivals.observed_s / (history.end_s - history.start_s)) >= NOTABLE_SHARE:
         yield f"{unseen:.0%} of the time has no data. It is left out, and a peak in it is missed"
     if arrivals.refused_share >= NOTABLE_SHARE:
@@ -93,7 +93,7 @@ def _notes(history: History, arrivals: Arrivals, tokens: Tokens) -> Iterator[str
             "it is very bursty, and the safe side may take several times the fleet that it needs. "
             "A request log of its busiest hours would size it closely"
         )
-    if tokens.pass_the_context:
+    if tokens.exceeds_context:
         yield "some requests are longer than the catalogue's context for its model"
     if arrivals.requests < LEAST_REQUESTS:
         yield f"under {LEAST_REQUESTS} requests, too few for a p99"

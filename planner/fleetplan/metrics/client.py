@@ -21,14 +21,14 @@ from fleetplan.units import MIB
 Data = TypeVar("Data")
 
 TOKEN_VARIABLE = "PROMETHEUS_TOKEN"
-GREETING_TIMEOUT_S = 5
+GREETING_TIMEOUT_S = 5  # for a first, trivial query
 QUERY_TIMEOUT_S = 130  # Prometheus itself gives up after two minutes, and says so.
 LONGEST_MESSAGE = 300  # characters of the server's own that are repeated
 URL_FIX = "give the address that /api/v1/query is under, such as http://localhost:9090"
 _PAGE = re.compile(r"(/api/v1(/query(_range)?)?|/graph|/query)?/*$")
 
 
-class Server:
+class Prometheus:
     def __init__(self, url: str) -> None:
         """Fails within seconds unless a Prometheus answers there."""
         parts = _checked_url(url)
@@ -48,12 +48,12 @@ class Server:
         try:
             answer = Answer.model_validate_json(body)
             if answer.status == "success":
-                self.notes += map(self._repeated, answer.notes)
+                self.notes += map(self._redacted, answer.notes)
                 return TypeAdapter(kind).validate_python(answer.data)
         except ValidationError:
             raise self._not_prometheus(status) from None
         fix = "ask for less, with --match or a shorter --since"
-        raise self.error(f"refused a query: {self._repeated(answer.error)}", fix)
+        raise self.error(f"refused a query: {self._redacted(answer.error)}", fix)
 
     def error(self, message: str, fix: str) -> InputError:
         return InputError(Problem(f"{self.origin} {message}", field="--prometheus", fix=fix))
@@ -70,7 +70,7 @@ class Server:
             if isinstance(cause, TimeoutError):
                 message = f"did not answer within {timeout_s:g} s"
             else:
-                message = f"cannot be reached: {self._repeated(str(cause))}"
+                message = f"cannot be reached: {self._redacted(str(cause))}"
             raise self.error(message, "check the address, and that the server is up") from None
 
     def _open(self, request: Request, timeout_s: float) -> Any:
@@ -87,11 +87,11 @@ class Server:
             raise self.error(f"{what} (HTTP {response.status})", fix)
         if HTTPStatus.MULTIPLE_CHOICES <= response.status < HTTPStatus.BAD_REQUEST:
             target = _origin(urlsplit(urljoin(self.origin, response.headers["Location"])))
-            message = f"redirects to {self._repeated(target)}, which is not followed"
+            message = f"redirects to {self._redacted(target)}, which is not followed"
             raise self.error(message, f"if that is Prometheus, give its address; if a login, {fix}")
 
     def _read(self, response: HTTPResponse, deadline_s: float) -> bytes:
-        """In pieces, since a socket's timeout never ends an answer that trickles."""
+        """Read in pieces, since a socket's timeout never ends an answer that trickles."""
         body = bytearray()
         while piece := response.read1(MIB):
             body += piece
@@ -107,8 +107,8 @@ class Server:
             return self.error(f"is down or too busy (HTTP {status})", "try again later")
         return self.error(f"does not answer as Prometheus does (HTTP {status})", URL_FIX)
 
-    def _repeated(self, text: str) -> str:
-        """A proxy may echo the request's headers."""
+    def _redacted(self, text: str) -> str:
+        """The server's own words, cut short and with no secret, since a proxy may echo headers."""
         for secret in self._secrets:
             text = text.replace(secret, "[hidden]")
         return text[:LONGEST_MESSAGE]
@@ -126,7 +126,7 @@ def _origin(parts: SplitResult) -> str:
 
 
 def _checked_url(url: str) -> SplitResult:
-    """No message repeats it, since a mistyped one may have its password anywhere."""
+    """No message repeats the address, since a mistyped one may have its password anywhere."""
     try:
         parts = urlsplit(url.strip())
         is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

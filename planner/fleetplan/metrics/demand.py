@@ -61,10 +61,10 @@ class Arrivals:
 
     @property
     def arrival_cv(self) -> float:
-        """From the index of dispersion: counts vary by CV² times their mean.
+        """The CV of the gaps, from the index of dispersion: counts vary by CV² times their mean.
 
-        It is taken near the peak, from second differences, in which a ramp cancels. Their mean
-        size stands for their deviation, so that one jump does not set it.
+        It is taken near the peak, from second differences, in which a ramp cancels. Their mean size
+        stands for their deviation, so that one jump does not set it.
         """
         counts = self.rates.mul(self.step_s)
         counts = counts[abs(counts.index.to_numpy() - self.peak_start_s) <= STEADY_S]

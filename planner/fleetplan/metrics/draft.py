@@ -11,18 +11,21 @@ from fleetplan.metrics.bands import ASSUMED_CORRELATION, MetricsBand
 from fleetplan.metrics.lengths import high_tokens
 from fleetplan.metrics.measures import MODEL_LABEL
 from fleetplan.metrics.survey import UNKNOWNS, MetricsSurvey
-from fleetplan.metrics.words import clock
+from fleetplan.metrics.words import utc_words
 from fleetplan.saving.guard import save_file
 
 RATE_DIGITS = 3  # With four, a scenario could not tell 1.234 from 1,234.
 
 
 def write_metrics_scenario(survey: MetricsSurvey, target: Path, force: bool) -> MetricsSurvey:
-    if problem := survey.lacking:
+    if problem := survey.missing_lengths:
         raise InputError(problem)
     stand_in = template.placeholder_model(_longest_tokens([b for b in survey.bands if not b.model]))
     has_one_model = len({band.labels[MODEL_LABEL] for band in survey.bands}) == 1
-    remarks = [f"From vLLM's metrics, {clock(survey.start_s)} to {clock(survey.end_s)}.", *UNKNOWNS]
+    remarks = [
+        f"From vLLM's metrics, {utc_words(survey.start_s)} to {utc_words(survey.end_s)}.",
+        *UNKNOWNS,
+    ]
     bands = [_band(band, None if has_one_model else stand_in) for band in survey.bands]
     text = template.scenario_text(
         survey.path.name if survey.path else "metrics",
@@ -36,11 +39,13 @@ def write_metrics_scenario(survey: MetricsSurvey, target: Path, force: bool) -> 
 
 def _longest_tokens(bands: Sequence[MetricsBand]) -> int:
     pairs = [(band.input_tokens, band.output_tokens) for band in bands]
-    return max((sum(own.max_tokens for own in pair if own) for pair in pairs), default=0)
+    return max(
+        (sum(lengths.max_tokens for lengths in pair if lengths) for pair in pairs), default=0
+    )
 
 
 def _band(band: MetricsBand, stand_in: str | None) -> str:
-    """With a `stand_in`, it names its own model."""
+    """A band's YAML. Given a `stand_in` for an unknown model, the band names a model of its own."""
     assert band.input_tokens and band.output_tokens
     labels = "".join(f"{label}={value}; " for label, value in band.labels.items() if value)
     lines = [f"# {printable(labels)}{band.requests:,} requests"]

@@ -45,9 +45,13 @@ _ZONED = re.compile(r"(z|utc|gmt|:\d\d(\.\d+)? ?[-+]\d\d:?(\d\d)?)$", re.IGNOREC
 def is_panel(head: str) -> bool:
     """Whether a file that starts so names vLLM's series, or has even steps and no lengths."""
     lines = head.splitlines()[:LINES_SNIFFED]
-    rows = [trimmed(own.strip('"') for own in re.split(f"[{DELIMITERS}]", line)) for line in lines]
+    rows = [
+        trimmed(cell.strip('"') for cell in re.split(f"[{DELIMITERS}]", line)) for line in lines
+    ]
     keys = [list(map(name_key, row)) for row in rows]
-    if (start := next((n for n, own in enumerate(keys) if _is_header(own)), None)) is None:
+    if (
+        start := next((n for n, row_keys in enumerate(keys) if _is_header(row_keys)), None)
+    ) is None:
         return False
     if _METRIC.search(lines[start]):
         return True
@@ -99,7 +103,11 @@ def _times_s(table: Table, key: str, zone: ZoneInfo) -> list[float]:
 
     def read(text: str) -> float:
         # The hour that comes twice when the clocks go back has two readings.
-        if not (unseen := [own for own in _readings_s(text, day_first, zone) if own not in seen]):
+        if not (
+            unseen := [
+                time_s for time_s in _readings_s(text, day_first, zone) if time_s not in seen
+            ]
+        ):
             fix = f"give the dashboard's --time-zone if the clocks went back then; else {RAW_FIX}"
             raise BadValueError(f"{quote(text)} comes twice", fix)
         seen.add(unseen[0])
@@ -109,6 +117,7 @@ def _times_s(table: Table, key: str, zone: ZoneInfo) -> list[float]:
 
 
 def _readings_s(text: str, day_first: bool | None, zone: tzinfo) -> list[float]:
+    """The Unix times that a cell may mean. A number may be in any unit."""
     if re.fullmatch(r"\d+(\.\d+)?", text):
         times_s = [float(text) / per_second for per_second in UNITS_PER_SECOND.values()]
     else:

@@ -15,22 +15,25 @@ from fleetplan.scenario.limits import MOST_TOKENS
 WIDEST_BUCKET = 2.5
 ASSUMED_CV = 1.0  # Azure's two traces have 0.96 for prompts.
 LEAST_SHARE = 1e-12  # What is left of two equal counts after rounding is less.
-LAST_SCORE = 7.0  # A band's tail must reach its `max` by here, or no pool would have room for it.
+LAST_SCORE = 7.0  # A band's tail must reach its `max` by this z-score, or no pool has room for it.
 
 _score = NormalDist().inv_cdf
 
 
 @dataclass(frozen=True)
-class Histogram:
+class LengthHistogram:
     mean: float
     shares_over: Mapping[float, float] = field(default_factory=dict)
-    """Of the requests, by edge. Empty if only the mean is known."""
+    """The share of requests over each edge. It is empty if only the mean is known."""
 
     def bucket(self, quantile: float) -> tuple[int, int]:
-        """The least and the most that it can be. The last bucket's must have room for the mean."""
+        """The least and the most tokens that a quantile can be.
+
+        The last bucket is open, and is taken to be wide enough for the mean.
+        """
         low = max((e for e, s in self.shares_over.items() if s > 1 - quantile), default=0)
         above = [edge for edge in self.shares_over if edge > low]
-        high = min(above) if above else max(WIDEST_BUCKET * low, self._least_mean_of_last())
+        high = min(above) if above else max(WIDEST_BUCKET * low, self._least_mean_of_last_bucket())
         return math.floor(low) + 1, min(max(math.ceil(high), math.floor(low) + 1), MOST_TOKENS)
 
     @property
@@ -54,7 +57,7 @@ class Histogram:
         return self._through(figures, top)
 
     def _least(self, figures: dict[str, int], key: str, low: int, high: int, top: int) -> int:
-        """For one quantile, with which the mean is reached. `high` is known to reach it."""
+        """The least value of one quantile with which the mean is reached. `high` reaches it."""
 
         def reaches(tokens: int) -> bool:
             return self._through(figures | {key: tokens}, top).mean_tokens >= self.mean
@@ -62,7 +65,9 @@ class Histogram:
         return low + bisect_left(range(low, high), True, key=reaches)
 
     def _through(self, figures: dict[str, int], top: int) -> Lengths:
-        """p99 is raised until the tail, which runs on from p95 through it, covers the buckets."""
+        """Lengths with these quantiles. p99 is raised until the tail, which runs on from p95
+        through it, covers the buckets.
+        """
         figures = {key: max(tokens, figures["p50"]) for key, tokens in figures.items()}
         p95, start, end = figures["p95"], _score(QUANTILES["p95"]), _score(QUANTILES["p99"])
         points = [(LAST_SCORE, float(top))] + [
@@ -74,8 +79,8 @@ class Histogram:
         p99 = min(max(figures["p99"], math.ceil(least)), top)
         return Lengths.model_validate(figures | {"p99": p99, "max": top})
 
-    def _least_mean_of_last(self) -> float:
-        """With every other request at the top of its bucket."""
+    def _least_mean_of_last_bucket(self) -> float:
+        """The mean of the last bucket, if every other request is at the top of its own."""
         edges = sorted(self.shares_over)
         shares = [1, *(self.shares_over[edge] for edge in edges)]
         below = sum(edge * (shares[n] - shares[n + 1]) for n, edge in enumerate(edges))
@@ -88,7 +93,7 @@ class Histogram:
 
 
 def lengths_within(
-    prompts: Histogram, replies: Histogram, context_tokens: int
+    prompts: LengthHistogram, replies: LengthHistogram, context_tokens: int
 ) -> tuple[Lengths, Lengths]:
     """No request was longer than the context, so the two longest share what the means leave."""
     inputs, outputs = prompts.lengths(), replies.lengths()
@@ -102,7 +107,7 @@ def lengths_within(
 
 
 def high_tokens(lengths: Lengths) -> int:
-    """At p99."""
+    """The length at p99."""
     return lengths.p99 or _tokens_at(lengths, QUANTILES["p99"])
 
 

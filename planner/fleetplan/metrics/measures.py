@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from enum import Enum
 
-MODEL_LABEL, EDGE_LABEL, NAME_LABEL = "model_name", "le", "__name__"
+MODEL_LABEL = "model_name"
+EDGE_LABEL = "le"
+NAME_LABEL = "__name__"
 LEGEND_LABEL = "series"  # given to a column whose heading shows no labels
 PREFIXES = ("vllm:", "vllm_")  # Some collectors allow no colon in a name.
 

@@ -66,7 +66,7 @@ def _read_matches(given: Any) -> tuple[tuple[str, str], ...]:
 
 class MetricsOptions(Section):
     since: Annotated[float, BeforeValidator(_read_since)] = USUAL_DAYS * SECONDS_PER_DAY
-    """Seconds."""
+    """How many seconds to read."""
     until: Annotated[float, BeforeValidator(_read_until)] | None = None
     """A Unix time. Left out, now."""
     match: Annotated[tuple[tuple[str, str], ...], BeforeValidator(_read_matches)] = ()
@@ -79,7 +79,7 @@ class MetricsOptions(Section):
 
     @property
     def band_labels(self) -> tuple[str, ...]:
-        """Models never share a band."""
+        """The labels whose values make a band. Two models never share one."""
         return tuple(dict.fromkeys(filter(None, [MODEL_LABEL, self.by])))
 
     def admits(self, labels: Mapping[str, str]) -> bool:

@@ -32,11 +32,13 @@ _NOT_REQUESTS = re.compile(
 
 
 def history_of(series: Sequence[Samples], options: MetricsOptions, file: str) -> History:
-    chosen = [own for own in series if options.admits(own.labels) and len(own.values) > 1]
+    chosen = [
+        samples for samples in series if options.admits(samples.labels) and len(samples.values) > 1
+    ]
     if not chosen:
         fix = "check --match" if options.match else EXPORT_FIX
         raise InputError(Problem("has no series with values at several times", file, fix=fix))
-    names = metric_names({own.labels.get(NAME_LABEL, "") for own in chosen})
+    names = metric_names({samples.labels.get(NAME_LABEL, "") for samples in chosen})
     if Measure.FINISHED in names:
         return _from_counters(chosen, names, file)
     return _from_rates(chosen, options.rate_per, file)
@@ -52,14 +54,14 @@ class _Steps:
 
     @classmethod
     def over(cls, series: Sequence[Samples], finest_s: float, file: str) -> "_Steps":
-        """A whole number of the finest steps, and a minute at least."""
+        """Steps of a minute or more, which are a whole number of the finest."""
         if finest_s > SECONDS_PER_HOUR:
             message = (
                 f"has {finest_s / SECONDS_PER_HOUR:.3g} hours between values, which hides peaks"
             )
             raise InputError(Problem(message, file, fix="save it with a step of a minute"))
-        start_s = math.floor(min(own.values.index[0] for own in series))
-        end_s = max(own.values.index[-1] for own in series)
+        start_s = math.floor(min(samples.values.index[0] for samples in series))
+        end_s = max(samples.values.index[-1] for samples in series)
         if start_s < 0 or end_s > min(start_s + MOST_DAYS * SECONDS_PER_DAY, EPOCH_RANGE_S[1]):
             message = f"has times that are not Unix seconds within {MOST_DAYS} days of each other"
             raise InputError(Problem(message, file, fix="save a shorter range"))
@@ -83,50 +85,60 @@ class _Steps:
 
 
 def _from_counters(series: Sequence[Samples], names: dict[Measure, str], file: str) -> History:
-    of = {
-        measure: [own for own in series if own.labels.get(NAME_LABEL) == name]
+    by_measure = {
+        measure: [samples for samples in series if samples.labels.get(NAME_LABEL) == name]
         for measure, name in names.items()
     }
-    requests = of[Measure.FINISHED]
-    if any(_is_counter(own.values) is False for own in requests):
+    requests = by_measure[Measure.FINISHED]
+    if any(_is_counter(counter.values) is False for counter in requests):
         message = f"{names[Measure.FINISHED]} falls too often to be vLLM's counter"
         raise InputError(Problem(message, file, fix="if it is a rate, give it another name"))
-    finest_s = max(_scrape_s(requests), *(_usual_step_s(own.values) for own in requests))
+    finest_s = max(_scrape_s(requests), *(_usual_step_s(counter.values) for counter in requests))
     steps = _Steps.over(requests, finest_s, file)
-    readings = [reading for measure in of for reading in _readings(measure, of[measure], steps)]
+    readings = [
+        reading
+        for measure in by_measure
+        for reading in _readings(measure, by_measure[measure], steps)
+    ]
     return History(readings, steps.step_s, steps.start_s, steps.end_s)
 
 
 def _readings(measure: Measure, series: Sequence[Samples], steps: _Steps) -> Iterator[Reading]:
     read = steps.means if measure is Measure.WAITING else steps.increases
-    readings = [Reading(measure, own.labels, read(own.values)) for own in series]
+    readings = [Reading(measure, samples.labels, read(samples.values)) for samples in series]
     if measure not in HISTOGRAMS:
         yield from readings
         return
-    wholes = {_replica(own): own.values for own in readings if edge_of(own.labels) == math.inf}
-    for own in readings:
-        if _replica(own) in wholes:
-            yield replace(own, values=(wholes[_replica(own)] - own.values).dropna())
+    wholes = {
+        _replica(bucket): bucket.values for bucket in readings if edge_of(bucket.labels) == math.inf
+    }
+    for bucket in readings:
+        if _replica(bucket) in wholes:
+            yield replace(bucket, values=(wholes[_replica(bucket)] - bucket.values).dropna())
 
 
 def _from_rates(series: Sequence[Samples], rate_per_s: float | None, file: str) -> History:
-    rates = [own for own in series if _may_be_requests(own)]
-    if not rates or len({own.labels.get(NAME_LABEL) for own in rates}) > 1:
+    rates = [samples for samples in series if _may_be_requests(samples)]
+    if not rates or len({rate.labels.get(NAME_LABEL) for rate in rates}) > 1:
         message = "has neither vllm:request_success_total nor one rate of requests"
         raise InputError(Problem(message, file, fix=EXPORT_FIX))
-    if any((own.values < 0).any() for own in rates):
+    if any((rate.values < 0).any() for rate in rates):
         raise InputError(Problem("has a rate below zero", file, fix=EXPORT_FIX))
-    if not rate_per_s and any(_is_counter(own.values) for own in rates):
+    if not rate_per_s and any(_is_counter(rate.values) for rate in rates):
         message = "has a series that keeps rising, as a sum of counters does, whose resets are lost"
         fix = f"{EXPORT_FIX}; if it is a rate, say so with --rate-per 1s"
         raise InputError(Problem(message, file, fix=fix))
-    steps = _Steps.over(rates, float(np.median([_usual_step_s(own.values) for own in rates])), file)
+    steps = _Steps.over(
+        rates, float(np.median([_usual_step_s(rate.values) for rate in rates])), file
+    )
     readings = []
-    for own in rates:
-        rps = steps.means(own.values) / (own.per_s or rate_per_s or 1)
-        readings.append(Reading(Measure.FINISHED, own.labels, rps * steps.step_s))
-    notes = [f"Left out {quote(own.title)}" for own in series if not _may_be_requests(own)]
-    if not rate_per_s and not all(own.per_s for own in rates):
+    for rate in rates:
+        rps = steps.means(rate.values) / (rate.per_s or rate_per_s or 1)
+        readings.append(Reading(Measure.FINISHED, rate.labels, rps * steps.step_s))
+    notes = [
+        f"Left out {quote(samples.title)}" for samples in series if not _may_be_requests(samples)
+    ]
+    if not rate_per_s and not all(rate.per_s for rate in rates):
         notes.append(
             "The file does not say what its figures are, so they are read as requests a second. "
             "If they count requests in a minute, say, add --rate-per 1m"
@@ -150,9 +162,15 @@ def _usual_step_s(values: "pd.Series[float]") -> float:
 
 
 def _scrape_s(counters: Sequence[Samples]) -> float:
-    """Steps that are finer than the scrapes repeat each one, and would show it as a burst."""
-    changes_s = [own.values.index[own.values.diff() > 0] for own in counters]
-    least_s = min((np.diff(own).min() for own in changes_s if len(own) >= LEAST_CHANGES), default=0)
+    """The time between scrapes, as far as the counters show it.
+
+    A query with finer steps repeats each scrape, which would then look like a burst.
+    """
+    changes_s = [counter.values.index[counter.values.diff() > 0] for counter in counters]
+    least_s = min(
+        (np.diff(times_s).min() for times_s in changes_s if len(times_s) >= LEAST_CHANGES),
+        default=0,
+    )
     return min(round(least_s), LOOKBACK_S)
 
 

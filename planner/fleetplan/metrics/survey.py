@@ -13,7 +13,7 @@ from fleetplan.metrics.demand import Arrivals
 from fleetplan.metrics.history import History
 from fleetplan.metrics.measures import LEGEND_LABEL, MODEL_LABEL
 from fleetplan.metrics.options import MetricsOptions
-from fleetplan.metrics.words import clock
+from fleetplan.metrics.words import utc_words
 from fleetplan.scenario.limits import MOST_BANDS, MOST_RPS
 from fleetplan.traffic.profiles import Profile
 from fleetplan.traffic.trace import PEAK_WINDOW_S
@@ -29,8 +29,10 @@ UNKNOWNS = (
 
 @dataclass(frozen=True)
 class MetricsSurvey:
-    """What `fleetplan.bands` returns for metrics. `bands`, `notes`, `written` and `as_json` are
-    its public part."""
+    """What `fleetplan.bands` returns for metrics.
+
+    Its public part is `bands`, `notes`, `written` and `as_json`.
+    """
 
     path: Path | None
     """None for a server, whose address is kept nowhere."""
@@ -51,8 +53,8 @@ class MetricsSurvey:
         return f"from {first_hour(self.profiles.values())}, in {self.time_zone}"
 
     @property
-    def lacking(self) -> Problem | None:
-        """What a scenario needs, and the metrics do not give."""
+    def missing_lengths(self) -> Problem | None:
+        """The problem, if the metrics lack lengths that a scenario needs."""
         sides = {"input_tokens": "prompts", "output_tokens": "replies"}
         keys = [key for key in sides if not all(getattr(band, key) for band in self.bands)]
         if not keys:
@@ -72,7 +74,7 @@ class MetricsSurvey:
             "span_s": self.end_s - self.start_s,
             "peak_window_s": self.step_s,
             "bands": list(map(_band_json, self.bands)),
-            "profiles": {name: list(own.percents) for name, own in self.profiles.items()},
+            "profiles": {name: list(profile.percents) for name, profile in self.profiles.items()},
             "time_zone": self.time_zone,
             "assumptions": [line.strip() for line in UNKNOWNS[1:]],
             "warnings": self.notes,
@@ -87,9 +89,9 @@ def survey_metrics(history: History, options: MetricsOptions, path: Path | None)
         raise InputError(Problem(message, place, fix="choose fewer series with --match"))
     if options.by and not any(values[-1] for values in groups):
         raise InputError(Problem("no series has this label", field="--by", fix="check its name"))
-    busy = {values: own for values, own in groups.items() if Arrivals(own).requests >= 1}
+    busy = {values: group for values, group in groups.items() if Arrivals(group).requests >= 1}
     if not busy:
-        message = f"has no request from {clock(history.start_s)} to {clock(history.end_s)}"
+        message = f"has no request from {utc_words(history.start_s)} to {utc_words(history.end_s)}"
         raise InputError(Problem(message, place, fix="choose a time with traffic"))
     bands = [
         describe(name, dict(zip(options.band_labels, values, strict=True)), busy[values], options)
@@ -119,7 +121,11 @@ def _names(groups: Sequence[tuple[str, ...]]) -> list[str]:
 def _notes(
     history: History, bands: Sequence[MetricsBand], options: MetricsOptions, idle: Sequence[str]
 ) -> Iterator[str]:
-    legends = {own.labels[LEGEND_LABEL] for own in history.readings if LEGEND_LABEL in own.labels}
+    legends = {
+        reading.labels[LEGEND_LABEL]
+        for reading in history.readings
+        if LEGEND_LABEL in reading.labels
+    }
     if len(legends) > 1 and not options.by:
         yield f"Its {len(legends)} series are added up. For a band each, add --by {LEGEND_LABEL}"
     if history.step_s > PEAK_WINDOW_S:
@@ -143,7 +149,7 @@ def _notes(
 
 def _band_json(band: MetricsBand) -> dict[str, Any]:
     lengths = {"input_tokens": band.input_tokens, "output_tokens": band.output_tokens}
-    figures = {key: own for key, own in vars(band).items() if key not in ("profile", "notes")}
+    figures = {key: value for key, value in vars(band).items() if key not in ("profile", "notes")}
     return figures | {
-        key: own and own.model_dump(exclude_none=True) for key, own in lengths.items()
+        key: side and side.model_dump(exclude_none=True) for key, side in lengths.items()
     }
