@@ -152,6 +152,20 @@ def test_sparse_attention_does_not_start_before_hopper(gpu, pp):
     assert dense.fits and "need Hopper" in sparse.reason
 
 
+@pytest.mark.parametrize(
+    ("version", "precision", "reason"),
+    [
+        ("0.23", "fp8-kv8", "from version 0.24"),
+        ("0.24", "fp8", "FP8 cache"),
+        ("0.24", "fp8-kv8", ""),
+    ],
+)
+def test_sparse_attention_on_rtx_needs_a_late_vllm_and_an_fp8_cache(version, precision, reason):
+    replica = replica_of(SPARSE, precision, 8, "rtx-pro-6000", pp=2, fabric="roce", version=version)
+    fit = fit_memory(replica, 1000)
+    assert fit.fits != bool(reason) and reason in (fit.reason or "")
+
+
 def test_mtp_layers_are_16_bit_in_a_checkpoint_that_was_quantised_again():
     def drafter_gib(precision):
         speculative = {"method": "mtp", "draft_tokens": 1, "acceptance_length": 1.8}

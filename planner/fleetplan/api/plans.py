@@ -19,13 +19,17 @@ from fleetplan.plans.level_demand import at_their_levels
 from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.plans.plan_file import period_number, require_fleet
 from fleetplan.plans.portable import with_short_model_names
-from fleetplan.replay.fleet import Verification, verify_fleets
+from fleetplan.replay.fleet import Verification, joined, verify_fleets
 from fleetplan.runtime.resources import Options, make_runtime
 from fleetplan.scenario import LogOptions, Period, Scenario, periods
 from fleetplan.simulation.demand import Traffic
 
 if TYPE_CHECKING:
     from fleetplan.traffic.trace import Trace
+
+    Log = Mapping[str, Trace]
+
+Fleets = list[tuple[Period, FleetFile]]
 
 DEFAULT_OPTIONS = Options()
 MOST_LENGTH = 100  # times the usual requests, which already takes minutes
@@ -86,20 +90,34 @@ def verify(
     if len(periods(scenario)) > 1 and not period and (fleet or trace):
         fleets = of_first_quarter(fleets)
         notes.append(f"only {fleets[0][0].name} is replayed; --period chooses another quarter")
-    if log and len(fleets) > 1:
-        fleets = [max(fleets, key=lambda pair: sum((pair[1].nodes or {}).values()))]
-        notes.append(
-            "the whole log is replayed on the level with the most nodes, whatever its hours"
-        )
+    replays = _logs_by_level(scenario, log, fleets, notes) if log else [(None, fleets)]
     faults = audit(given) if given and not fleet else []
     with make_runtime(options) as runtime:
-        candidates = Candidates(scenario, Traffic(scenario, log))
-        return verify_fleets(candidates, fleets, runtime, seed, length, faults, notes)
+        parts = []
+        for traces, on_fleets in replays:
+            candidates = Candidates(scenario, Traffic(scenario, traces))
+            parts.append(verify_fleets(candidates, on_fleets, runtime, seed, length, faults, notes))
+    return joined(parts)
+
+
+def _logs_by_level(
+    scenario: Scenario, log: "Log", fleets: Fleets, notes: list[str]
+) -> "list[tuple[Log | None, Fleets]]":
+    """Each level's fleet gets the requests of its own hours."""
+    from fleetplan.traffic.log_hours import log_during, shows_its_hours
+
+    if all(fleet == fleets[0][1] for _, fleet in fleets):
+        return [(log, fleets[:1])]
+    if not all(map(shows_its_hours, log.values())):
+        notes.append("the log has no dates, so it is replayed on the level with the most nodes")
+        return [(log, [max(fleets, key=lambda level: sum((level[1].nodes or {}).values()))])]
+    parts = (log_during(log, level.hours, scenario.day.time_zone) for level, _ in fleets)
+    return [(part, [level]) for part, level in zip(parts, fleets, strict=True) if part]
 
 
 def fleets_to_run(
     scenario: Scenario, given: Plan | None, fleet: PathLike | None, period: str | None
-) -> list[tuple[Period, FleetFile]]:
+) -> Fleets:
     """The fleet file's; or else the plan's, in every quarter or in the one asked for.
 
     A quarter with levels is there once for each.
@@ -144,7 +162,7 @@ def _by_level(
     return at_their_levels(scenario, quarter, list(map(fleet_of, planned.by_level)), planned)
 
 
-def _read_log(path: Path, scenario: Scenario, options: LogOptions | None) -> "Mapping[str, Trace]":
+def _read_log(path: Path, scenario: Scenario, options: LogOptions | None) -> "Log":
     from fleetplan.traffic.traces import split_by_edges
 
     return split_by_edges(path, scenario, options)

@@ -8,6 +8,8 @@ from fleetplan.catalog.versions import release
 BLACKWELL_CHIPS = ("gb100", "gb202")
 CHIPS_BEFORE_HOPPER = ("ga100", "ad102")
 VLLM_ON_BLACKWELL_IN = "0.9"  # its first release built with CUDA 12.8
+RTX_BLACKWELL_CHIP = "gb202"
+VLLM_SPARSE_ON_RTX_IN = "0.24"  # its first release with the backend FLASHINFER_MLA_SPARSE_SM120
 
 
 def engine_fault(gpu: Gpu, engine: Engine) -> str | None:
@@ -19,10 +21,18 @@ def engine_fault(gpu: Gpu, engine: Engine) -> str | None:
     return None
 
 
-def model_fault(gpu: Gpu, model: Model) -> str | None:
+def model_fault(gpu: Gpu, model: Model, engine: Engine, kv_cache: str) -> str | None:
     """The engines run sparse attention in FlashMLA's and DeepGEMM's kernels, or their like."""
-    if gpu.chip in CHIPS_BEFORE_HOPPER and any(each.kind == "sparse" for each in model.attention):
+    if not any(layer.kind == "sparse" for layer in model.attention):
+        return None
+    if gpu.chip in CHIPS_BEFORE_HOPPER:
         return f"the kernels for sparse attention need Hopper or later, and {gpu.name} is older"
+    if gpu.chip == RTX_BLACKWELL_CHIP and engine.name == "vllm":
+        subject = f"vllm runs sparse attention on {gpu.name}"
+        if release(engine.planned_version) < release(VLLM_SPARSE_ON_RTX_IN):
+            return f"{subject} only from version {VLLM_SPARSE_ON_RTX_IN}"
+        if kv_cache != "fp8":
+            return f"{subject} only with an FP8 cache (plan it as fp8-kv8)"
     return None
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from fleetplan.cli.compiling import announcing_compilation
 from fleetplan.errors import printable
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ def searching(no_cache: bool = False, **given: Any) -> Iterator["Options"]:
     """Yields the `Options` of a search, and shows its progress until the block ends."""
     from fleetplan.runtime.resources import Options
 
-    with _progress_bar() if sys.stderr.isatty() else _progress_lines() as show:
+    progress = _progress_bar() if sys.stderr.isatty() else _progress_lines()
+    with progress as show, announcing_compilation():
         stated = {key: value for key, value in given.items() if value is not None}
         yield Options(cache=not no_cache, on_progress=show, **stated)
 

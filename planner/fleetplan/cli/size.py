@@ -9,7 +9,7 @@ import typer
 
 from fleetplan.cli.options import GPU_HELP, AsJson, NoCache, Threads, TimeLimit
 from fleetplan.cli.output import EXIT_ANSWER_IS_NO, print_json, warn
-from fleetplan.cli.progress import announcing_compilation, searching
+from fleetplan.cli.progress import searching
 from fleetplan.errors import printable
 
 
@@ -78,10 +78,7 @@ def size(
 
     given = {key: context.params[key] for key in SizeQuestion.model_fields}
     given["precision"] = precision or None
-    with (
-        searching(no_cache, time_limit_s=time_limit, threads=threads) as options,
-        announcing_compilation(),
-    ):
+    with searching(no_cache, time_limit_s=time_limit, threads=threads) as options:
         result = sizing.size(model, output=output, options=options, **given)
     if as_json:
         print_json(json.loads(with_short_model_names(result.plan).to_json()))

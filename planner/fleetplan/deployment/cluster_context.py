@@ -35,7 +35,7 @@ def cluster_context(rollout: Rollout) -> dict[str, Any]:
         "vendor_of": vendor_of,
         "node_counts": nodes | dict.fromkeys(rollout.spare_labels.values(), spares),
         "least_available": least_available,
-        "claims": list(dict.fromkeys(pod.claim for pod in pods if pod.claim)),
+        "claims": list(dict.fromkeys(claim for pod in pods for claim in pod.claims)),
         "needed_objects": list(dict.fromkeys(_needed(pods))),
         "checkpoints": CHECKPOINTS,
         "pruned_types": PRUNED_TYPES,
@@ -60,8 +60,7 @@ def cluster_warnings(rollout: Rollout) -> Iterator[str]:
 def _needed(pods: list[EnginePod]) -> Iterator[str]:
     """What the user has to create first."""
     for pod in pods:
-        if pod.claim:
-            yield f"persistentvolumeclaim/{pod.claim.name}"
+        yield from (f"persistentvolumeclaim/{claim.name}" for claim in pod.claims)
         if pod.checkpoint is None:
             yield f"configmap/{CHECKPOINTS}"
 

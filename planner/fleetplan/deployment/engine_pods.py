@@ -16,6 +16,7 @@ from fleetplan.deployment.volumes import (
     CONFIG_FILE,
     CONFIG_FOLDER,
     DOWNLOADS,
+    RELATIVE_CHECKPOINTS,
     Claim,
     claim_of,
     mounts,
@@ -61,6 +62,11 @@ class EnginePod:
         return claim_of(self.checkpoint)
 
     @property
+    def claims(self) -> list[Claim]:
+        """The checkpoint's and the drafter's, where they are local."""
+        return list(filter(None, (self.claim, claim_of(self.launch.drafter))))
+
+    @property
     def start_s(self) -> int:
         """What the start-up probe allows."""
         weights_gib = self.group.pool.memory.weights_gib * gpus_of(self.group.pool)
@@ -78,14 +84,17 @@ class EnginePod:
 
     def template(self) -> Manifest:
         volumes, places = zip(*mounts(self.launch, self.claim, self.group.slug), strict=True)
+        container = self._container() | {"volumeMounts": list(places)}
+        if claim_of(self.launch.drafter):  # The command has its path as written, maybe relative.
+            container["workingDir"] = RELATIVE_CHECKPOINTS
         spec = {
             **scheduling(self.rollout, self.group),
             **self._pinning(),
             "enableServiceLinks": False,  # a Service named vllm-... would set vLLM's own variables
             "automountServiceAccountToken": False,
             "terminationGracePeriodSeconds": self.grace_s,
-            "containers": [self._container() | {"volumeMounts": list(places)}],
-            "volumes": list(volumes),
+            "containers": [container],
+            "volumes": list({volume["name"]: volume for volume in volumes}.values()),
         }
         return {"metadata": self._metadata(), "spec": spec}
 

@@ -9,7 +9,7 @@ from fleetplan.deployment.engines.interface import Command
 from fleetplan.deployment.objects import PORT
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.served_pool import ServedPool
-from fleetplan.deployment.speculation import drafter_cautions
+from fleetplan.deployment.speculation import NO_DRAFTER, drafter_cautions, drafter_path
 from fleetplan.plans.fleet import Pool
 from fleetplan.scenario.checks.engine import lacking_features
 
@@ -30,6 +30,8 @@ class Launch(Command):
     drains: bool
     """Whether the engine finishes its requests when it is told to stop."""
     host_cache_gib: float
+    drafter: str | None
+    """The checkpoint that it loads beside the model's."""
 
 
 def launch_of(rollout: Rollout, pool: Pool) -> Launch:
@@ -40,11 +42,13 @@ def launch_of(rollout: Rollout, pool: Pool) -> Launch:
         command = replace(command, arguments=(*command.arguments, TRUST_FLAGS[engine.name]))
     if command.joining and rollout.node_type(pool).fabric != "tcp":
         command = replace(command, env=command.env | OVER_RDMA)
+    drafter = drafter_path(served)
     return Launch(
         **vars(replace(command, cautions=(*_cautions(served), *command.cautions))),
         shutdown_s=served.shutdown_s,
         drains=served.has(Feature.DRAINING),
         host_cache_gib=pool.engine_args.kv_offloading_size or 0,
+        drafter=None if drafter == NO_DRAFTER else drafter,
     )
 
 

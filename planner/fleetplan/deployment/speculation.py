@@ -34,8 +34,5 @@ def planned_acceptance(served: ServedPool) -> float:
 
 
 def drafter_cautions(served: ServedPool) -> Iterator[str]:
-    path = drafter_path(served)
-    if path == NO_DRAFTER:
+    if drafter_path(served) == NO_DRAFTER:
         yield f"{served.pool.name} does not start without its drafter: set {CHECKPOINT_KEY}"
-    elif path and (path.startswith(("/", ".", "~")) or path.count("/") > 1) and "://" not in path:
-        yield f"the pods of {served.pool.name} do not mount its drafter: put it at {path} in each"

@@ -52,19 +52,24 @@ def config_name(slug: str) -> str:
 
 
 def mounts(launch: Launch, claim: Claim | None, slug: str) -> Iterator[tuple[Manifest, Manifest]]:
-    """Each volume, with its mount."""
+    """Each mount, with its volume. A drafter beside the checkpoint shares its volume."""
     memory = {"medium": "Memory", "sizeLimit": f"{shared_memory_gib(launch)}Gi"}
     yield _mounted("shm", {"emptyDir": memory}, mountPath="/dev/shm")
     if claim:
-        source = {"persistentVolumeClaim": {"claimName": claim.name, "readOnly": True}}
-        place = {"mountPath": claim.mount_path, "subPath": claim.entry}
-        yield _mounted("checkpoint", source, readOnly=True, **place)
+        yield _claimed("checkpoint", claim)
     else:
         # It outlives the container, so an engine that crashes does not download again.
         yield _mounted("downloads", {"emptyDir": {}}, mountPath=DOWNLOADS)
+    if (drafter := claim_of(launch.drafter)) and drafter != claim:
+        yield _claimed("checkpoint" if claim and claim.name == drafter.name else "drafter", drafter)
     if launch.config:
         source = {"configMap": {"name": config_name(slug)}}
         yield _mounted("config", source, mountPath=CONFIG_FOLDER, readOnly=True)
+
+
+def _claimed(name: str, claim: Claim) -> tuple[Manifest, Manifest]:
+    source = {"persistentVolumeClaim": {"claimName": claim.name, "readOnly": True}}
+    return _mounted(name, source, readOnly=True, mountPath=claim.mount_path, subPath=claim.entry)
 
 
 def _mounted(name: str, source: Manifest, **mount: object) -> tuple[Manifest, Manifest]:

@@ -3,12 +3,14 @@
 A load must pass the planner's confidence bound, and then a replay on another seed.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
 from fleetplan.capacities.measurement import capacity_of
+from fleetplan.capacities.pools import MIX_DIGITS
 from fleetplan.capacities.threshold import LEAST_MULTIPLE, STEP, highest_value
 from fleetplan.inputs.section import Section
 from fleetplan.plans.failures import cover_of, replicas_alive, states_of
@@ -57,8 +59,10 @@ def _reaches(fleet: RunningFleet, state: State, runtime: Runtime) -> list[PoolRe
         multiple = 0.0
         if replicas and pool.setup.fit.fits:
             accepted = capacity_of([pool.simulated(replicas).sliced()], runtime.store).multiple
+            stated = _stated_multiple(pool, replicas)
+            accepted = min(accepted, stated)
             # A pool that has passed its own load carries that, whatever the grid of loads gave.
-            is_planned = 0 < accepted < 1 and _all_pass(checks_at(1))
+            is_planned = 0 < accepted < 1 <= stated and _all_pass(checks_at(1))
             multiple = 1.0 if is_planned else _highest_replayed(checks_at, accepted)
         runtime.advance()
         return PoolReach(
@@ -72,6 +76,14 @@ def _reaches(fleet: RunningFleet, state: State, runtime: Runtime) -> list[PoolRe
 
     runtime.begin(f"Loading the fleet, {state}", len(fleet.pools))
     return runtime.map(reach, fleet.pools)
+
+
+def _stated_multiple(pool: RunningPool, replicas: int) -> float:
+    """A plan counts on no more than the user measured, whatever a larger pool might gain."""
+    if not (stated_rps := pool.candidate.stated_rps):
+        return math.inf
+    ((stream, amount),) = pool.load
+    return round(stated_rps * replicas / (stream.unit_rps * amount), MIX_DIGITS)
 
 
 def part_that_passes_a_replay(failed: PoolReplay, runtime: Runtime) -> float:

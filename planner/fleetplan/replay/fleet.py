@@ -1,5 +1,6 @@
 """Replaying a plan or a written fleet on seeds that the planner never uses."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from fleetplan.capacities.groups import decode_alike
 from fleetplan.capacities.measurement import capacity_of, most_worth_trying
 from fleetplan.capacities.pools import mix_of
 from fleetplan.capacities.setup import Setup
+from fleetplan.finance.site_limits import broken_site_limits
 from fleetplan.inputs.section import Section
 from fleetplan.plans.cautions import policy_cautions, replay_notes
 from fleetplan.plans.failures import cover_of, replicas_alive
@@ -108,6 +110,18 @@ def verify_fleets(
     )
 
 
+def joined(parts: Sequence[Verification]) -> Verification:
+    """Of replays on one seed."""
+    return Verification(
+        passed=all(part.passed for part in parts),
+        seed=parts[0].seed,
+        checks=tuple(check for part in parts for check in part.checks),
+        faults=tuple(dict.fromkeys(fault for part in parts for fault in part.faults)),
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        fleets=tuple(fleet for part in parts for fleet in part.fleets),
+    )
+
+
 def start_fleets(
     candidates: Candidates, fleets: Sequence[tuple[Period, FleetFile]], runtime: Runtime
 ) -> Iterator[RunningFleet]:
@@ -194,6 +208,10 @@ def _beam_faults(spec: PoolSpec, bands: list[Band]) -> Iterator[str]:
 
 def fleet_faults(candidates: Candidates, fleet: RunningFleet) -> Iterator[str]:
     scenario, placement = candidates.scenario, fleet.filled.placement
+    nodes: Counter[str] = Counter()
+    for layout in placement:
+        nodes[layout.node_type] += layout.count
+    yield from broken_site_limits(scenario, fleet.period.name, nodes)
     spares = cover_of(scenario.resilience).idle_nodes
     for pool in fleet.pools:
         idle = [lay for lay in placement if not any(lay.replicas.values())]

@@ -85,7 +85,7 @@ def _hardware_rules(replica: Replica) -> Iterator[str]:
         (
             engine_fault(gpu, replica.engine),
             format_fault(gpu, precision.weights),
-            model_fault(gpu, replica.model),
+            model_fault(gpu, replica.model, replica.engine, precision.kv_cache),
         ),
     )
     if replica.gpus > 1 and replica.link != "pcie" and not gpu.nvlink:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from fleetplan.plans.by_level import checks_of, pools_of
 from fleetplan.plans.cautions import BAD_MINUTE, OUTGROWN_HOURS_PER_YEAR
+from fleetplan.plans.fleet import Pool
 from fleetplan.plans.handovers import handover_cautions
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.users import demand_ratio
@@ -12,6 +13,7 @@ from fleetplan.reports.day_words import hourly_risk
 from fleetplan.reports.formats import Point, listed, whole
 from fleetplan.reports.money import order_value
 from fleetplan.reports.story import all_pools, priced
+from fleetplan.scenario import Scenario
 
 GRAVE_EXTRAPOLATED_SHARE = 0.25  # of the GPUs; below it, quality and the forecast matter more
 MOST_PLACEHOLDERS_NAMED = 6
@@ -63,13 +65,23 @@ def _unmeasured(plan: Plan) -> Iterator[Point]:
 
 
 def _quality(plan: Plan) -> Iterator[Point]:
-    used = {pool.precision for pool in all_pools(plan)}
-    if any(own.name in used and own.quality is None for own in plan.scenario.precisions):
+    scenario = plan.scenario
+    used = {pool.precision for pool in all_pools(plan) if not _runs_as_published(scenario, pool)}
+    if any(each.name in used and each.quality is None for each in scenario.precisions):
         yield Point(
             "Answer quality is untested.",
             "The plan runs a compressed model, and no quality score was given for it. "
             "Test it on your own tasks.",
         )
+
+
+def _runs_as_published(scenario: Scenario, pool: Pool) -> bool:
+    """Whether the model that the user named has these few bits already, as DeepSeek-R1 has."""
+    model = next(band.model for band in scenario.bands if band.name in pool.bands) or scenario.model
+    stored = model.quantization
+    return bool(
+        stored and pool.weights == stored.weights and pool.kv_cache in ("bf16", stored.kv_cache)
+    )
 
 
 def _commitment(plan: Plan) -> Iterator[Point]:

@@ -23,8 +23,6 @@ def scenario_notes(scenario: Scenario) -> list[str]:
             f"Still placeholders: {', '.join(scenario.placeholders)}. Put in your own figures, "
             "then remove `placeholders` from the scenario"
         )
-    if scenario.demand_factor != 1:
-        notes.append(f"All demand is multiplied by the demand_factor of {scenario.demand_factor:g}")
     if short := short_quarters(forecast.table, scenario.finance.fiscal_year_start_month):
         notes.append(f"The forecast has only some of the months of {' and '.join(short)}")
     for band in scenario.bands:

@@ -105,10 +105,13 @@ def _nearest(screenings: list[Screening]) -> str:
         for limit, value in best.idle_values.items()
         if value is not None and value / (limit.value or 1e-9) > 1
     ]
-    return (
+    words = (
         f"cannot meet its {', nor its '.join(reached)}, on {best.candidate.config} with nothing "
         f"else running and a margin of {best.candidate.least_margin.slowdown:.0%}"
     )
+    if added_ms := best.candidate.fitting_setups[0].simulated.margins.ttft_allowance_ms:
+        words += f", and {added_ms:g} ms added to TTFT until this expert model is calibrated"
+    return words
 
 
 def _how_to_widen(nearest: Screening) -> str:

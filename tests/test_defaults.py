@@ -1,0 +1,82 @@
+"""With no option given, a fleet is not too small and a verdict is not false."""
+
+from pathlib import Path
+
+import pytest
+
+import fleetplan
+from day_cases import band, day_scenario, hourly, planned_day, quarterly
+from drafting_fleets import drafting_scenario
+from fleetplan.reports.risks import hazards
+from made_fleets import of_pools
+from made_plans import changed
+from small_fleets import small_scenario, write_fleet
+
+BUY = {"name": "buy", "kind": "buy", "purchase_price_per_node": "30k", "life_years": 4}
+SECONDS_A_DAY = 86_400
+
+
+@pytest.mark.parametrize("peak_rps", [50, 102])
+def test_capacity_is_no_more_than_was_measured(tmp_path, peak_rps):
+    scenario = day_scenario([band("chat", peak_rps=peak_rps)], quarterly(1))
+    result = fleetplan.capacity(scenario, fleet=write_fleet(tmp_path, scenario, 10))
+    assert 99 <= result.healthy.rps["chat"] <= 100
+
+
+@pytest.mark.parametrize(
+    ("site", "node", "fault"),
+    [
+        ({"max_nodes": 4, "max_kw": 6, "racks": 2, "max_kw_per_rack": 2}, {}, None),
+        ({"max_nodes": 3}, {}, "site.max_nodes is 3, and the fleet needs 4"),
+        ({"max_kw": 5}, {}, "site.max_kw is 5, and the fleet needs 6"),
+        ({"racks": 1, "max_kw_per_rack": 3}, {}, "site.racks is 1, and the fleet needs 2"),
+        ({}, {"max_nodes": 3}, "node_types.sxm.max_nodes is 3, and the fleet needs 4"),
+        ({"max_nodes": 3}, {"offers": [BUY, quarterly(1, max_nodes=1)]}, None),
+    ],
+)
+def test_a_written_fleet_is_held_to_the_site(tmp_path, site, node, fault):
+    """Four nodes of 1 kW, at a PUE of 1.5."""
+    chat, site = band("chat", peak_rps=10), site | {"pue": 1.5}
+    scenario = day_scenario([chat], BUY, node=node | {"power_kw": 1}, site=site)
+    result = fleetplan.verify(scenario, fleet=write_fleet(tmp_path, scenario, 4))
+    assert (result.passed, result.faults) == (not fault, (fault,) if fault else ())
+
+
+@pytest.mark.parametrize(("utc_hour", "passes"), [(2, True), (14, False)])
+def test_a_log_is_replayed_on_the_fleet_of_its_own_hours(tmp_path, utc_hour, passes):
+    """In Tokyo those are 11:00, with four replicas, and 23:00, with one."""
+    chat = band("chat", peak_rps=40, profile=[1] * 8 + [4] * 8 + [1] * 8)
+    plan = planned_day([chat], hourly(3), day={"time_zone": "Asia/Tokyo"})
+    start_s = 20_000 * SECONDS_A_DAY + utc_hour * 3600
+    rows = "".join(f"{start_s + n / 30},2048,16\n" for n in range(3000))
+    (log := tmp_path / "log.csv").write_text(f"timestamp,input_tokens,output_tokens\n{rows}")
+    assert fleetplan.verify(plan, trace=log).passed == passes
+
+
+@pytest.mark.parametrize("path", ["/models/eagle", "/drafters/eagle", "./eagle"])
+def test_a_drafter_on_a_path_is_mounted_where_the_engine_reads_it(path):
+    values = {"precisions": [{"name": "fp8", "checkpoint": "/models/fp8"}]}
+    scenario = drafting_scenario({"peak_rps": 1}, draft_tokens=3, checkpoint=path, values=values)
+    [deployment] = of_pools(fleetplan.plan(scenario), "Deployment")
+    pod = deployment["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    mounts = {mount["mountPath"]: mount["name"] for mount in container["volumeMounts"]}
+    claims = [volume["name"] for volume in pod["volumes"] if "persistentVolumeClaim" in volume]
+    assert f'"{path}"' in " ".join(container["args"])
+    assert (
+        sorted({mounts["/models/fp8"], mounts[str(Path(container["workingDir"], path))]}) == claims
+    )
+
+
+def test_a_model_that_runs_as_it_is_published_has_no_untested_quality():
+    plan = planned_day([band("chat", peak_rps=10)], quarterly(1))
+    native = changed(plan.scenario.model, quantization={"weights": "fp8"})
+    as_published = changed(plan, scenario=plan.scenario.model_copy(update={"model": native}))
+    assert ["quality" in str(hazards(each)) for each in (plan, as_published)] == [True, False]
+
+
+def test_an_unreachable_ttft_names_what_is_added_for_an_expert_model():
+    node = {"name": "hgx", "gpu": "h200-sxm", "gpus": 8, "price_per_gpu_hour": 3}
+    values = {"model": "Qwen/Qwen3-235B-A22B-FP8", "tp": [4], "headroom": {}}
+    scenario = small_scenario({"slo": {"ttft_ms": 200}}, node_types=[node], **values)
+    assert "200 ms added" in fleetplan.plan(scenario).reasons[0]
