@@ -7,6 +7,7 @@ import pytest
 import fleetplan
 from day_cases import band, day_scenario, hourly, planned_day, quarterly
 from drafting_fleets import drafting_scenario
+from fleetplan.catalog.model import Quantization
 from fleetplan.reports.risks import hazards
 from made_fleets import of_pools
 from made_plans import changed
@@ -70,7 +71,7 @@ def test_a_drafter_on_a_path_is_mounted_where_the_engine_reads_it(path):
 
 def test_a_model_that_runs_as_it_is_published_has_no_untested_quality():
     plan = planned_day([band("chat", peak_rps=10)], quarterly(1))
-    native = changed(plan.scenario.model, quantization={"weights": "fp8"})
+    native = changed(plan.scenario.model, quantization=Quantization(weights="fp8"))
     as_published = changed(plan, scenario=plan.scenario.model_copy(update={"model": native}))
     assert ["quality" in str(hazards(each)) for each in (plan, as_published)] == [True, False]
 
