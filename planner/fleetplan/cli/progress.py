@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from fleetplan.cli.compiling import announcing_compilation
 from fleetplan.errors import printable
 
 if TYPE_CHECKING:
