@@ -37,7 +37,7 @@ class InputError(Exception):
 
 
 def printable(text: str) -> str:
-    """With control characters spelled out, so that no user's text can steer a terminal."""
+    """Spells out control characters, so that no user's text can steer a terminal."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 

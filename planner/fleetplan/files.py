@@ -36,7 +36,7 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
 
 
 def require_writable(folder: Path) -> None:
-    """Before long work, so that none of it is lost."""
+    """Call it before long work, so that none of that work is lost."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -46,7 +46,7 @@ def require_writable(folder: Path) -> None:
 
 @contextmanager
 def alone() -> Iterator[None]:
-    """So that two runs into one folder do not leave some files from each.
+    """Holds a lock, so that two runs into one folder do not leave some files from each.
 
     The lock lies in the cache, where it litters no project.
     """

@@ -18,7 +18,7 @@ Rows = Iterable[Sequence[str | Text]]
 
 
 def visible(text: str) -> str:
-    """With what could steer a terminal, or hide from a reader, spelled out."""
+    """Spells out what could steer a terminal, or hide from a reader."""
     return UNSEEN.sub(lambda found: ascii(found[0]).strip("'"), text)
 
 

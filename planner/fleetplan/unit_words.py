@@ -49,7 +49,7 @@ _OTHER_UNIT = re.compile(
 
 
 def words_of(name: str) -> list[str]:
-    """With each unit in one spelling."""
+    """The words of a name, with each unit in one spelling."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", name).lower())
     return [_UNIT_OF_WORD.get(word, word) for word in words]
 

@@ -78,6 +78,13 @@ def test_a_quarter_with_no_forecast_is_named(read):
         read("quarter,mail\n2027Q1,5\n")
 
 
+def test_a_fix_names_the_key_of_the_actuals_and_not_that_of_the_forecast(read):
+    with pytest.raises(InputError, match=r"set forecast\.actuals\.unit"):
+        read("Peak TPS\nquarter,chat\n2027Q1,5\n")
+    with pytest.raises(InputError, match=r"set forecast\.actuals\.decimal_mark"):
+        read("quarter;chat\n2027Q1;1,500\n")
+
+
 def test_without_actuals_there_is_nothing_to_show(load):
     assert (actuals_rows(load()), actuals_sentence(load())) == ([], None)
 

@@ -17,7 +17,7 @@ def test_other_lengths_get_only_what_the_measured_one_guarantees(load):
     speculative = load(EAGLE).engine.speculative
     assert speculative.draft_tokens == (0, 1, 3)
     assert [speculative.acceptance_at(length) for length in (0, 1, 3, 7)] == [1, 1.5, 2.5, 2.5]
-    assert speculative.acceptance_at(1, own_length=1.6) == approx(1.2)
+    assert speculative.acceptance_at(1, band_length=1.6) == approx(1.2)
 
 
 def test_a_question_about_a_shorter_draft_does_not_move_the_figure_to_it(load):

@@ -68,7 +68,7 @@ def predict(
 def prediction_errors(
     points: pd.DataFrame | PathLike, profile: Profile | PathLike | None = None
 ) -> pd.DataFrame:
-    """Against the points' own measurements: in all, and by source, GPU, engine and precision.
+    """The errors against the points' measurements: in all, and by source, GPU, engine, precision.
 
     `median` and `p90` are of |predicted / measured - 1|, and `bias` is its median with the sign.
     """
@@ -117,7 +117,7 @@ def calibrate(
 
 
 def write_profile(profile: Profile, path: PathLike) -> None:
-    """As YAML, for a scenario's `engine.profile`."""
+    """Save the profile as YAML, for a scenario's `engine.profile`."""
     if not isinstance(profile, Profile):
         fix = "give the `profile` of what calibrate returned"
         raise InputError(Problem(f"a {type(profile).__name__} is not a profile", fix=fix))

@@ -104,7 +104,7 @@ def _source(trace: object, prometheus: object) -> Path | None:
 
 
 def _refuse(source: str, options: Mapping[str, object]) -> None:
-    """Those that are given, since they would be ignored."""
+    """Refuses each of these options that is given, since only `source` would use it."""
     given = [option_name(key) for key, value in options.items() if value]
     raise_problems(
         Problem(f"is only for {source}", field=flag, fix="leave it out") for flag in given
@@ -112,7 +112,7 @@ def _refuse(source: str, options: Mapping[str, object]) -> None:
 
 
 def _cuts(edges: object) -> tuple[int, ...] | None:
-    """Read as `--edges` is."""
+    """The edges, checked as `--edges` is."""
     if edges is None:
         return None
     return parse_edges(" ".join(map(str, as_list(edges))) or "none")

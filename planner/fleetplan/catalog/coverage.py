@@ -27,7 +27,7 @@ class OperatingPoint(NamedTuple):
 
 
 class SharedMargin(Section):
-    """For what every option has in common: the engine, its settings and the user's set-up."""
+    """The margin that all options share: for the engine, its settings and the user's set-up."""
 
     light: float = Field(default=0, ge=0)
     """The slow-down of every step at the lightest load."""

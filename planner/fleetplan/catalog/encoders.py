@@ -38,7 +38,7 @@ def refuse_unknown_parts(config: Json) -> None:
 
 
 def encoder_parameters(config: Json, part: str) -> int:
-    """Those of the encoder's transformer blocks and mergers, which are nearly all of it."""
+    """Counts the encoder's transformer blocks and mergers, which are nearly all of its weights."""
     if not (encoder := config.get(part)):
         return 0
     for key, value in encoder.items():
@@ -50,7 +50,7 @@ def encoder_parameters(config: Json, part: str) -> int:
 
 
 def image_activations(config: Json) -> int:
-    """In a feed-forward block. Encoders that do not merge patches take only small images."""
+    """The values held for the largest image. Only encoders that merge patches take large ones."""
     encoder = config.get(VISION) or {}
     if not (side := encoder.get("spatial_merge_size")):
         return 0
@@ -59,7 +59,7 @@ def image_activations(config: Json) -> int:
 
 
 def _widths(encoder: Json, part: str) -> int:
-    """Of the matrices of a feed-forward block, together."""
+    """The summed widths of the matrices of a feed-forward block."""
     width = _dimension(encoder, part, _HIDDEN) * encoder.get("mlp_ratio", 0)
     is_gated = (
         encoder.get("model_type") in _GATED_FAMILIES

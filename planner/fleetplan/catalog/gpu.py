@@ -76,7 +76,7 @@ class Gpu(Section):
         return self.peak_flops(weights) * self.compute_factor
 
     def all_reduce_us(self, link: Link, gpus: int) -> tuple[float, ...]:
-        """For messages of `ALL_REDUCE_BYTES`. A group wider than its NVLink crosses PCIe."""
+        """The time at each of `ALL_REDUCE_BYTES`. A group wider than its NVLink crosses PCIe."""
         over_nvlink = link == "nvswitch" or (link == "nvlink-pairs" and gpus <= 2)
         rows = _links()[self.nvlink if self.nvlink and over_nvlink else self.pcie]
         size = next((size for size in rows if int(size) >= gpus), max(rows, key=int))
@@ -112,7 +112,7 @@ def catalogued_gpu(name: str) -> Gpu | None:
 
 
 def find_gpu(name: str, own_cards: Iterable[Gpu] = ()) -> Gpu:
-    """Among the user's own cards, or in the catalogue."""
+    """Looks among the user's own cards first, and then in the catalogue."""
     by_key = {name_key(gpu.name): gpu for gpu in own_cards}
     if gpu := by_key.get(name_key(name)) or catalogued_gpu(name):
         return gpu

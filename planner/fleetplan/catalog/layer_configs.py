@@ -28,7 +28,7 @@ def read_feed_forward(text: Json, number: int) -> Dense | Experts:
 
 
 def whole(text: Json, *keys: str) -> int:
-    """Under the first of these keys that is set."""
+    """The whole number under the first of these keys that is set."""
     key = next((key for key in keys if text.get(key)), keys[0])
     value = text[key]
     if not isinstance(value, int) or isinstance(value, bool) or value <= 0:

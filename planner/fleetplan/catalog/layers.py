@@ -71,7 +71,7 @@ class Attention(Section):
 
     @property
     def cached_values(self) -> int:
-        """For one token in one layer, without the indexer's."""
+        """The values that one layer caches for a token, without the indexer's."""
         if self.latent:
             return self.latent.kv_rank + self.latent.rope_dim
         return 2 * self.kv_heads * self.head_dim
@@ -123,7 +123,7 @@ class Recurrent(Section):
 
     @property
     def key_channels(self) -> int:
-        """Of keys and queries, which pass through the convolution beside the values."""
+        """The channels of keys and queries, which the convolution takes beside the values."""
         return 2 * self.groups * self.state_dim
 
     def weights(self, hidden: int) -> Iterator[Weight]:

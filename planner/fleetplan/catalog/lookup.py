@@ -60,7 +60,7 @@ def find_model(name: str, folder: Path) -> Model:
 
 
 def _is_path(name: str, folder: Path) -> bool:
-    """In doubt it is, since a look-up sends the name, and the user's token, to the Hub."""
+    """A doubtful name is a path, since a look-up sends it and the user's token to the Hub."""
     if name.startswith((".", "/", "~")) or "\\" in name or _FILE_SUFFIX.search(name):
         return True
     if not _HUB_ID.fullmatch(name):

@@ -43,7 +43,7 @@ class Matrix(NamedTuple):
 
 
 def matrices(layers: Sequence[Sequence[Layers]], hidden: int, modules: Modules) -> Iterator[Matrix]:
-    """Of each layer in turn, as far as they could be quantised."""
+    """The matrices that could be quantised, layer by layer."""
     for number, blocks in enumerate(layers):
         for block in blocks:
             for weight in block.weights(hidden):

@@ -91,7 +91,7 @@ class Model(Section):
 
     @model_serializer(mode="wrap")
     def _write_short_form(self, write: SerializerFunctionWrapHandler) -> Any:
-        """Wherever it says all, so that what read the keys of earlier plans reads later ones."""
+        """Writes `UniformLayers` where it can, for programs that read the plans of 1.0.0."""
         keys = write(self)
         keys.pop("stack", None)
         if short := UniformLayers.of(self.stack, self.intermediate):
@@ -159,7 +159,7 @@ class Model(Section):
 
     @property
     def window_tokens(self) -> int:
-        """Of the layers that attend to only so many, sparse ones included."""
+        """The most tokens that a sliding, chunked or sparse layer attends to, or 0."""
         return max(each.window_tokens for each in self.attention)
 
     @property
@@ -183,7 +183,7 @@ class Model(Section):
 
     @property
     def parameters(self) -> dict[Part, int]:
-        """Without the embeddings and the encoders."""
+        """The parameters of each part, without the embeddings and the encoders."""
         counts = dict.fromkeys(get_args(Part), 0)
         for weight in self.weights():
             counts[weight.part] += weight.parameters
@@ -196,7 +196,7 @@ class Model(Section):
 
     @property
     def active_parameters(self) -> int:
-        """Those of the language model, less the experts that one token passes by."""
+        """The language model's parameters, less the experts that one token passes by."""
         idle = 1 - self.experts.active / self.experts.count if self.experts else 0
         idle_parameters = round(idle * self.parameters["experts"])
         return self.total_parameters - sum(self.encoders) - idle_parameters

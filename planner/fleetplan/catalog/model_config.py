@@ -56,7 +56,7 @@ def read_config(name: str, config: Json, sidecar: Json | None, file: str) -> Mod
 
 
 def _text_config(config: Json) -> Json:
-    """With its family's defaults, and the `context_tokens` that a window must be short of."""
+    """The language model's keys, with its family's defaults and its `context_tokens` added."""
     given = config.get("text_config") or config
     text = {key: value for key, value in given.items() if value is not None}
     name = text.get("model_type") or config["model_type"]

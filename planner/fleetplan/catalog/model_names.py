@@ -44,7 +44,7 @@ def catalogued_model(typed: str) -> Model | None:
 
 
 def model_of_whole_name(typed: str) -> Model | None:
-    """With every word of its name, in any case and punctuation. The owner may be left out."""
+    """The model with just these words, in any case and punctuation. The owner may be left out."""
     typed_owner, slash, typed_name = typed.rpartition("/")
     for model_id, model in _by_name().items():
         owner, _, name = model_id.partition("/")
@@ -76,17 +76,17 @@ def _by_name() -> dict[str, Model]:
 
 
 def _plain(name: str) -> str:
-    """In lower case, with one hyphen between words and one word for a tuned model."""
+    """The name in lower case, with one hyphen between words and one word for a tuned model."""
     return _WORDS_FOR_TUNED.sub(TUNED, re.sub(r"[\W_]+", "-", name.lower()).strip("-"))
 
 
 def _key(name: str) -> str:
-    """Without punctuation, except that numbers stay apart: Qwen3 1.4B is not Qwen3 14B."""
+    """The name without punctuation. Numbers stay apart, since Qwen3 1.4B is not Qwen3 14B."""
     return re.sub(r"(?<!\d)-|-(?!\d)", "", _plain(name))
 
 
 def _short_keys(model_id: str) -> set[str]:
-    """With and without each optional word, and with and without its maker's name in front."""
+    """The name's keys with and without each optional word, and its maker's name in front."""
     owner, _, name = model_id.partition("/")
     makers = "", owner, owner.partition("-")[0]
     words = _plain(name).split("-")

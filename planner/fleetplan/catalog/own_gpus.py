@@ -130,7 +130,7 @@ def described_gpu(text: str, folder: Path = Path()) -> OwnGpu | None:
 
 
 def named_gpu(text: str, folder: Path = Path(), own_cards: Iterable[Gpu] = ()) -> Gpu:
-    """As `--gpu` takes it: by its name, or by its entry."""
+    """The card that `--gpu` names or describes."""
     entry = described_gpu(text, folder)
     return entry.resolved if entry else find_gpu(text, own_cards)
 

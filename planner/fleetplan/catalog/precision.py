@@ -74,7 +74,7 @@ class Precision(Section):
 
     @property
     def quality_share(self) -> float | None:
-        """Of the 16-bit model's score."""
+        """Its score as a share of the 16-bit model's."""
         return None if self.quality is None else self.quality / (self.quality_of_16_bits or 1)
 
     @property

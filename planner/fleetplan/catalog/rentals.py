@@ -17,7 +17,7 @@ class Rental(NamedTuple):
 
 @cache
 def usual_rental(gpu: str) -> Rental:
-    """By its name in the catalogue."""
+    """`gpu` is a name as the catalogue spells it."""
     entries = tomllib.loads((DATA / "rentals.toml").read_text(encoding="utf-8"))
     return Rental(**entries[gpu])
 

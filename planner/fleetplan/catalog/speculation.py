@@ -78,15 +78,15 @@ class Speculative(Section):
         """Its own token and its drafts. vLLM keeps one more slot for a separate draft model."""
         return draft_tokens + (2 if draft_tokens and self.method == "draft-model" else 1)
 
-    def acceptance_at(self, draft_tokens: int, own_length: float | None = None) -> float:
-        """For the engine's figure, or for a band's own."""
-        stated = own_length or self.acceptance_length or 1
+    def acceptance_at(self, draft_tokens: int, band_length: float | None = None) -> float:
+        """The tokens that a step yields, from the engine's acceptance length or from a band's."""
+        stated = band_length or self.acceptance_length or 1
         return 1 + (stated - 1) * credited_share(draft_tokens, self.measured_draft_tokens)
 
     @field_validator("acceptance_draft_tokens")
     @classmethod
     def _fill_in_the_longest(cls, given: int | None, info: ValidationInfo) -> int | None:
-        """So that a question about other lengths does not move the figure to them."""
+        """Stores the length now, so that a later override of `draft_tokens` does not move it."""
         return given or max(info.data.get("draft_tokens", (0,))) or None
 
     @model_validator(mode="after")
@@ -106,7 +106,7 @@ class Speculative(Section):
 
 
 def credited_share(draft_tokens: int, measured_draft_tokens: int) -> float:
-    """Of the drafts that were accepted when measured, the least that this length is sure of.
+    """The share of the measured accepted drafts that this draft length is sure to get.
 
     A draft counts only if all before it did, so the first few have at least their share. Further
     drafts than were measured may add nothing.

@@ -95,7 +95,7 @@ class Timing(Section):
     blackwell_compute_factor: float = Field(default=0.95, ge=0.3, le=1.2)
 
     def on(self, chip: str) -> "Timing":
-        """With that chip's factors applied to the coefficients that they scale."""
+        """These coefficients with the chip's factors applied."""
         if chip != BLACKWELL_CHIP:
             return self
         scaled = {

@@ -48,7 +48,7 @@ SessionGapS = Annotated[
 
 
 def log_options(context: typer.Context) -> "LogOptions | None":
-    """From the command's parameters that are named as its keys. None if none was given."""
+    """The log's options among the command's parameters, or None if none was given."""
     from fleetplan.inputs.options import read_options
     from fleetplan.scenario import LogOptions
 

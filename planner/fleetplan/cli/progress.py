@@ -47,7 +47,7 @@ def _progress_bar() -> Iterator[ShowProgress]:
 
 @contextmanager
 def _progress_lines() -> Iterator[ShowProgress]:
-    """For a pipe or a file: a line now and then, and none for quick work."""
+    """A pipe or a file gets a line now and then, and none for quick work."""
     start_s, ended, latest = time.monotonic(), Event(), deque(["Starting"], maxlen=1)
 
     def report() -> None:

@@ -71,7 +71,7 @@ def _how_to_add(root: type[BaseModel], location: KeyPath) -> str:
 
 
 def section_at(section: type[BaseModel], location: KeyPath) -> type[BaseModel]:
-    """Where a field may hold several kinds of section, the location names the kind."""
+    """The section that a location leads to. Where a field has several kinds, it names the kind."""
     kinds: dict[object, type[BaseModel]] = {}
     for key in location:
         if key in kinds:

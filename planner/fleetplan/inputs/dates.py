@@ -35,7 +35,7 @@ _MONTHS = (
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:
-    """Settled by a day above 12."""
+    """Whether the day comes before the month. It is None unless some day is above 12."""
     pairs = {(int(m[1]), int(m[3])) for text in texts if (m := _NUMERIC.match(text))}
     firsts, seconds = {first for first, _ in pairs}, {second for _, second in pairs}
     if max(firsts | seconds, default=0) > len(_MONTHS):
@@ -108,7 +108,7 @@ def _iso_clock(text: str) -> str:
 
 
 def _month(text: str) -> int:
-    """1 to 12, or 0."""
+    """The month's number from 1, or 0 if the text names none."""
     if text.isdigit():
         return int(text) if int(text) <= len(_MONTHS) else 0
     return next((n for n, name in enumerate(_MONTHS, start=1) if name.startswith(text)), 0)

@@ -51,7 +51,7 @@ class Document:
         return checked
 
     def problem(self, path: KeyPath, message: str, fix: str | None = None) -> Problem:
-        """Placed on the key's line, or on the line of the nearest section that is there."""
+        """A problem on the key's line, or on the line of the nearest section that is there."""
         path, names = self._follow(path)
         prefixes = [path[:length] for length in range(len(path), -1, -1)]
         name = ".".join(names) or None
@@ -79,7 +79,7 @@ class Document:
             self.unread.add(path)
 
     def nested_problems(self, path: KeyPath, problems: Iterable[Problem]) -> Iterator[Problem]:
-        """Those of a file that the key names. One with no line of its own is placed on the key."""
+        """The problems of a file that the key names. One with no line is placed on the key."""
         for inner in problems:
             message = str(replace(inner, fix=None))
             yield inner if inner.line else self.problem(path, message, inner.fix)
@@ -93,7 +93,7 @@ class Document:
             yield self.problem((*details["loc"], *bad.at), bad.message, bad.fix)
 
     def _telling(self, errors: list[ErrorDetails]) -> Iterator[ErrorDetails]:
-        """Without those that only follow from another."""
+        """Leaves out the errors that only follow from another."""
         places = [self._follow(error["loc"])[0] for error in errors]
         explained = {place[:length] for place in places for length in range(len(place))}
         explained |= {p for p, e in zip(places, errors, strict=True) if e["type"] == "value_error"}

@@ -16,7 +16,7 @@ _PLAIN = re.compile(r"[^a-z]*(e[-+]?\d+)? ?k?|[-+]?\.?(nan|inf)")
 
 
 def read_duration(value: object, unit: str) -> float:
-    """In `unit`, which is also that of a plain number."""
+    """The length of time in `unit`, which is also the unit of a plain number."""
     written = " ".join(str(value).split())
     text = written.lower()
     if value is None or _PLAIN.fullmatch(text):

@@ -11,7 +11,7 @@ SectionT = TypeVar("SectionT", bound=Section)
 
 
 def read_options(section: type[SectionT], option: str, **given: object) -> SectionT:
-    """Those that are not None. A problem that belongs to none of them is put down to `option`."""
+    """Checks the options that are not None. A problem of no single one is put down to `option`."""
     try:
         return Document({k: v for k, v in given.items() if v is not None}).validate(section)
     except InputError as error:

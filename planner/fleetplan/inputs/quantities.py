@@ -99,7 +99,7 @@ def _percent_question(number: Decimal) -> BadValueError:
 
 
 def _write_growth(rate: float) -> float | str:
-    """In a form that reads back."""
+    """A bare 2 or more would be refused when it is read back, so it is written in percent."""
     return float(rate) if rate < LEAST_DOUBTFUL_GROWTH else f"{Decimal(repr(rate)) * 100:f}%"
 
 

@@ -45,7 +45,7 @@ def open_binary(path: Path) -> Iterator[BufferedReader]:
 
 
 def decode(content: bytes, path: Path) -> str:
-    """Without a byte-order mark, and with every line ending in a plain newline."""
+    """The text, without a byte-order mark, and with every line ending in a plain newline."""
     encoding = guess_encoding(content)
     if not encoding or "\0" in (text := content.decode(encoding)):
         raise InputError(Problem("is not a text file", str(path), fix="save it as UTF-8 text"))

@@ -30,7 +30,7 @@ class Change(NamedTuple):
 
 
 def read_change(key: str, path: KeyPath, value: object) -> Change | None:
-    """None for a value, which +30% also is on a key that takes shares."""
+    """The change, or None for a plain value. On a key that takes shares, +30% is a value."""
     if not isinstance(value, str) or not value.startswith(SIGNS) or not value.endswith("%"):
         return None
     if _field(path) is None or _takes(path, "+50%"):
@@ -138,7 +138,7 @@ def _scaled(present: float, path: KeyPath, factor: Decimal) -> float:
 
 
 def _times(present: float, factor: Decimal) -> float:
-    """In decimals, so that a tenth more than 3 is 3.3 and not 3.3000000000000003."""
+    """Multiplies in decimals, so that a tenth more than 3 is 3.3 and not 3.3000000000000003."""
     return float(Decimal(repr(present)) * factor)
 
 

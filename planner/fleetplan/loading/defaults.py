@@ -14,7 +14,7 @@ LONE_NODE = ("node_types", 0)
 
 
 def apply_over_defaults(document: Document, overrides: list[str]) -> list[Change]:
-    """As `apply_overrides`. A default that may no longer suit is removed, to be filled in anew."""
+    """Applies the overrides, and removes each default that may no longer suit, to be refilled."""
     if not overrides:
         return []
     values = document.values = with_defaults(document.values)

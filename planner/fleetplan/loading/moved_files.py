@@ -10,7 +10,7 @@ from fleetplan.scenario.schema import Scenario
 
 
 def with_located_files(scenario: Scenario, folder: Path) -> Scenario:
-    """With absolute paths, so that the scenario holds after a change of directory."""
+    """Makes its paths absolute, so that the scenario holds after a change of directory."""
     named = {(band.trace.file, band.trace.sha256) for band in scenario.bands if band.trace}
     found = {file: _located(file, sha256, folder) for file, sha256 in named}
     bands = tuple(_with_file(band, found) for band in scenario.bands)
@@ -26,7 +26,7 @@ def _with_file(band: Band, found: dict[str, str]) -> Band:
 
 
 def _located(file: str, sha256: str | None, folder: Path) -> str:
-    """Where the plan says; else by the end of its path, from the plan's folder, above, or here."""
+    """Looks where the plan says, then for the end of the path beside the plan, above, and here."""
     written = PureWindowsPath(file)  # this class knows either slash
     parts = written.parts[1:] if written.root else written.parts
     elsewhere = (

@@ -33,7 +33,7 @@ def revise_scenario(scenario: Scenario, overrides: Iterable[str] | None) -> Scen
 
 
 def resolve(document: Document, overrides: Iterable[str] | None) -> Scenario:
-    """With the overrides applied and the files read, before the checks that span sections."""
+    """Applies the overrides and reads the files. The checks that span sections come later."""
     changes = apply_over_defaults(document, list(overrides or ()))
     scenario = _resolved(document)
     raise_problems(document.problem(*finding) for finding in idle_overrides(scenario, document))

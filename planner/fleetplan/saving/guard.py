@@ -90,7 +90,7 @@ def unused_name(choices: Iterable[Path], content: bytes) -> Path:
 
 
 def is_same_file(path: Path, other: Path) -> bool:
-    """Also through a link, or in another letter case."""
+    """Whether they are one file, also through a link or in another letter case."""
     return os.path.exists(path) and os.path.exists(other) and path.samefile(other)
 
 

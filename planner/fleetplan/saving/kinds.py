@@ -26,7 +26,7 @@ class Kind:
 
 
 def sealed(text: str, command: str = "bands") -> str:
-    """Under a first line that shows whether the rest has been edited."""
+    """The text under a first line that shows whether the rest has been edited."""
     return SEAL.format(command, hashlib.sha256(text.encode()).hexdigest()[:SEAL_DIGITS]) + text
 
 

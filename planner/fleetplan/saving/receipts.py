@@ -19,7 +19,7 @@ def plain_lines(content: bytes) -> bytes:
 
 
 def read_receipts(folder: Path) -> dict[str, str]:
-    """By path within the folder. Where they are lost or damaged, files go by their content."""
+    """The receipts by path in the folder. If they are lost or damaged, files go by content."""
     try:
         return dict(json.loads((folder / RECEIPTS_FILE).read_bytes()))
     except (OSError, ValueError, TypeError):

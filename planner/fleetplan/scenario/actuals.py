@@ -1,6 +1,6 @@
 """What demand turned out to be, beside what was forecast."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -29,6 +29,8 @@ class ActualPeak(Section):
 
 class Actuals(DemandFile):
     """A bare path is short for `{file: path}`."""
+
+    key: ClassVar[str] = "forecast.actuals"
 
     file: str | None = None
     """A table in any of the forecast's layouts, which is read into `peaks`."""

@@ -35,7 +35,7 @@ class Assumed(Section):
 
 
 def assumed_defaults(scenario: Scenario) -> Iterator[Assumed]:
-    """Those that were filled in, and that nothing has replaced since."""
+    """The defaults that were filled in, and that nothing has replaced since."""
     names = tuple(precision.name for precision in scenario.precisions)
     if scenario.assumed and scenario.assumed.precisions == names:
         source = "the usual choice" if names == USUAL_PRECISIONS else "the checkpoint's own"
@@ -61,7 +61,7 @@ def _ready_times(scenario: Scenario) -> Iterator[Assumed]:
 
 
 def assumed_price(scenario: Scenario) -> Assumed | None:
-    """In US dollars a GPU-hour. Every cost of the plan then rests on it."""
+    """The rent in US dollars a GPU-hour, if it is assumed. Every cost then rests on it."""
     node = scenario.node_types[0]
     if scenario.gpu_of(node).like:
         return None

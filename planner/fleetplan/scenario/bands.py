@@ -139,7 +139,7 @@ class Band(Growing, Demand, _Named):
 
     @property
     def sequences(self) -> int:
-        """Those that one request decodes side by side."""
+        """The sequences that one request decodes side by side."""
         return self.samples * self.beam_width
 
     @property
@@ -205,7 +205,7 @@ class Band(Growing, Demand, _Named):
         return self.own_rates_at(1)
 
     def own_rates_at(self, output_scale: float) -> Rates:
-        """As the band states them, or as its trace has them. Longer replies slow users down."""
+        """The rates that the band states, or that its trace has. Longer replies slow users down."""
         peak, mean = self.rates(sum(self.mean_lengths), self.slowest_reply_s(output_scale))
         if not self.trace or not (facts := self.trace.facts):
             return Rates(peak, mean)

@@ -31,6 +31,6 @@ def _days_text(days: list[int]) -> str:
 
 
 def _runs(numbers: list[int]) -> list[list[int]]:
-    """Of consecutive numbers."""
+    """Parts the numbers into runs of consecutive ones."""
     groups = groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0])
     return [[number for _, number in run] for _, run in groups]

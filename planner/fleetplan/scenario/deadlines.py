@@ -45,7 +45,7 @@ def is_served_in_time(arrivals: Rates, service: Sequence[float], wait_hours: flo
 def filling_rates(
     arrivals: Rates, wait_hours: float, level_of_hour: tuple[int, ...], busy: Rates
 ) -> Rates:
-    """By level, where `busy` is the other work, counted in this work's requests.
+    """The rate at which each level is fed. `busy` is its other work, in this work's requests.
 
     The lowest water line that keeps the deadline makes the busiest level as light as it can be.
     Each level then gives back what it does not need, from the busiest down.
@@ -67,7 +67,7 @@ def filling_rates(
 
 
 def least(is_enough: Callable[[float], bool], enough: float) -> float:
-    """By bisection, between nothing and a value that is enough."""
+    """The least value that is enough, found by bisection between 0 and one that is."""
     if is_enough(short := 0.0):
         return short
     for _ in range(HALVINGS):

@@ -55,13 +55,13 @@ class Demand(Section):
 
     @property
     def mean_think_s(self) -> float:
-        """0 where none is given."""
+        """The mean pause, or 0 if none is given."""
         think = self.think_time_s
         return think.mean_s if isinstance(think, ThinkTimes) else think or 0.0
 
     @property
     def peak_over_mean(self) -> float | None:
-        """As stated, or as a band's profile has it."""
+        """The ratio as it is stated, or as a band's profile has it."""
         return self.peak_to_mean
 
     def stated_units(self, among: tuple[str, ...] = UNITS) -> list[str]:

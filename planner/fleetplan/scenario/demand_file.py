@@ -1,6 +1,6 @@
 """Where a table of demand is, and how to read it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import model_validator
 
@@ -14,6 +14,8 @@ Unit = Literal[
 
 
 class DemandFile(Section):
+    key: ClassVar[str] = "forecast"  # where it stands in a scenario
+
     file: str | None = None
     sheet: Name | None = None
     """The workbook's sheet, where several hold a table."""

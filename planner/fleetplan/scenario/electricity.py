@@ -30,7 +30,7 @@ def pue(scenario: Scenario) -> float:
 
 
 def node_kw(scenario: Scenario, node_type: NodeType) -> float:
-    """Of an owned or bought node, before PUE. None is assumed where it is free and unlimited."""
+    """An owned node's draw before PUE. None is assumed where power is free and unlimited."""
     if node_type.power_kw is not None:
         return node_type.power_kw
     site = scenario.site
@@ -48,7 +48,7 @@ def gpus_kw(scenario: Scenario, node_type: NodeType) -> float:
 
 
 def types_drawing_power(scenario: Scenario) -> list[NodeType]:
-    """Those of which a node may stand on site inside the horizon, with a draw that counts."""
+    """The node types that may stand on site inside the horizon, with a draw that counts."""
     return [node_type for node_type in types_on_site(scenario) if node_kw(scenario, node_type)]
 
 

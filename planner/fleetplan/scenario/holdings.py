@@ -16,7 +16,7 @@ from fleetplan.units import QUARTERS_PER_YEAR
 
 
 def quarters_served(scenario: Scenario, node_type: NodeType, holding: Holding) -> range:
-    """Counted from the plan's first quarter. They may run on past the horizon."""
+    """The quarters in which it serves, counted from the plan's first. They may pass the horizon."""
     start = period_index(scenario, holding.first_period) if holding.first_period else 0
     if holding.last_period:
         stop = period_index(scenario, holding.last_period) + 1
@@ -28,7 +28,7 @@ def quarters_served(scenario: Scenario, node_type: NodeType, holding: Holding) -
 
 
 def retirement_notes(scenario: Scenario) -> Iterator[str]:
-    """For the holdings whose end is not stated, where it is a guess or falls inside the plan."""
+    """A note for each holding whose end is not stated, if that is a guess or inside the plan."""
     for node_type in scenario.node_types:
         for holding in node_type.holdings:
             if holding.last_period or not holding.offer or not holding.count:

@@ -26,7 +26,7 @@ class _Load(NamedTuple):
 
 
 def periods(scenario: Scenario, future: Future | None = None) -> list[Period]:
-    """In one future, by default the base."""
+    """Each quarter's demand in one future, by default the base."""
     loads = {band.name: _band_loads(scenario, band, future) for band in scenario.bands}
     stated = [
         Period(
@@ -60,7 +60,7 @@ def period_names(scenario: Scenario) -> list[str]:
 
 
 def first_quarter(scenario: Scenario) -> str | None:
-    """None where the scenario has no dates."""
+    """The plan's first quarter, or None if the scenario has no dates."""
     forecast = scenario.forecast or Forecast()
     if forecast.start or not forecast.table:
         return forecast.start
@@ -68,21 +68,21 @@ def first_quarter(scenario: Scenario) -> str | None:
 
 
 def fiscal_year_of(scenario: Scenario, number: int) -> str:
-    """Of a quarter counted from the plan's first, also before the horizon and after it."""
+    """The fiscal year of a quarter counted from the plan's first, also outside the horizon."""
     if first := first_quarter(scenario):
         return fiscal_year(add_quarters(first, number), scenario.finance.fiscal_year_start_month)
     return f"Year {number // QUARTERS_PER_YEAR + 1}"
 
 
 def period_index(scenario: Scenario, quarter: str) -> int:
-    """0 for the first period. It may be negative, or beyond the horizon."""
+    """The quarter's number, from 0 for the plan's first. It may lie outside the horizon."""
     if not (first := first_quarter(scenario)):
         return int(quarter.removeprefix("Q")) - 1
     return quarters_between(first, quarter, scenario.finance.fiscal_year_start_month)
 
 
 def quarter_name(scenario: Scenario, number: int) -> str:
-    """Also before the horizon and after it."""
+    """The name of a quarter counted from the plan's first, also outside the horizon."""
     first = first_quarter(scenario)
     return add_quarters(first, number) if first else f"Q{number + 1}"
 

@@ -32,7 +32,7 @@ class Group(NamedTuple):
 def grouped_hours(
     by_hour: tuple[Shares, ...], weights: Shares, most: int, keeps_troughs: bool
 ) -> list[tuple[int, ...]]:
-    """From the busiest group down. `weights` are the bands' work at their peaks.
+    """At most `most` groups, from the busiest down. `weights` are the bands' work at their peaks.
 
     Unless it `keeps_troughs`, an hour that another covers in every band needs no level of its own.
     """

@@ -30,7 +30,7 @@ def has_profiles(scenario: Scenario) -> bool:
 
 
 def deadlines_of(scenario: Scenario) -> dict[str, float]:
-    """In hours, for the bands that can wait, from the most urgent.
+    """The deadline in hours of each band that can wait, from the most urgent.
 
     Beside a profile, so can a band whose only limits give each request an hour or more in all.
     """
@@ -47,7 +47,7 @@ def deadlines_of(scenario: Scenario) -> dict[str, float]:
 
 
 def hours_by_level(scenario: Scenario) -> list[Hours]:
-    """From the busiest level down. They are the same in every quarter and future."""
+    """Each level's hours, from the busiest down. They are the same in every quarter and future."""
     if not has_profiles(scenario):
         return [tuple(WEEK)]
     quarters, deadlines = periods(scenario), deadlines_of(scenario)
@@ -65,7 +65,7 @@ def hours_by_level(scenario: Scenario) -> list[Hours]:
 
 
 def _while_queued(arrivals: Sequence[float], deadline_hours: float) -> tuple[float, ...]:
-    """For each hour: the highest arrivals of those that it may still have to serve."""
+    """For each hour, the highest arrivals among the hours whose work it may still have to serve."""
     reach = range(math.ceil(wait_hours(deadline_hours)) + 1)
     return tuple(max(arrivals[hour - back] for back in reach) for hour in WEEK)
 
@@ -119,7 +119,7 @@ def level_of_each_hour(grouping: Sequence[Hours]) -> tuple[int, ...]:
 
 
 def level_changes(grouping: Sequence[Hours]) -> dict[int, tuple[int, int]]:
-    """By each hour that begins with one: the level before it, and its own."""
+    """The hours at which the level changes, each with the level before it and its own."""
     levels = level_of_each_hour(grouping)
     return {h: (levels[h - 1], levels[h]) for h in WEEK if levels[h - 1] != levels[h]}
 
@@ -135,7 +135,7 @@ def as_fed(band: Band, deadline_hours: float) -> Band:
 
 
 def arrival_shares(band: Band, period: Period, deadline_hours: float) -> tuple[float, ...]:
-    """Of work that waits: its rate in each hour, as a share of its peak.
+    """The rate at which work that waits arrives in each hour, as a share of its peak.
 
     With no profile it may peak at any hour, and only a wait of a day evens that out.
     """
@@ -150,7 +150,7 @@ def wait_hours(deadline_hours: float) -> float:
 
 
 def gpus_for(scenario: Scenario, band: Band, period: Period) -> float:
-    """Roughly, for its peak rate."""
+    """A rough count of the GPUs that the band takes at its peak."""
     if band.measured:
         return period.peak_rps[band.name] * min(m.tp / m.rps_per_replica for m in band.measured)
     inputs, outputs = period.mean_lengths(band)
@@ -163,7 +163,7 @@ def gpus_for(scenario: Scenario, band: Band, period: Period) -> float:
 def filling_shares(
     scenario: Scenario, period: Period, grouping: Sequence[Hours], busy_gpus: Sequence[float]
 ) -> FedShares:
-    """Beside this much other work in each level. The most urgent work takes the troughs first."""
+    """How waiting work is fed beside `busy_gpus`. The most urgent takes the troughs first."""
     deadlines, bands = deadlines_of(scenario), {band.name: band for band in scenario.bands}
     gpus, fed = {name: gpus_for(scenario, bands[name], period) for name in deadlines}, {}
     for name in sorted(deadlines, key=lambda name: (deadlines[name], gpus[name])):

@@ -86,7 +86,7 @@ class NodeType(Section):
         return any(offer.is_hourly for offer in self.offers)
 
     def with_offers(self, offers: Iterable[Offer]) -> Self:
-        """In place of `all_offers`, so also of a bare price."""
+        """A copy with these offers in place of all that it had, a bare price included."""
         return self.model_copy(update=dict.fromkeys(RATE_KEYS) | {"offers": tuple(offers)})
 
     def offer_of(self, holding: Holding) -> Offer | None:

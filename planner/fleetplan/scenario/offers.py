@@ -142,11 +142,11 @@ class Offer(Price):
 
     @property
     def share_on_delivery(self) -> float:
-        """With no lead time, all is paid at once."""
+        """The share of a purchase that is paid on delivery. With no lead time, it is none."""
         return 1 - self.deposit if self.deposit is not None and self.lead_quarters else 0.0
 
     def closed(self) -> Self:
-        """With nothing more to be had on it. It still prices the holdings that came on it."""
+        """A copy that takes no more orders. It still prices the holdings that came on it."""
         return self.model_copy(update={"max_nodes": 0, "changes": ()})
 
     def discount_on(self, nodes: int) -> float:
@@ -175,7 +175,7 @@ class Offer(Price):
 
     @model_serializer(mode="wrap")
     def _as_written(self, write: SerializerFunctionWrapHandler) -> Any:
-        """Without the quarters that follow from years or weeks, so that it reads back."""
+        """Leaves out the quarters that follow from years or weeks, so that it reads back."""
         derived = [
             quarters_key
             for key, quarters_key in QUARTERS_KEY_OF.items()

@@ -44,7 +44,7 @@ class Period:
         return band.mean_lengths_at(self.input_scale[band.name], self.output_scale[band.name])
 
     def scaled(self, shares: dict[str, float]) -> "Period":
-        """With each band's rates multiplied by its share."""
+        """A copy with each band's rates multiplied by its share."""
         return replace(
             self,
             peak_rps={band: rps * shares[band] for band, rps in self.peak_rps.items()},

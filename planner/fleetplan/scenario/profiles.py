@@ -73,7 +73,7 @@ class Day(Section):
 
 
 def week_shares(rates: tuple[float, ...] | None) -> tuple[float, ...]:
-    """Of the peak, in each hour of the week. With no profile, every hour is at the peak."""
+    """Each hour of the week as a share of the peak. With no profile, all are at the peak."""
     rates = rates or (1.0,)
     highest = max(rates)
     return tuple(rates[hour % len(rates)] / highest for hour in WEEK)

@@ -14,7 +14,7 @@ ROUNDING = 1e-12
 
 
 def with_16_bit_score(precisions: Sequence[Precision]) -> tuple[Precision, ...]:
-    """Each keeps the score that it counts against, so it means the same in any shorter list."""
+    """Gives each precision the score that it counts against, which a shorter list then keeps."""
     stated = [each.quality for each in precisions if each.is_16_bit and each.quality]
     kept = [each.quality_of_16_bits for each in precisions if each.quality_of_16_bits]
     score = max(stated or kept, default=1)
@@ -48,7 +48,7 @@ def quality_words(precision: Precision) -> str:
 
 
 def floor_words(band: Band, precision: Precision) -> str:
-    """Like `quality_words`. Any precision of the band's scenario gives the scale."""
+    """The band's floor, worded as in `quality_words`. The precision only gives the scale."""
     share, full = floor_share(band, precision), precision.quality_of_16_bits
     return f"{share * full:.4g}, which is {_share_words(share)}" if full else _share_words(share)
 

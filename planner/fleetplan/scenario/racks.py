@@ -23,7 +23,7 @@ class _Size(NamedTuple):
 
 
 def rack_patterns(scenario: Scenario) -> list[Pattern]:
-    """Those that leave no room for another node. A type that fits in no rack is in none."""
+    """The fillings that leave no room for another node. A type that fits in no rack is in none."""
     rack, nodes = _sizes(scenario)
     return [
         pattern
@@ -56,7 +56,7 @@ def _sizes(scenario: Scenario) -> tuple[_Size, dict[str, _Size]]:
 
 
 def _fillings(room: _Size, nodes: Sequence[tuple[str, _Size]]) -> Iterator[tuple[Pattern, _Size]]:
-    """Each with the room that it leaves."""
+    """Every way to put these nodes into the room, each with the room that it leaves."""
     if not nodes:
         yield {}, room
         return

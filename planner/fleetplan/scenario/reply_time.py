@@ -21,7 +21,7 @@ def slowest_reply_s(slos: Sequence[Slo], output_tokens: float) -> float:
 
 
 def assumed_parts_ms(slos: Sequence[Slo]) -> dict[str, float]:
-    """For the parts of a reply that have no limit. One on the whole reply needs none."""
+    """Limits for the parts of a reply that have none. A limit on the whole reply needs none."""
     if _loosest_ms(slos, "e2e_ms"):
         return {}
     return {key: ms for key, ms in ASSUMED_MS.items() if key not in _stated_parts_ms(slos)}

@@ -78,7 +78,7 @@ def longest_first_turn_tokens(band: "Band", input_scale: float, output_scale: fl
 
 
 def outgrowth(band: "Band", input_scale: float, output_scale: float, tokens: int) -> Outgrowth:
-    """Of sessions that nothing cuts short, those that pass this many tokens."""
+    """How many sessions would pass this many tokens if nothing cut them short, and when."""
     turns = _reference(_shape(band, input_scale, output_scale))
     is_over = turns.context_tokens > tokens
     passing = turns.turn[is_over & ((turns.turn == 0) | ~np.roll(is_over, 1))]
@@ -113,7 +113,7 @@ def _reference(shape: _Shape) -> Turns:
 
 
 def _endless_turns(shape: _Shape, sessions: int, rng: np.random.Generator) -> Turns:
-    """With no limit on their context."""
+    """Draws sessions with no limit on their context."""
     counts = shape.session.turns.at(rng.random(sessions))
     total, starts = int(counts.sum()), np.cumsum(counts) - counts
     added = shape.session.added_tokens.at(rng.random(total))

@@ -28,7 +28,7 @@ class Batch:
     """The rows of any other width."""
 
     def rows(self, indices: NDArray[np.intp]) -> list[Line]:
-        """Those of them that hold anything."""
+        """The rows at these indices, without the empty ones."""
         cells = zip(*(column.take(indices).to_pylist() for column in self.columns), strict=True)
         numbered = zip(self.lines[indices].tolist(), map(trimmed, cells), strict=True)
         return [line for line in numbered if line[1]]

@@ -60,7 +60,7 @@ def _delimiter(head: str, is_header: HeaderTest) -> str:
 
 
 def _unpadded(text: str, delimiter: str) -> str:
-    """Without the spaces that line columns up, where Arrow would take them for content."""
+    """Removes the spaces that line columns up, where Arrow would take them for content."""
     if delimiter == SPACE:
         return _DATE_AND_TIME.sub(r"\1T", _PADDING.sub("", text))
     if '"' in text and ' "' in text:

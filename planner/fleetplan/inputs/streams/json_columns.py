@@ -75,7 +75,7 @@ def _records_of_every_shape(runs: Iterator[Run], file: str) -> Iterator[tuple[in
 
 
 def _plain_columns(run: Run, schema: Any, wanted: list[str]) -> dict[str, Any]:
-    """Nothing, unless every line is an object whose values have the usual types."""
+    """Arrow's reading of the run. It is empty unless every line has the usual types."""
     content = run.text.encode()
     if not content.startswith(b"{"):
         return {}

@@ -35,7 +35,7 @@ class LongText:
             raise InputError(Problem(message, file, fix="check that it is the right file"))
 
     def pieces(self, characters: int = RUN_CHARACTERS) -> Iterator[str]:
-        """From the start. Each ends with a line, unless that line is over the limit."""
+        """The text from its start. Each piece ends with a line, unless that is over the limit."""
         self._text.seek(0)
         while piece := self._text.read(characters):
             piece += self._text.readline(LONGEST_LINE)

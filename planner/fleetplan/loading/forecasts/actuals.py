@@ -67,7 +67,7 @@ def _read(
 def _beside_the_forecast(
     scenario: Scenario, rows: list[ForecastRow]
 ) -> tuple[list[ActualPeak], list[str]]:
-    """Also the quarters that have no forecast. The latest plan for a quarter gives its forecast."""
+    """The peaks, and the quarters with no forecast. A quarter's latest plan gives its forecast."""
     start_month = scenario.finance.fiscal_year_start_month
     planned = (_peaks(plan.scenario) for plan in earlier_plans(scenario))
     sources, known = chain(planned, [_peaks(_whole_table(scenario)) | _peaks(scenario)]), Peaks()
@@ -112,7 +112,7 @@ def _peak(band: str, actual: Period, base: Period, futures: dict[str, Period]) -
 
 
 def _whole_table(scenario: Scenario) -> Scenario:
-    """Only the bands that its table has, over all the table's quarters."""
+    """The scenario with only the bands that its table has, over all the table's quarters."""
     table = scenario.forecast.table if scenario.forecast else ()
     bands = tuple(band for band in scenario.bands if any(row.band == band.name for row in table))
     return scenario.model_copy(update={"bands": bands, "forecast": Forecast(table=table)})

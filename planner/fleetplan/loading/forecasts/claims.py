@@ -96,7 +96,7 @@ def _is_sure_scale(terms: list[Term], text: Text) -> bool:
 
 
 def _telling(phrase: list[str], terms: list[Term]) -> list[Term]:
-    """Those of a sentence that may be about the figures, and not about a number in it."""
+    """The terms of a sentence that may be about the figures, and not about a number in it."""
     free = [term for term, is_of_a_number in _with_numbers(terms) if not is_of_a_number]
     if _THE_FIGURES.intersection(phrase):
         return free

@@ -17,7 +17,7 @@ from fleetplan.scenario.demand import SEAT_WORDS, SEATS_REASON, UNITS, UNITS_FIX
 
 @dataclass(frozen=True)
 class Columns:
-    """By their keys in the table."""
+    """What each column holds. Columns go by their keys in the table."""
 
     period: str | None
     """None where the periods head the columns of demand."""
@@ -104,7 +104,7 @@ def _is_of_a_field(key: str) -> bool:
 
 
 def _named_demand(table: Table, keys: list[str], numeric: list[str], bands: set[str]) -> list[str]:
-    """Those whose heading is a unit or "value", and not a band's name."""
+    """The columns whose heading is a unit or "value", and not a band's name."""
     value = next((key for key in known.VALUE_HEADINGS if key in keys), None)
     if exact := [key for key in keys if key in (*known.DEMAND_HEADINGS, value)]:
         with_a_suffix = [k for k in numeric if _before_brackets(table.headings[k]) in UNITS]

@@ -29,7 +29,7 @@ class Figure(NamedTuple):
     band: str
     future: str | None
     texts: tuple[Text, ...]
-    """Of its row and its column."""
+    """The texts of its row and its column."""
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Layout:
                 yield Figure(row, column, dated, band, future, (*of_row, *texts))
 
     def shared_texts(self) -> Iterator[Text]:
-        """Those that speak of the whole table."""
+        """The texts that speak of the whole table."""
         table, columns = self.sheet.table, self.columns
         for column in filter(
             None, (columns.period, columns.band, columns.future, *columns.comments)
@@ -92,7 +92,7 @@ class Layout:
 
     @cached_property
     def _headings(self) -> dict[str, tuple[str | None, str]]:
-        """Of each column of demand: its future, and the rest of its heading."""
+        """The future that each column of demand names, and the rest of its heading."""
         headings = {key: self.sheet.table.headings[key] for key in self.columns.demand}
         if not self.columns.futures_head_them:
             return {key: (None, heading) for key, heading in headings.items()}
@@ -117,13 +117,13 @@ class Layout:
 
     @cached_property
     def _future_cells(self) -> dict[int, str]:
-        """By line. A merged cell has its text in its first row only."""
+        """The cell that names each line's future. A merged cell has its text in its first row."""
         cells = (row.cells[self.columns.future or ""] for row in self.rows)
         filled: Iterator[str] = accumulate(cells, lambda above, cell: cell or above)
         return dict(zip((row.line for row in self.rows), filled, strict=True))
 
     def _is_of_units(self, row: Row) -> bool:
-        """Such a row has a word for every column of demand, and no period or band of its own."""
+        """A row of units has a word for every column of demand, and no period or band."""
         label = row.cells.get(self.columns.period or self.columns.band or "", "")
         cells = [row.cells[column] for column in self.columns.demand]
         is_unlabelled = not label and not any(map(is_number, cells))

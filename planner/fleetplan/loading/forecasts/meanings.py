@@ -14,6 +14,7 @@ from fleetplan.loading.forecasts.number_formats import Shown, shown_by
 from fleetplan.loading.forecasts.sheet import Sheet
 from fleetplan.loading.forecasts.terms import Kind
 from fleetplan.loading.forecasts.units import Reading, WordingError, read_field, read_unit
+from fleetplan.scenario.demand_file import DemandFile
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Meanings:
     sheet: Sheet
     figures: Sequence[Figure]
     shared_texts: Sequence[Text]
-    fallback_unit: str | None
+    options: DemandFile
     rhythm: str
 
     def readings(self) -> list[Reading]:
@@ -42,7 +43,7 @@ class Meanings:
                 return read_field(key, [other for other in labels if other is not label])
         kinds = {claim.kind for claim in of_figure if claim.is_applied}
         shared = [c for c in self._shared_claims if c[:2] not in labelled or not _is_said(c, kinds)]
-        return read_unit(of_figure, shared, self.fallback_unit, self.rhythm)
+        return read_unit(of_figure, shared, self.options, self.rhythm)
 
     @cached_property
     def _bands(self) -> set[str]:

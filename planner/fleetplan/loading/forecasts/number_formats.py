@@ -13,7 +13,7 @@ class Shown(NamedTuple):
 
 
 def shown_by(number_format: str) -> Shown:
-    """From the format of positive numbers. Each comma after the digits divides by 1,000."""
+    """Reads the format of positive numbers. Each comma after the digits divides by 1,000."""
     positive = re.match(r'("[^"]*"|\\.|[^;])*', number_format)
     assert positive
     words = "".join("".join(groups) for groups in _LITERAL.findall(positive[0]))

@@ -17,7 +17,7 @@ from fleetplan.units import MONTHS_PER_QUARTER, MONTHS_PER_YEAR
 
 
 def dated_figures(layout: Layout, shared: list[Text], start_month: int) -> list[Figure]:
-    """With each period under the name that the scenario knows it by."""
+    """The figures, with each period under the name that the scenario knows it by."""
     figures = _with_periods_read(layout, list(layout.figures()))
     # What is said of one row or column cannot settle the calendar of all.
     of_figures = (

@@ -22,8 +22,8 @@ from fleetplan.scenario.demand_file import DemandFile
 from fleetplan.scenario.forecast import ForecastRow
 from fleetplan.scenario.limits import MOST_FORECAST_ROWS
 
-WORDS = "Forecast columns", "The forecast's figures", "forecast.unit"
-WORDS_FOR_ACTUALS = "Columns of the actuals", "The actuals", "forecast.actuals.unit"
+WORDS = "Forecast columns", "The forecast's figures"
+WORDS_FOR_ACTUALS = "Columns of the actuals", "The actuals"
 
 
 class ForecastFile(NamedTuple):
@@ -52,12 +52,13 @@ def read_forecast(
         texts = list(layout.shared_texts())
         figures = dated_figures(layout, texts, start_month)
         rhythm = "quarter" if "Q" in figures[0].period else "month"
-        readings = Meanings(sheet, figures, texts, options.unit, rhythm).readings()
+        readings = Meanings(sheet, figures, texts, options, rhythm).readings()
         groups = _grouped(layout, figures, readings, start_month)
     except WordingError as error:
         raise InputError(Problem(error.message, table.file, error.line, fix=error.fix)) from None
     lines = [cells[0].row.line for cells in groups.values()]
-    return ForecastFile(_rows(table, groups), lines, table.file, _notes(layout, readings, options))
+    rows = _rows(table, groups, options.key)
+    return ForecastFile(rows, lines, table.file, _notes(layout, readings, options))
 
 
 def _grouped(
@@ -84,11 +85,11 @@ def _field_reading(layout: Layout, column: str) -> Reading:
     return read_field(FIELD_OF_HEADING[name], labels)
 
 
-def _rows(table: Table, groups: Groups) -> list[ForecastRow]:
+def _rows(table: Table, groups: Groups, section: str) -> list[ForecastRow]:
     rows, problems = [], list[Problem]()
     for key, cells in groups.items():
         try:
-            rows.append(row_of(table, key, cells))
+            rows.append(row_of(table, key, cells, section))
         except InputError as error:
             problems += error.problems
     raise_problems(sorted(problems, key=lambda problem: problem.line or 0))
@@ -97,7 +98,7 @@ def _rows(table: Table, groups: Groups) -> list[ForecastRow]:
 
 def _notes(layout: Layout, readings: list[Reading], options: DemandFile) -> list[str]:
     table, notes = layout.sheet.table, []
-    columns, figures, unit_key = WORDS_FOR_ACTUALS if isinstance(options, Actuals) else WORDS
+    columns, figures = WORDS_FOR_ACTUALS if isinstance(options, Actuals) else WORDS
     if unused := [quote(table.headings[column]) for column in layout.columns.unused]:
         notes.append(f"{columns} not used: {', '.join(unused)}")
     for key, scale, per, is_assumed in readings:
@@ -106,5 +107,5 @@ def _notes(layout: Layout, readings: list[Reading], options: DemandFile) -> list
         if steps:
             notes.append(f"{figures} are {' and '.join(steps)}, and read as {key}")
         elif is_assumed:
-            notes.append(f"{figures} are read as {key}; see {unit_key}")
+            notes.append(f"{figures} are read as {key}; see {options.key}.unit")
     return [*table.notes, *dict.fromkeys(notes)]

@@ -29,7 +29,8 @@ class RowKey(NamedTuple):
     future: str | None
 
 
-def row_of(table: Table, key: RowKey, cells: list[Cell]) -> ForecastRow:
+def row_of(table: Table, key: RowKey, cells: list[Cell], section: str) -> ForecastRow:
+    """`section` is the scenario's key for the file, for a fix to name."""
     filled: dict[str, Cell] = {}
     values: dict[str, object] = key._asdict()
     band, period = key.band, key.period + (f" in the future {key.future}" if key.future else "")
@@ -40,7 +41,7 @@ def row_of(table: Table, key: RowKey, cells: list[Cell]) -> ForecastRow:
         try:
             values[cell.reading.key] = _value(table, cell)
         except AmbiguousNumberError as bad:
-            fix = f"{bad.fix}, or set forecast.decimal_mark"
+            fix = f"{bad.fix}, or set {section}.decimal_mark"
             raise InputError(_problem(table, cell, bad.message, fix)) from None
         except BadValueError as bad:
             raise InputError(_problem(table, cell, bad.message, bad.fix)) from None

@@ -129,7 +129,7 @@ def _terms(match: re.Match[str], phrase: list[str]) -> Iterator[Term]:
 
 
 def _may_be_a_quantity(matched: list[str], before: list[str]) -> bool:
-    """As in "1M requests", or a name, as in "plan B requests"."""
+    """Whether it may be a number, as in "1M requests", or a name, as in "plan B requests"."""
     if matched[0][0].isdigit():
         return matched[-1] not in ("s", "x")
     return bool(before) and matched[0] in words.SCALE_LETTERS
@@ -168,7 +168,7 @@ def _word(word: str, previous: str, phrase: list[str]) -> Iterator[Term]:
 
 
 def _resembles_a_scale(word: str) -> bool:
-    """As "milions" and "mill" do. It is not guessed at, and it is no name either."""
+    """Whether it is a misspelt scale, such as "milions". Such a word is refused, not guessed."""
     names = [name for name in words.SCALES if len(name) >= _SHORTEST_LIKENED]
     return bool(get_close_matches(word, names, cutoff=_LEAST_LIKENESS))
 

@@ -7,16 +7,17 @@ from typing import NamedTuple
 from fleetplan.inputs.refusal import quote
 from fleetplan.loading.forecasts.claims import Claim, Text, claims_of
 from fleetplan.scenario.demand import SEATS_REASON, UNITS_FIX
+from fleetplan.scenario.demand_file import DemandFile
 from fleetplan.unit_words import SECONDS_IN
 from fleetplan.units import MONTHS_PER_QUARTER
 
 ASPECTS = ("counted", "per", "level", "scale")
 SHORT_TIMES = ("second", "minute")  # A rate over one of these is a peak unless it says otherwise.
 REWORD_FIX = "reword or remove it, and head the figures with their unit, such as peak_rps"
-SET_UNIT_FIX = "set forecast.unit, or give the table a title such as 'Peak requests per minute'"
+TITLE_FIX = "give the table a title such as 'Peak requests per minute'"
 
 Stated = dict[str, Claim]
-"""By aspect."""
+"""The claim that settles each of `ASPECTS`."""
 
 
 class WordingError(Exception):
@@ -34,22 +35,22 @@ class Reading(NamedTuple):
 
 
 def read_unit(
-    of_figure: Sequence[Claim], shared: Sequence[Claim], fallback: str | None, rhythm: str
+    of_figure: Sequence[Claim], shared: Sequence[Claim], options: DemandFile, rhythm: str
 ) -> Reading:
     """`of_figure` are the claims of its row, column and cell, and `shared` those of the table.
 
-    `fallback` is `forecast.unit`, and `rhythm` is how often the table has a figure.
+    `rhythm` is how often the table has a figure.
     """
     claims = [*of_figure, *shared]
     if unusable := next((claim for claim in claims if claim.kind == "unusable"), None):
         cause = f"says {quote(unusable.value)}, which is no unit or scale that can be applied"
         raise WordingError(unusable.source, cause)
-    if fallback and not _names_a_unit(_stated(of_figure, rhythm)):
-        of_figure = [*claims_of(Text(fallback, None, "label"), frozenset()), *of_figure]
+    if options.unit and not _names_a_unit(_stated(of_figure, rhythm)):
+        of_figure = [*claims_of(Text(options.unit, None, "label"), frozenset()), *of_figure]
         claims = [*of_figure, *shared]
     stated = _stated(claims, rhythm)
     if is_assumed := not _names_a_unit(_stated(of_figure, rhythm)):
-        _refuse_doubts(claims, stated, rhythm)
+        _refuse_doubts(claims, stated, rhythm, f"{options.key}.unit")
     _refuse_dissent(claims, stated, rhythm)
     return _reading(stated)._replace(is_assumed=is_assumed)
 
@@ -85,19 +86,20 @@ def _names_a_unit(stated: Stated) -> bool:
     return _counts_users(stated) or {"counted", "per"} <= stated.keys()
 
 
-def _refuse_doubts(claims: Sequence[Claim], stated: Stated, rhythm: str) -> None:
+def _refuse_doubts(claims: Sequence[Claim], stated: Stated, rhythm: str, unit_key: str) -> None:
     """Where no label names the unit, any word that may be one stands in the default's way."""
     said = {(claim.source, claim.value) for claim in claims}
     for claim in claims:
         if claim.kind == "seats":
-            fix = f"{UNITS_FIX}; or set forecast.unit"
+            fix = f"{UNITS_FIX}; or set {unit_key}"
             raise WordingError(claim.source, f"names {claim.value}, and {SEATS_REASON}", fix)
         is_a_part = claim.kind in ("counted", "per", "rhythm") or claim.value == "mean"
         is_incomplete = is_a_part and claim.value != rhythm and not _names_a_unit(stated)
         says_rps = {(claim.source, "requests"), (claim.source, "second")} <= said
         repeats_the_default = says_rps and not claim.is_applied
         if claim.kind == "other_unit" or (is_incomplete and not repeats_the_default):
-            raise WordingError(claim.source, "leaves the figures' unit in doubt", SET_UNIT_FIX)
+            fix = f"set {unit_key}, or {TITLE_FIX}"
+            raise WordingError(claim.source, "leaves the figures' unit in doubt", fix)
 
 
 def _refuse_dissent(claims: Sequence[Claim], stated: Stated, rhythm: str) -> None:

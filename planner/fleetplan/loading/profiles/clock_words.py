@@ -15,7 +15,7 @@ _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}.*|.*[a-z]{3}.*[-/ ,](19|20)\
 
 
 def weekday_of(text: str) -> int | None:
-    """From 0 for Monday."""
+    """The day's number, from 0 for Monday."""
     word = text.casefold().rstrip(".")
     days = (day for day, name in enumerate(WEEKDAYS) if name.casefold().startswith(word))
     return next(days, None) if len(word) >= LEAST_DAY_LETTERS else None
@@ -42,7 +42,7 @@ def read_weekday(text: str) -> int:
 
 
 def read_hours(text: str) -> float:
-    """From midnight; or from midnight on Monday, if it names its day. A range gives its start."""
+    """The hours since midnight, or since Monday if it names a day. A range gives its start."""
     match = _TIME.fullmatch(text.casefold())
     if not match or int(match[2]) >= HOURS_PER_DAY or int(match[3] or 0) >= MINUTES_PER_HOUR:
         fix = "give each hour by its start, from 0 to 23 or from 00:00 to 23:00"

@@ -66,7 +66,7 @@ class Column:
 
 
 def columns_of(grid: Grid, file: str) -> list[Column]:
-    """Those that hold anything. Titles, totals and remarks are left out."""
+    """The columns that hold anything. Titles, totals and remarks are left out."""
     if len(grid.lines) > MOST_ROWS:
         message, fix = f"has over the limit of {MOST_ROWS:,} rows", "export fewer weeks"
         raise InputError(Problem(message, file, fix=fix))

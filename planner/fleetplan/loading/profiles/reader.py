@@ -50,7 +50,7 @@ def read_profile(path: Path, source: ProfileFile, band: str, time_zone: str) -> 
 
 
 def _rows_of(name: str, columns: Sequence[Column]) -> list[int]:
-    """Where a column names each row's band."""
+    """The rows of that name, if some column names each row's band."""
     for column in columns:
         keys = {text: name_key(text) for text in set(column.texts) if not is_number(text)}
         if name and name_key(name) in keys.values():

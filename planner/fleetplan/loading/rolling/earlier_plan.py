@@ -14,7 +14,7 @@ from fleetplan.scenario import Scenario, first_quarter, period_index
 
 
 class _Part(BaseModel):
-    """Taken from a plan's file or from a `Plan`, whose other keys are passed over."""
+    """It is read from a plan's file or from a `Plan`, whose other keys are passed over."""
 
     model_config = ConfigDict(from_attributes=True, allow_inf_nan=False, defer_build=True)
 
@@ -44,7 +44,7 @@ class EarlierPlan(_Part):
     periods: tuple[_Quarter, ...] = ()
 
     def spent_before(self, quarter: str) -> float:
-        """In that quarter's fiscal year. It is rounded down, so that a budget still holds."""
+        """The cash spent earlier in its fiscal year, rounded down so that a budget still holds."""
         finance, count = self.scenario.finance, max(period_index(self.scenario, quarter), 0)
         year = fiscal_year(quarter, finance.fiscal_year_start_month)
         cash = sum(past.cost.cash for past in self.periods[:count] if past.fiscal_year == year)

@@ -12,7 +12,7 @@ VERBS = {"buy": "bought", "reserve": "reserved", "rent": "rented"}
 
 
 def holdings_kept(plan: EarlierPlan, node_type: NodeType, quarter: str) -> list[Holding]:
-    """Of the plan's own holdings, each with the end and the price that the plan gave it."""
+    """The plan's holdings that still count, each with the end and price that the plan gave it."""
     pinned = (
         _pinned(plan.scenario, node_type, holding)
         for holding in node_type.holdings

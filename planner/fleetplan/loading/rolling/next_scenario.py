@@ -60,7 +60,7 @@ def write_next_scenario(
 
 
 def _quarter(scenario: Scenario, to: str | None, overrides: list[str]) -> str:
-    """As the scenario names it, by the calendar or by the fiscal year."""
+    """The quarter to roll to, by the calendar or the fiscal year as the scenario names them."""
     if not first_quarter(scenario):
         fix = "give its scenario a forecast.start, such as 2027Q1, and plan again"
         raise InputError(Problem("the plan has no dates, so it cannot be rolled on", fix=fix))
@@ -82,7 +82,7 @@ def _quarter(scenario: Scenario, to: str | None, overrides: list[str]) -> str:
 
 
 def _how_to_extend(scenario: Scenario, passed: int, overrides: list[str]) -> str:
-    """Empty if the overrides already take the forecast past the plan's end."""
+    """The fix for a quarter past the plan's end. It is empty if the overrides reach that far."""
     keys, table = set(map(_key, overrides)), scenario.forecast.table if scenario.forecast else ()
     if keys & NEW_FORECAST_KEYS:
         return ""
@@ -113,7 +113,7 @@ def _keeping_dates(scenario: Scenario, overrides: list[str]) -> list[str]:
 
 
 def _checked(moved: Scenario, overrides: list[str]) -> Scenario:
-    """Without the node types that could no longer arrive in time, and with spending that counts."""
+    """Applies the overrides, drops node types that would arrive too late, and checks the rest."""
     values = values_of(moved)
     spent = values["finance"].pop("spent_this_year")
     scenario = resolve(Document(values), overrides)

@@ -14,7 +14,7 @@ def rounded(figure: float) -> float:
 
 
 def offer_in(scenario: Scenario, offer: Offer, quarter: int) -> Offer:
-    """With that quarter's price and supply as its own, and only the changes that are to come."""
+    """The offer with that quarter's price and supply, and only the changes that are to come."""
     terms, drift, max_nodes = terms_in(scenario, offer, quarter)
     to_come = (c for c in offer.changes if period_index(scenario, c.period) > quarter)
     prices = {key: rounded(drift * getattr(terms, key)) for key in terms.stated_prices()}

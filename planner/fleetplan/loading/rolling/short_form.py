@@ -68,7 +68,7 @@ def _keys(section: BaseModel) -> dict[str, Any]:
 
 
 def _precision(precision: Precision) -> dict[str, Any]:
-    """Without what follows from its name."""
+    """Its keys, without those that follow from its name."""
     values = _keys(precision) | {"kv_cache": precision.kv_cache}
     for key in list(values)[1:]:
         rest = {other: value for other, value in values.items() if other != key}
