@@ -1,7 +1,7 @@
 """Plans with figures put in by hand, which the planner would take minutes to reach."""
 
 from fleetplan.plans.money import CostParts, Order, PeriodCost
-from fleetplan.plans.plan import FutureOutcome, FutureRisk, Risk
+from fleetplan.plans.risk import FutureOutcome, FutureRisk, Risk
 from fleetplan.plans.verdict import (
     BindingLimit,
     LikeForLike,

@@ -6,7 +6,7 @@ import pytest
 
 import fleetplan
 from fleetplan.operations.recovery import seconds_of_excess
-from fleetplan.reports.drill import show_drill
+from fleetplan.reports.screens.drill import show_drill
 from small_fleets import small_scenario, write_fleet
 
 QUICK = {"startup_s": 60}

@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 import fleetplan
 from fleetplan.capacities.candidates import Candidates
 from fleetplan.planning import deployments
-from fleetplan.reports.story import optimality
+from fleetplan.reports.phrases import optimality
 from fleetplan.scenario import periods
 from fleetplan.simulation.pass_rule import passes, replay
 from fleetplan.simulation.streams import scaled

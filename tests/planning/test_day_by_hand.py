@@ -26,8 +26,8 @@ from fleetplan.api.plans import fleets_to_run
 from fleetplan.planning.families import Family
 from fleetplan.plans.audit import audit
 from fleetplan.plans.plan import Plan
-from fleetplan.reports.latencies import show_verification
-from fleetplan.reports.risks import hazards
+from fleetplan.reports.risks import risks_of
+from fleetplan.reports.screens.latencies import show_verification
 from small_fleets import small_scenario
 
 CHAT = band("chat", peak_rps=100, profile=OFFICE)  # 2, 10 and 5 nodes, for 8 hours each
@@ -101,7 +101,7 @@ def test_peaks_that_do_not_meet_do_not_add():
     assert plan.periods[0].nodes == {"sxm": 11}
     assert plan.periods[0].demand_rps == {"day": 100, "night": 80}
     assert any("GPUs pass from one pool to another" in warning for warning in plan.warnings)
-    assert "some minutes each day" in hazards(plan)[0][0]
+    assert "some minutes each day" in risks_of(plan)[0][0]
 
 
 def test_an_hour_with_no_demand_has_no_nodes():

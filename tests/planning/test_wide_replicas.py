@@ -12,9 +12,9 @@ from fleetplan.capacities.candidates import Candidates
 from fleetplan.loading import revise_scenario
 from fleetplan.plans.audit import audit
 from fleetplan.plans.failures import replicas_alive
-from fleetplan.plans.filling import fill_in
 from fleetplan.plans.fleet import Layout
-from fleetplan.plans.fleet_file import load_fleets
+from fleetplan.plans.fleet_defaults import fill_in
+from fleetplan.plans.fleet_reader import load_fleets
 from fleetplan.replica import Parallelism
 from fleetplan_solvers.fleet import Cover
 from made_plans import changed

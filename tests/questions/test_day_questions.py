@@ -5,7 +5,7 @@ import yaml
 
 import fleetplan
 from day_cases import DAYS, OFFICE, band, day_scenario, hourly, planned_day, quarterly
-from fleetplan.reports.capacity import show_capacity
+from fleetplan.reports.screens.capacity import show_capacity
 from shown import in_one_line
 
 CHAT = band("chat", peak_rps=100, profile=OFFICE)  # 2, 10 and 5 nodes, for 8 hours each

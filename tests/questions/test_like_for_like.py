@@ -5,9 +5,9 @@ import re
 import pytest
 
 import fleetplan
-from fleetplan.questions import replanning
+from fleetplan.questions import planner
 from fleetplan.questions.break_even import BreakEvenPrice, OfferPrice
-from fleetplan.reports.comparison_prices import break_even_words
+from fleetplan.reports.comparison.break_even import break_even_words
 from small_fleets import small_scenario
 
 BAND = {"peak_rps": 62.4}  # Its own margin then costs NVL a node.
@@ -40,13 +40,13 @@ def close_price():
 
 @pytest.fixture
 def plans_made(monkeypatch):
-    precisions, solve = [], replanning.solve_after
+    precisions, solve = [], planner.solve_after
 
     def counting(earlier, scenario, runtime):
         precisions.append(scenario.precisions[0].name)
         return solve(earlier, scenario, runtime)
 
-    monkeypatch.setattr(replanning, "solve_after", counting)
+    monkeypatch.setattr(planner, "solve_after", counting)
     return precisions
 
 

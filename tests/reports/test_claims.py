@@ -5,11 +5,11 @@ import re
 import pytest
 
 import fleetplan
-from fleetplan.plans.plan import Steady
+from fleetplan.plans.money import Steady
 from fleetplan.plans.verdict import PastTheHorizon, Renting, Rival
 from fleetplan.reports.first_page import first_page
 from fleetplan.reports.orders import course_words
-from fleetplan.reports.summary import show_plan
+from fleetplan.reports.screens.plan import show_plan
 from fleetplan.scenario.forecast import ForecastRow
 from fleetplan.scenario.trace_source import TraceFacts, TraceSource
 from made_plans import changed, order, with_every_finding, with_mean_rates, with_verdict

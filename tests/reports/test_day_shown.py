@@ -9,9 +9,9 @@ import pytest
 
 import fleetplan
 from day_cases import DAYS, OFFICE, band, hourly, planned_day, quarterly, waiting
-from fleetplan.reports.changes import diff_plans
-from fleetplan.reports.summary import show_plan
-from fleetplan.reports.workbook import workbook
+from fleetplan.reports.diff import diff_plans
+from fleetplan.reports.screens.plan import show_plan
+from fleetplan.reports.workbook.plan import workbook
 from shown import Page, as_html, calculated, in_one_line
 
 NIGHT = [1] * 8 + [0] * 16

@@ -9,12 +9,12 @@ import openpyxl
 import pytest
 
 import fleetplan
-from fleetplan.plans.plan import MarginCost, Steady
+from fleetplan.plans.money import MarginCost, Steady
 from fleetplan.plans.verdict import BindingLimit, LikeForLike, OneNodeType, Renting, Rival
 from fleetplan.reports.first_page import first_page
 from fleetplan.reports.pages import html_report, markdown_summary
-from fleetplan.reports.summary import show_plan
-from fleetplan.reports.workbook import workbook
+from fleetplan.reports.screens.plan import show_plan
+from fleetplan.reports.workbook.plan import workbook
 from made_plans import (
     changed,
     hardest,

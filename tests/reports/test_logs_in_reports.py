@@ -7,7 +7,7 @@ import pytest
 
 import fleetplan
 from fleetplan.reports.assumptions import assumptions
-from fleetplan.reports.story import assurance
+from fleetplan.reports.phrases import assurance
 from small_fleets import CHAT, small_scenario
 
 BURST_S, BURST_TOKENS, BURST_REQUESTS = 700, 3000, 20

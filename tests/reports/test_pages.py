@@ -10,10 +10,10 @@ from hypothesis import given, strategies as st
 
 import fleetplan
 from fleetplan.reports import charts, figures, formats
-from fleetplan.reports.money import gpus_by_source
 from fleetplan.reports.pages import html_report, markdown_summary
-from fleetplan.reports.risks import hazards
-from fleetplan.reports.summary import show_plan
+from fleetplan.reports.risks import risks_of
+from fleetplan.reports.screens.plan import show_plan
+from fleetplan.reports.sums import gpus_by_source
 from made_plans import changed, with_costs
 from shown import Page, as_html, in_one_line
 
@@ -94,10 +94,10 @@ def test_gpus_are_split_by_how_they_were_got(plan):
 
 
 def test_the_gravest_risk_comes_first(plan, hostile_plan):
-    assert "made up" in hazards(hostile_plan)[0].title
-    assert "quality" in hazards(hostile_plan)[1].title
-    assert "one forecast" in hazards(with_pools(plan, evidence="validated"))[0].title
-    guessed = hazards(with_pools(plan, evidence="extrapolated", margin=0.25))[0]
+    assert "made up" in risks_of(hostile_plan)[0].title
+    assert "quality" in risks_of(hostile_plan)[1].title
+    assert "one forecast" in risks_of(with_pools(plan, evidence="validated"))[0].title
+    guessed = risks_of(with_pools(plan, evidence="extrapolated", margin=0.25))[0]
     assert "slower than predicted" in guessed.title and "25% slower" in guessed.detail
 
 

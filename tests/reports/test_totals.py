@@ -9,9 +9,9 @@ from hypothesis import given, settings, strategies as st
 
 from fleetplan.reports.ledger import apportioned, year_entries
 from fleetplan.reports.pages import html_report, markdown_summary
-from fleetplan.reports.summary import show_plan
+from fleetplan.reports.screens.plan import show_plan
 from fleetplan.reports.tenure import nodes_by_tenure
-from fleetplan.reports.workbook import workbook
+from fleetplan.reports.workbook.plan import workbook
 from made_plans import changed, hardest, order, with_costs
 from shown import Page, as_html
 

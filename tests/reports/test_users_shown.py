@@ -10,7 +10,7 @@ from fleetplan.plans.audit import audit
 from fleetplan.questions.causes import cause_words
 from fleetplan.reports.formats import figure
 from fleetplan.reports.pages import html_report
-from fleetplan.reports.workbook import workbook
+from fleetplan.reports.workbook.plan import workbook
 from shown import Page, in_one_line
 from small_fleets import small_scenario
 

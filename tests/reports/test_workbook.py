@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 import fleetplan
-from fleetplan.reports.workbook import workbook
+from fleetplan.reports.workbook.plan import workbook
 from shown import calculated
 
 

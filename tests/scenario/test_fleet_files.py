@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from fleetplan.errors import InputError
-from fleetplan.plans.filling import fill_in
-from fleetplan.plans.fleet_file import load_fleets
+from fleetplan.plans.fleet_defaults import fill_in
+from fleetplan.plans.fleet_reader import load_fleets
 
 FLEET = """\
 pools:

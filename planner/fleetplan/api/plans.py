@@ -14,7 +14,9 @@ from fleetplan.planning import make_plan
 from fleetplan.planning.model_export import COMMENT_MARKS, fleet_model
 from fleetplan.plans.audit import audit
 from fleetplan.plans.detection import detection_problems
-from fleetplan.plans.fleet_file import FleetFile, fleet_findings, fleet_of, load_fleets
+from fleetplan.plans.fleet_checks import fleet_findings
+from fleetplan.plans.fleet_file import FleetFile, fleet_of
+from fleetplan.plans.fleet_reader import load_fleets
 from fleetplan.plans.level_demand import at_their_levels
 from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.plans.plan_file import period_number, require_fleet

@@ -24,8 +24,8 @@ from fleetplan.questions.capacity import (
 from fleetplan.questions.cases import read_cases
 from fleetplan.questions.choices import BY_PRECISION, BY_RISK, read_by
 from fleetplan.questions.comparison import Comparison, compare_choices
-from fleetplan.questions.contenders import contender_of
 from fleetplan.questions.explanation import Explanation, explain_plan
+from fleetplan.questions.summaries import summary_of_plan
 from fleetplan.questions.what_if import compare_cases, compare_risks
 from fleetplan.questions.why_not import THE_PLAN, read_why_not
 from fleetplan.runtime.resources import Options, make_runtime
@@ -75,7 +75,7 @@ def _one_question(by: str | Sequence[str] | None, cases: Sequence[str]) -> str:
 
 def write_comparison(comparison: Comparison, folder: PathLike) -> list[Path]:
     """Write `comparison.html` and `comparison.xlsx` into the folder, both or neither."""
-    from fleetplan.reports.comparison_files import save_comparison
+    from fleetplan.reports.comparison.files import save_comparison
 
     return save_comparison(comparison, as_path(folder))
 
@@ -117,7 +117,7 @@ def _no_fleet(plan: Plan) -> Explanation:
         period=periods(plan.scenario)[0].name,
         nodes={},
         gpus=0,
-        planned=contender_of(THE_PLAN, plan),
+        planned=summary_of_plan(THE_PLAN, plan),
         gpu_steps=(),
         pools=(),
     )

@@ -10,7 +10,7 @@ from fleetplan.inputs.arguments import as_list, as_path, require_count
 from fleetplan.inputs.text import read_bytes
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.portable import portable, with_short_model_names
-from fleetplan.reports.changes import PlanDiff, diff_plans
+from fleetplan.reports.diff import PlanDiff, diff_plans
 from fleetplan.reports.outputs import save_plan, save_reports
 from fleetplan.reports.tables import table_rows
 

@@ -11,7 +11,7 @@ from fleetplan.capacities.candidate import Candidate
 from fleetplan.capacities.candidates import Candidates, quality_fault
 from fleetplan.capacities.config import Config
 from fleetplan.capacities.setup import Setup
-from fleetplan.plans.plan import Rejection
+from fleetplan.plans.candidates import Rejection
 from fleetplan.plans.words import limit_words, value_words
 from fleetplan.replica.rules import broken_rules
 from fleetplan.runtime.resources import Runtime

@@ -35,7 +35,7 @@ def capacity(
     given = read_early(source, overrides)
 
     from fleetplan.api import questions
-    from fleetplan.reports.capacity import show_capacity
+    from fleetplan.reports.screens.capacity import show_capacity
 
     with searching(no_cache, time_limit_s=time_limit, threads=threads) as options:
         result = questions.capacity(

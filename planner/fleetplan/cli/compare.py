@@ -47,8 +47,8 @@ def compare(
     given = read_early(source, overrides)
 
     from fleetplan.api import questions
-    from fleetplan.reports.comparison import show_comparison
-    from fleetplan.reports.comparison_story import comparison_warnings
+    from fleetplan.reports.comparison.text import comparison_warnings
+    from fleetplan.reports.screens.comparison import show_comparison
     from fleetplan.saving import kinds
     from fleetplan.saving.guard import require_replaceable
 

@@ -14,6 +14,6 @@ def diff(
 ) -> None:
     """Show the inputs, orders, pools and costs that changed between two plans."""
     from fleetplan.api import reports
-    from fleetplan.reports.changes_display import show_diff
+    from fleetplan.reports.screens.diff import show_diff
 
     answer(reports.diff(old, new), as_json, show_diff)

@@ -59,7 +59,7 @@ def drill(
     given = read_early(source, overrides)
 
     from fleetplan.api import operations
-    from fleetplan.reports.drill import show_drill
+    from fleetplan.reports.screens.drill import show_drill
 
     with searching(no_cache, threads=threads) as options:
         result = operations.drill(

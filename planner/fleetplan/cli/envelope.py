@@ -65,7 +65,7 @@ def envelope(
     given = read_early(source, overrides) if source else (None, overrides)
 
     from fleetplan.api import operations
-    from fleetplan.reports.envelope import show_envelope
+    from fleetplan.reports.screens.envelope import show_envelope
 
     with searching(no_cache, threads=threads) as options:
         result = operations.envelope(

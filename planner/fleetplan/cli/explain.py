@@ -42,7 +42,7 @@ def explain(
     given = read_early(source, overrides)
 
     from fleetplan.api import questions
-    from fleetplan.reports.explanation import show_explanation
+    from fleetplan.reports.screens.explanation import show_explanation
 
     with searching(no_cache, time_limit_s=time_limit, gap=gap, threads=threads) as options:
         result = questions.explain(

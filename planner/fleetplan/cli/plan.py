@@ -68,7 +68,7 @@ def plan(
         require_file_replaceable(export_model, kinds.MODEL, inputs)
 
     from fleetplan.api import plans
-    from fleetplan.reports.summary import show_plan
+    from fleetplan.reports.screens.plan import show_plan
 
     given = {"solver": solver.value, "time_limit_s": time_limit, "gap": gap, "threads": threads}
     with searching(no_cache, **given) as options:

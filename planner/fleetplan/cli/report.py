@@ -18,7 +18,7 @@ def report(
     """Render a plan's HTML report, workbook, Markdown summary and tables again."""
     from fleetplan.api import reports
     from fleetplan.plans.plan_file import load_plan
-    from fleetplan.reports.summary import show_plan
+    from fleetplan.reports.screens.plan import show_plan
 
     loaded, folder = load_plan(plan), output or plan.parent
     written = reports.report(plan, folder)

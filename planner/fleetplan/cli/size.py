@@ -74,7 +74,7 @@ def size(
     from fleetplan.api import sizing
     from fleetplan.plans.portable import with_short_model_names
     from fleetplan.questions.size_question import SizeQuestion
-    from fleetplan.reports.sizing import sizing_text
+    from fleetplan.reports.screens.size import sizing_text
 
     given = {key: context.params[key] for key in SizeQuestion.model_fields}
     given["precision"] = precision or None

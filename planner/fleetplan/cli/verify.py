@@ -55,7 +55,7 @@ def verify(
 
     from fleetplan.api import plans
     from fleetplan.api.sources import as_scenario
-    from fleetplan.reports.latencies import show_verification
+    from fleetplan.reports.screens.latencies import show_verification
 
     reading = log.log_options(context)
     with searching(no_cache, threads=threads) as options:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fleetplan.plans.fleet import Check
-from fleetplan.reports.story import share_of_limit
+from fleetplan.reports.latency_rows import share_of_limit
 from fleetplan.simulation.kernel.state import REQUEST, Records
 from fleetplan.simulation.log_replay import SHORTEST_REPLAY_S
 from fleetplan.simulation.playback import Playback, traced_requests

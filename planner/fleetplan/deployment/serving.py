@@ -10,7 +10,7 @@ from fleetplan.deployment.rollout import Rollout
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.refusal import quote
 from fleetplan.plans.fleet import Pool
-from fleetplan.reports.story import format_words
+from fleetplan.reports.phrases import format_words
 
 HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.json)")
 

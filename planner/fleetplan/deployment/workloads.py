@@ -18,7 +18,7 @@ from fleetplan.deployment.speculation import planned_acceptance
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.words import duration_words, window_words
 from fleetplan.replica.evidence import Lengths
-from fleetplan.reports.story import share_of_limit
+from fleetplan.reports.latency_rows import share_of_limit
 from fleetplan.scenario import Band
 from fleetplan.scenario.users import UserCycle
 from fleetplan.simulation import build_server, make_requests

@@ -8,8 +8,7 @@ from fleetplan.finance.futures import usual_rps
 from fleetplan.finance.hourly import hourly_use
 from fleetplan.finance.lots import Lot, discount, lots_of
 from fleetplan.finance.supply import Supply
-from fleetplan.plans.money import CostParts, Order, Payment, PeriodCost
-from fleetplan.plans.plan import BandCost, BreakEven
+from fleetplan.plans.money import BandCost, BreakEven, CostParts, Order, Payment, PeriodCost
 from fleetplan.scenario import Period, Scenario
 from fleetplan.scenario.horizon import quarter_name
 from fleetplan.units import SECONDS_PER_QUARTER

@@ -9,7 +9,8 @@ from fleetplan.capacities.curve import SIZES
 from fleetplan.capacities.groups import groups_of, restrictions_on
 from fleetplan.capacities.screening import Screening
 from fleetplan.planning.solution import Solution
-from fleetplan.plans.plan import Alternative, CandidateList, Configuration
+from fleetplan.plans.candidates import CandidateList, Configuration
+from fleetplan.plans.plan import Alternative
 from fleetplan.scenario import periods
 from fleetplan.search.diagnosis import unservable_bands
 from fleetplan.search.orders import OrderResult

@@ -13,7 +13,8 @@ from fleetplan.catalog.coverage import LOADED_REQUESTS
 from fleetplan.finance.futures import usual_rps
 from fleetplan.planning.solution import DeployedPool, Deployment
 from fleetplan.planning.variations import Planned
-from fleetplan.plans.plan import GpuStep, MarginCost
+from fleetplan.plans.money import MarginCost
+from fleetplan.plans.plan import GpuStep
 from fleetplan.replay.pool import PoolReplay, RunningPool
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Period

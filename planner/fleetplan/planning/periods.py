@@ -16,7 +16,8 @@ from fleetplan.plans.by_level import gpus_of
 from fleetplan.plans.detection import cold_start_s
 from fleetplan.plans.failures import uncovered_hours_per_year
 from fleetplan.plans.fleet import Pool, StatedCapacity
-from fleetplan.plans.plan import BandCost, Level, PlannedPeriod
+from fleetplan.plans.money import BandCost
+from fleetplan.plans.plan import Level, PlannedPeriod
 from fleetplan.replay.pool import PoolReplay
 from fleetplan.scenario import NodeType, Period, Scenario
 from fleetplan.scenario.electricity import gpus_kw, node_kw, types_drawing_power

@@ -20,7 +20,7 @@ from fleetplan.planning.writing import (
     with_time_limit,
 )
 from fleetplan.plans.audit import audit
-from fleetplan.plans.fleet_file import running_pools
+from fleetplan.plans.fleet_reader import running_pools
 from fleetplan.plans.plan import Plan
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Scenario, periods, scenario_notes

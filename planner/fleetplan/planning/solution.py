@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fleetplan.capacities.pools import LoadedPool
 from fleetplan.capacities.setup import Setup
 from fleetplan.plans.fleet import Layout
-from fleetplan.plans.plan import Risk
+from fleetplan.plans.risk import Risk
 from fleetplan.replay.pool import PoolReplay
 from fleetplan.scenario import Period
 from fleetplan.search.horizon import Horizon

@@ -12,8 +12,8 @@ from fleetplan.planning.variations import Planned
 from fleetplan.plans.cautions import cautions
 from fleetplan.plans.detection import detection_problems
 from fleetplan.plans.handovers import handover_cautions
-from fleetplan.plans.money import Cost
-from fleetplan.plans.plan import Plan, Steady
+from fleetplan.plans.money import Cost, Steady
+from fleetplan.plans.plan import Plan
 from fleetplan.plans.streaming import slow_streaming_notes
 from fleetplan.search.tolerances import is_within
 

@@ -93,3 +93,51 @@ class RackLoad(Section):
     count: int
     nodes: dict[str, int]
     """In each of them, by node type."""
+
+
+class BandCost(Section):
+    """A band's part of a quarter's amortised cost, by the GPUs that serve it."""
+
+    cost: float
+    rate: Literal["mean", "peak"]
+    """A band with no `mean_rps` is counted at its peak, which flatters its unit costs."""
+    requests: float
+    tokens: float
+    """Prompts and replies together."""
+    per_thousand_requests: float
+    per_million_tokens: float
+    held_capital: float = 0
+    """Its part of the depreciation and interest on nodes in hand, which the above leave out."""
+
+
+class BreakEven(Section):
+    node_type: str
+    offer: str
+    rent_offer: str
+    utilisation: float
+    """The share of the time that a node must be needed for the offer to beat renting."""
+
+
+class MarginCost(Section):
+    """What the model's uncertainty costs."""
+
+    total: float
+    """The plan's cost, less that of its kinds of pool with no margin, in the base future."""
+    last_nodes: float
+    """The nodes that the plan without it does not need in the last quarter."""
+    benchmark: str
+    """The measurement that would shrink it most."""
+
+
+class Steady(Section):
+    """With `forecast.after: steady`, what is minimised runs on past the forecast.
+
+    So do the figures of `risk`, and the totals of the `alternatives`.
+    """
+
+    last_period: str
+    total: float
+    """Amortised and discounted; with futures, expected."""
+    lower_bound: float
+    costs_until_delivery: tuple[PeriodCost, ...] = ()
+    """Of the quarters after the forecast, until the last of the plan's orders is ready."""

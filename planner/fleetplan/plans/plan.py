@@ -7,30 +7,25 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from fleetplan.inputs.section import Section
-from fleetplan.plans.fleet import Check, Layout, Pool, UsuallyOne
-from fleetplan.plans.money import Cost, Order, PeriodCost, RackLoad
+from fleetplan.plans.candidates import CandidateList, Rejection
+from fleetplan.plans.fleet import Check, Layout, Pool
+from fleetplan.plans.money import (
+    BandCost,
+    BreakEven,
+    Cost,
+    MarginCost,
+    Order,
+    PeriodCost,
+    RackLoad,
+    Steady,
+)
+from fleetplan.plans.risk import Risk
 from fleetplan.plans.verdict import UnitCosts, Verdict
-from fleetplan.replica import Parallelism
 from fleetplan.scenario import Scenario
 from fleetplan.scenario.assumed import Assumed
 
 FORMAT = "fleetplan.plan/1"
 Status = Literal["optimal", "feasible", "infeasible"]
-
-
-class BandCost(Section):
-    """A band's part of a quarter's amortised cost, by the GPUs that serve it."""
-
-    cost: float
-    rate: Literal["mean", "peak"]
-    """A band with no `mean_rps` is counted at its peak, which flatters its unit costs."""
-    requests: float
-    tokens: float
-    """Prompts and replies together."""
-    per_thousand_requests: float
-    per_million_tokens: float
-    held_capital: float = 0
-    """Its part of the depreciation and interest on nodes in hand, which the above leave out."""
 
 
 class GpuStep(Section):
@@ -117,43 +112,6 @@ class PlannedPeriod(Section):
         }
 
 
-class Rejection(Section):
-    node_type: str
-    precision: str
-    tp: int
-    pp: int = 1
-    ep: UsuallyOne = 1
-    model: str
-    bands: tuple[str, ...]
-    cause: Literal["memory", "latency", "layout", "quality"]
-    reason: str
-
-    @property
-    def parallelism(self) -> Parallelism:
-        return Parallelism(self.tp, self.pp, self.ep)
-
-
-class Configuration(Section):
-    node_type: str
-    precision: str
-    tp: int
-    pp: int
-    ep: UsuallyOne = 1
-    model: str
-
-
-class CandidateList(Section):
-    """What `optimal`, `lower_bound` and `gap` refer to: every group on every configuration."""
-
-    configurations: tuple[Configuration, ...]
-    groups: tuple[tuple[str, ...], ...]
-    restrictions: tuple[str, ...] = ()
-    """Why some groups of bands were left out, which may have cost something."""
-    max_num_batched_tokens: tuple[int, ...]
-    simulated_sizes: tuple[int, ...]
-    """Capacities are interpolated between these numbers of replicas."""
-
-
 class Alternative(Section):
     """The best fleet in one precision. Only the chosen one was replayed."""
 
@@ -173,65 +131,6 @@ class Runway(Section):
     """The first quarter that they cannot carry; null if they last the whole horizon."""
     order_by: dict[str, str]
     """By `node type/offer`, the last quarter to order in. It may be past."""
-
-
-class BreakEven(Section):
-    node_type: str
-    offer: str
-    rent_offer: str
-    utilisation: float
-    """The share of the time that a node must be needed for the offer to beat renting."""
-
-
-class FutureOutcome(Section):
-    cost: float
-    """Shortfall included."""
-    regret: float
-    """Beyond the cost of knowing this future in advance."""
-    unserved_requests: float
-    worst_unserved_share: float
-
-
-class FutureRisk(Section):
-    name: str
-    probability: float
-    planned: FutureOutcome
-    base_only: FutureOutcome
-    """If the first quarter's orders were placed for the base future alone."""
-
-
-class Risk(Section):
-    expected_cost: float
-    """What is minimised where there are futures. The plan's `cost` is the base future's."""
-    lower_bound: float = 0
-    """On the expected cost."""
-    base_only_expected_cost: float
-    futures: tuple[FutureRisk, ...]
-
-
-class MarginCost(Section):
-    """What the model's uncertainty costs."""
-
-    total: float
-    """The plan's cost, less that of its kinds of pool with no margin, in the base future."""
-    last_nodes: float
-    """The nodes that the plan without it does not need in the last quarter."""
-    benchmark: str
-    """The measurement that would shrink it most."""
-
-
-class Steady(Section):
-    """With `forecast.after: steady`, what is minimised runs on past the forecast.
-
-    So do the figures of `risk`, and the totals of the `alternatives`.
-    """
-
-    last_period: str
-    total: float
-    """Amortised and discounted; with futures, expected."""
-    lower_bound: float
-    costs_until_delivery: tuple[PeriodCost, ...] = ()
-    """Of the quarters after the forecast, until the last of the plan's orders is ready."""
 
 
 class Plan(Section):

@@ -20,6 +20,14 @@ METRIC_NAMES = {
     "error_rate": "error rate",
     "mean_reply_ms": "mean reply time",
 }
+WAIT_NAMES = {
+    "ttft_ms": "first token",
+    "tpot_ms": "each later token",
+    "itl_ms": "pause between tokens",
+    "e2e_ms": "whole reply",
+    "error_rate": "requests refused",
+    "mean_reply_ms": "whole reply, on average",
+}
 
 
 def limit_words(metric: str, percentile: float | None) -> str:

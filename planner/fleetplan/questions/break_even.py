@@ -13,8 +13,8 @@ from fleetplan.planning import OfferKey, offers_in, open_offers
 from fleetplan.plans.plan import Plan
 from fleetplan.questions.offers import repriced
 from fleetplan.questions.option import Option
-from fleetplan.questions.ranking import SAME_COST, Contest
-from fleetplan.questions.replanning import expected_cost
+from fleetplan.questions.planner import expected_cost
+from fleetplan.questions.ranking import SAME_COST, Ranker
 from fleetplan.scenario import Scenario
 from fleetplan.scenario.horizon import steady_quarters
 
@@ -48,18 +48,18 @@ class BreakEvenPrice(Section):
     those that help it most."""
 
 
-def break_even_price(option: Option, leader: Option, contest: Contest) -> BreakEvenPrice | None:
+def break_even_price(option: Option, leader: Option, ranker: Ranker) -> BreakEvenPrice | None:
     """None where the option orders nothing that has a price to move."""
     if not (option.planned and (keys := _offers_to_move(option, leader))):
         return None
     alike = as_planned = between = None
-    if contest.lead(leader, option).survives:
-        alike = _price_factor(option, keys, contest.alike(option), contest.alike(leader))
+    if ranker.lead(leader, option).survives:
+        alike = _price_factor(option, keys, ranker.alike(option), ranker.alike(leader))
         as_planned = _price_factor(option, keys, option.planned, leader.planned)
     else:
         between = (
-            _factor_on_its_orders(keys, contest.worst(option), contest.best(leader)),
-            _factor_on_its_orders(keys, contest.best(option), contest.worst(leader)),
+            _factor_on_its_orders(keys, ranker.worst(option), ranker.best(leader)),
+            _factor_on_its_orders(keys, ranker.best(option), ranker.worst(leader)),
         )
     prices = (
         OfferPrice(offer=offer.name, key=key, stated=stated, break_even=alike and stated * alike)

@@ -15,7 +15,7 @@ from fleetplan.plans.fleet import State
 from fleetplan.plans.fleet_file import FleetFile
 from fleetplan.plans.money import Order
 from fleetplan.plans.words import failure_words, money, node_words
-from fleetplan.questions.narrowing import changed
+from fleetplan.questions.revisions import changed
 from fleetplan.replay.carrying import PoolReach, pool_reaches
 from fleetplan.replay.fleet import RunningFleet, fleet_faults, start_fleets, unserved
 from fleetplan.runtime.resources import Runtime

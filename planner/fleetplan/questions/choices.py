@@ -9,9 +9,9 @@ from fleetplan.inputs.refusal import quote
 from fleetplan.inputs.text import name_key
 from fleetplan.loading import revise_scenario
 from fleetplan.planning import Variant, variants_of
-from fleetplan.questions.narrowing import in_variant
 from fleetplan.questions.offers import rentals_of
 from fleetplan.questions.option import Choice
+from fleetplan.questions.revisions import in_variant
 from fleetplan.questions.supply_choices import by_offer, of_node_type
 from fleetplan.scenario import Scenario
 

@@ -8,11 +8,11 @@ from typing import Literal
 from fleetplan.inputs.section import Section
 from fleetplan.questions.break_even import BreakEvenPrice, break_even_price
 from fleetplan.questions.choices import BY_IF, BY_RISK, Question
-from fleetplan.questions.contenders import Contender, summary_of
-from fleetplan.questions.cover import failure_of
+from fleetplan.questions.failure_replay import failure_of
 from fleetplan.questions.option import Option
-from fleetplan.questions.ranking import SAME_COST, Contest, Ranking, margin_for
-from fleetplan.questions.replanning import Planner, expected_cost
+from fleetplan.questions.planner import Planner, expected_cost
+from fleetplan.questions.ranking import SAME_COST, Ranker, Ranking, margin_for
+from fleetplan.questions.summaries import OptionSummary, summary_of
 from fleetplan.questions.supply_choices import renting_alone
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Resilience, Scenario
@@ -29,7 +29,7 @@ class Comparison(Section):
     """The options that may be chosen, from the cheapest at one margin. The best mix is apart."""
     cheapest: str | None = None
     """As planned. Null where none works, and for cases, which are not ranked."""
-    options: tuple[Contender, ...]
+    options: tuple[OptionSummary, ...]
     ranking: Ranking | None = None
     """Null where the options' own errors were not tested, and no lead is in doubt without that."""
     is_untested: bool = False
@@ -53,10 +53,10 @@ def compare_choices(
             planner.plan(choice.scenario, choice.name)
     working = [own for own in options if not own.choice.ruled_out and _cost(own) < math.inf]
     baseline = _baseline(working, question.baselines)
-    contest = Contest(margin_for(options), question.has_rivals, quick)
-    order = contest.in_order(options)
+    ranker = Ranker(margin_for(options), question.has_rivals, quick)
+    order = ranker.in_order(options)
     renting = renting_alone(scenario) if any(own.choice.offers for own in options) else None
-    summaries = (summary_of(own, baseline, contest.margin, renting) for own in options)
+    summaries = (summary_of(own, baseline, ranker.margin, renting) for own in options)
     covered = _cover_to_test(scenario, baseline)
     return Comparison(
         name=scenario.name,
@@ -66,9 +66,9 @@ def compare_choices(
         order=tuple(own.name for own in order),
         cheapest=min(working, key=_cost).name if working else None,
         options=tuple(_with_failure(own, covered, planner) for own in summaries),
-        ranking=contest.ranking(list(combinations(order, 2))),
-        is_untested=any(contest.skips_test(order[0], other) for other in order[1:]),
-        break_even=tuple(_break_evens(order, contest)),
+        ranking=ranker.ranking(list(combinations(order, 2))),
+        is_untested=any(ranker.skips_test(order[0], other) for other in order[1:]),
+        break_even=tuple(_break_evens(order, ranker)),
     )
 
 
@@ -79,7 +79,7 @@ def _cover_to_test(scenario: Scenario, baseline: Option | None) -> Resilience:
     return scenario.resilience
 
 
-def _with_failure(option: Contender, covered: Resilience, planner: Planner) -> Contender:
+def _with_failure(option: OptionSummary, covered: Resilience, planner: Planner) -> OptionSummary:
     failure = failure_of(option.plan, covered, planner.begin(option.name))
     return option.model_copy(update={"failure": failure})
 
@@ -93,8 +93,8 @@ def _baseline(working: Sequence[Option], preferred: Collection[str]) -> Option |
     return min((own for own in working if own.name in preferred), key=_cost, default=first)
 
 
-def _break_evens(order: Sequence[Option], contest: Contest) -> Iterator[BreakEvenPrice]:
+def _break_evens(order: Sequence[Option], ranker: Ranker) -> Iterator[BreakEvenPrice]:
     for option in order[1:]:
-        behind = expected_cost(contest.alike(option)) - expected_cost(contest.alike(order[0]))
-        if behind >= SAME_COST and (found := break_even_price(option, order[0], contest)):
+        behind = expected_cost(ranker.alike(option)) - expected_cost(ranker.alike(order[0]))
+        if behind >= SAME_COST and (found := break_even_price(option, order[0], ranker)):
             yield found

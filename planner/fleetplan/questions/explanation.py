@@ -13,12 +13,12 @@ from fleetplan.plans.fleet_file import FleetFile, fleet_of
 from fleetplan.plans.level_demand import planned_levels
 from fleetplan.plans.plan import GpuStep, Plan, PlannedPeriod
 from fleetplan.questions.capacity import at_levels, rounded_down
-from fleetplan.questions.contenders import Contender, contender_of, summary_of, worst_checks
-from fleetplan.questions.narrowing import in_variant
 from fleetplan.questions.option import Choice, Option
-from fleetplan.questions.ranking import Contest, Ranking, margin_for
-from fleetplan.questions.relaxing import Relaxation, relaxations
-from fleetplan.questions.replanning import Planner
+from fleetplan.questions.planner import Planner
+from fleetplan.questions.ranking import Ranker, Ranking, margin_for
+from fleetplan.questions.relaxations import Relaxation, relaxations
+from fleetplan.questions.revisions import in_variant
+from fleetplan.questions.summaries import OptionSummary, summary_of, summary_of_plan, worst_checks
 from fleetplan.questions.supply_choices import renting_alone
 from fleetplan.questions.why_not import THE_PLAN, choice_of
 from fleetplan.replay.carrying import pool_reaches
@@ -63,13 +63,13 @@ class Explanation(Section):
     hourly_nodes: dict[str, int] = {}  # noqa: RUF012
     """Those of them that are paid by the hour. With levels, both are of the one with most nodes."""
     gpus: int
-    planned: Contender
+    planned: OptionSummary
     """The whole plan, as an option of a comparison."""
     gpu_steps: tuple[GpuStep, ...]
     pools: tuple[PoolLimit, ...]
     growth: Growth | None = None
     relaxations: tuple[Relaxation, ...] = ()
-    why_not: tuple[Contender, ...] = ()
+    why_not: tuple[OptionSummary, ...] = ()
     """Each choice forced, with its saving against the plan: negative if it costs more."""
     ranking: Ranking | None = None
     """The plan against each of those, as in a comparison."""
@@ -89,7 +89,7 @@ def explain_plan(
         nodes=period.nodes,
         hourly_nodes=hourly_nodes(period),
         gpus=period.gpus_used + period.gpus_free,
-        planned=contender_of(THE_PLAN, plan),
+        planned=summary_of_plan(THE_PLAN, plan),
         gpu_steps=period.gpu_steps,
         pools=tuple(_pool_limit(pool, period) for pool in largest_pools(period)),
         growth=None if is_brief else _growth(plan, number, runtime),
@@ -104,18 +104,18 @@ def _with_why_not(
     planner = Planner(runtime)
     planned = Option(choice_of(plan, forced), planner, given=plan)
     options = [Option(choice, planner) for choice in forced]
-    contest = Contest(margin_for([planned, *options]), has_rivals=True, quick=quick)
-    ranked = (contest.in_order([planned, option]) for option in options)
+    ranker = Ranker(margin_for([planned, *options]), has_rivals=True, quick=quick)
+    ranked = (ranker.in_order([planned, option]) for option in options)
     pairs = [(pair[0], pair[1]) for pair in ranked if pair[1:]]
     renting = renting_alone(plan.scenario)
     update = {
-        "planned": summary_of(planned, None, contest.margin, None),
+        "planned": summary_of(planned, None, ranker.margin, None),
         "why_not": tuple(
-            summary_of(own, planned, contest.margin, renting if own.choice.offers else None)
+            summary_of(own, planned, ranker.margin, renting if own.choice.offers else None)
             for own in options
         ),
-        "ranking": contest.ranking(pairs),
-        "is_untested": any(contest.skips_test(*pair) for pair in pairs),
+        "ranking": ranker.ranking(pairs),
+        "is_untested": any(ranker.skips_test(*pair) for pair in pairs),
     }
     return explanation.model_copy(update=update)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from fleetplan.planning import OfferKey, open_offers
-from fleetplan.questions.narrowing import changed
+from fleetplan.questions.revisions import changed
 from fleetplan.scenario import NodeType, Offer, Scenario
 from fleetplan.scenario.horizon import period_index, period_names, quarter_name, steady_quarters
 from fleetplan.scenario.offers import PRICE_KEYS, OfferChange

@@ -7,8 +7,8 @@ from fleetplan.planning import OfferKey, offers_in
 from fleetplan.plans.by_level import pools_of
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.plan import Plan
-from fleetplan.questions.narrowing import with_margin
-from fleetplan.questions.replanning import Planner
+from fleetplan.questions.planner import Planner
+from fleetplan.questions.revisions import with_margin
 from fleetplan.scenario import Scenario
 
 
@@ -21,7 +21,7 @@ class Choice:
     """Why it may not be chosen, whatever it costs."""
     offers: frozenset[OfferKey] = frozenset()
     """Those that it is named for."""
-    insisting: Scenario | None = None
+    forced: Scenario | None = None
     """With rentals only until those offers arrive, for where the planner would pass them over."""
     is_reference: bool = False
     """It allows all that the others do, so it stands beside them and is not ranked."""
@@ -41,7 +41,7 @@ class Option:
     @cached_property
     def planned(self) -> Plan | None:
         """With the margins that the scenario asks for."""
-        return self.given or self._insisted(None)
+        return self.given or self._with_its_offers(None)
 
     @property
     def pools(self) -> list[Pool]:
@@ -56,12 +56,12 @@ class Option:
     def at(self, margin: float) -> Plan | None:
         if self.planned and self.planned.scenario.headroom.performance == margin:
             return self.planned
-        return self._insisted(margin)
+        return self._with_its_offers(margin)
 
-    def _insisted(self, margin: float | None) -> Plan | None:
+    def _with_its_offers(self, margin: float | None) -> Plan | None:
         plan = self._plan(self.choice.scenario, margin)
         if self._passes_over(plan):
-            plan = self._plan(self.choice.insisting, margin)
+            plan = self._plan(self.choice.forced, margin)
         return None if self._passes_over(plan) else plan
 
     def _passes_over(self, plan: Plan | None) -> bool:

@@ -18,7 +18,7 @@ from fleetplan.plans.like_for_like import (
 )
 from fleetplan.plans.plan import Plan
 from fleetplan.questions.option import Option
-from fleetplan.questions.replanning import expected_cost, if_finite
+from fleetplan.questions.planner import expected_cost, if_finite
 
 SAME_COST = 1  # Costs are shown in whole units of the currency.
 
@@ -55,7 +55,7 @@ def margin_for(options: Sequence[Option]) -> float | None:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Ranker:
     margin: float | None
     has_rivals: bool
     quick: bool

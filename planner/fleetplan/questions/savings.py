@@ -7,7 +7,7 @@ from fleetplan.finance.lots import discount
 from fleetplan.finance.supply import Supply
 from fleetplan.inputs.section import Section
 from fleetplan.plans.plan import Plan
-from fleetplan.questions.replanning import expected_cost
+from fleetplan.questions.planner import expected_cost
 
 
 class Saving(Section):

@@ -49,9 +49,9 @@ def of_offers(scenario: Scenario, name: str, keys: set[OfferKey]) -> Choice:
     bridged = _bridged(scenario, keys, others, max(leads))
     if any(offer.kind == "rent" for offer in offers):
         alone = _alone(scenario, name, keys)
-        return replace(alone, scenario=bridged or alone.scenario, insisting=alone.scenario)
+        return replace(alone, scenario=bridged or alone.scenario, forced=alone.scenario)
     with_rentals = _offering(scenario, name, keys | others)
-    return Choice(name, with_rentals, offers=frozenset(keys), insisting=bridged)
+    return Choice(name, with_rentals, offers=frozenset(keys), forced=bridged)
 
 
 def renting_alone(scenario: Scenario) -> Scenario | None:

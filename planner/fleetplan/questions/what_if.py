@@ -12,13 +12,13 @@ from fleetplan.questions.cases import Case, what_runs
 from fleetplan.questions.causes import cause_words, cost_changes
 from fleetplan.questions.choices import BY_IF, BY_RISK
 from fleetplan.questions.comparison import Comparison
-from fleetplan.questions.contenders import Contender, summary_of
-from fleetplan.questions.cover import failure_of
-from fleetplan.questions.doubts import usual_cases
-from fleetplan.questions.narrowing import in_variant
+from fleetplan.questions.failure_replay import failure_of
 from fleetplan.questions.option import Choice, Option
-from fleetplan.questions.ranking import Contest, differ_in_what_runs, margin_for
-from fleetplan.questions.replanning import Planner
+from fleetplan.questions.planner import Planner
+from fleetplan.questions.ranking import Ranker, differ_in_what_runs, margin_for
+from fleetplan.questions.revisions import in_variant
+from fleetplan.questions.risk_cases import usual_cases
+from fleetplan.questions.summaries import OptionSummary, summary_of
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Scenario
 
@@ -29,31 +29,31 @@ def compare_cases(
     scenario: Scenario, cases: Sequence[Case], runtime: Runtime, quick: bool
 ) -> Comparison:
     """In the order asked. Only a case that runs something else is also planned at one margin."""
-    today = _Today(scenario, Planner(runtime))
+    today = _BaseCase(scenario, Planner(runtime))
     options = [today.option_for(case) for case in cases]
     pairs = list(zip(cases, options, strict=True))
     rivals = [option for case, option in pairs if today.has_a_rival_in(case, option)]
-    contest = Contest(margin_for([today.option, *rivals]) if rivals else None, True, quick)
-    leads = [_in_order(contest, today.option, rival) for rival in rivals]
-    results = (today.summary(c, own, contest.margin if own in rivals else None) for c, own in pairs)
-    return today.comparison(BY_IF, list(results), contest.margin).model_copy(
+    ranker = Ranker(margin_for([today.option, *rivals]) if rivals else None, True, quick)
+    leads = [_in_order(ranker, today.option, rival) for rival in rivals]
+    results = (today.summary(c, own, ranker.margin if own in rivals else None) for c, own in pairs)
+    return today.comparison(BY_IF, list(results), ranker.margin).model_copy(
         update={
-            "ranking": contest.ranking(leads),
-            "is_untested": any(contest.skips_test(*pair) for pair in leads),
+            "ranking": ranker.ranking(leads),
+            "is_untested": any(ranker.skips_test(*pair) for pair in leads),
         }
     )
 
 
 def compare_risks(scenario: Scenario, runtime: Runtime) -> Comparison:
     """The usual doubts, from the one that moves the first order most."""
-    today = _Today(scenario, Planner(runtime))
+    today = _BaseCase(scenario, Planner(runtime))
     cases, unasked = usual_cases(scenario, today.plan) if today.plan.cost else ([], [])
     results = sorted(map(today.risk, cases), key=_weight, reverse=True)
     return today.comparison(BY_RISK, results, None).model_copy(update={"unasked": tuple(unasked)})
 
 
 @dataclass
-class _Today:
+class _BaseCase:
     """The scenario as it stands, which every case is set against."""
 
     scenario: Scenario
@@ -84,7 +84,7 @@ class _Today:
             and differ_in_what_runs(option, self.option)
         )
 
-    def summary(self, case: Case, option: Option, margin: float | None = None) -> Contender:
+    def summary(self, case: Case, option: Option, margin: float | None = None) -> OptionSummary:
         plan = self._solved(option).plan
         result = CaseResult(
             text=case.text,
@@ -105,7 +105,7 @@ class _Today:
         known = summary_of(option, self.option, margin, renting=None)
         return known.model_copy(update={"case": result, "failure": failure})
 
-    def risk(self, case: Case) -> Contender:
+    def risk(self, case: Case) -> OptionSummary:
         option = self.option_for(case)
         known = self.summary(case, option)
         assert known.case
@@ -113,7 +113,9 @@ class _Today:
         held = {"todays_order": todays_order(self._solved(option), self.plan, runtime)}
         return known.model_copy(update={"case": known.case.model_copy(update=held)})
 
-    def comparison(self, by: str, cases: Sequence[Contender], margin: float | None) -> Comparison:
+    def comparison(
+        self, by: str, cases: Sequence[OptionSummary], margin: float | None
+    ) -> Comparison:
         result = CaseResult(text=None, order_now=order_now(self.plan))
         known = summary_of(self.option, self.option, margin, renting=None)
         return Comparison(
@@ -138,12 +140,12 @@ class _Today:
         return in_variant(scenario, variant) if variant.can_be_planned else scenario
 
 
-def _in_order(contest: Contest, one: Option, other: Option) -> tuple[Option, Option]:
-    cheaper, dearer = contest.in_order([one, other])
+def _in_order(ranker: Ranker, one: Option, other: Option) -> tuple[Option, Option]:
+    cheaper, dearer = ranker.in_order([one, other])
     return cheaper, dearer
 
 
-def _weight(option: Contender) -> tuple[float, float]:
+def _weight(option: OptionSummary) -> tuple[float, float]:
     """A case that cannot work comes first. Among equals, the larger change in cost does."""
     if not option.case or option.case.order_moved is None:
         return math.inf, 0

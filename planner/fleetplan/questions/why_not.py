@@ -13,9 +13,9 @@ from fleetplan.planning import OfferKey, offers_in, open_offers, variant_of
 from fleetplan.plans.by_level import pools_of
 from fleetplan.plans.plan import Plan
 from fleetplan.questions.choices import of_precision, split_outside_brackets
-from fleetplan.questions.narrowing import changed, in_variant
 from fleetplan.questions.offers import offering_only, rentals_of
 from fleetplan.questions.option import Choice
+from fleetplan.questions.revisions import changed, in_variant
 from fleetplan.questions.supply_choices import of_node_type, of_offers
 from fleetplan.scenario import Scenario
 from fleetplan.scenario.limits import MOST_EXPERT_GPUS

@@ -15,8 +15,8 @@ from fleetplan.finance.site_limits import broken_site_limits
 from fleetplan.inputs.section import Section
 from fleetplan.plans.cautions import policy_cautions, replay_notes
 from fleetplan.plans.failures import cover_of, replicas_alive
-from fleetplan.plans.filling import FilledFleet, fill_in
 from fleetplan.plans.fleet import Check, Layout, PoolSpec
+from fleetplan.plans.fleet_defaults import FilledFleet, fill_in
 from fleetplan.plans.fleet_file import FleetFile
 from fleetplan.replay.pool import (
     FIRST_FREE_SEED,

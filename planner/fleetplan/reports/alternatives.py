@@ -9,8 +9,8 @@ from fleetplan.plans.words import money
 from fleetplan.reports.formats import Point, listed, percent
 from fleetplan.reports.limits import stated_limits
 from fleetplan.reports.orders import commitments_of, course_words, sentence
+from fleetplan.reports.phrases import LEAST_GAP_SHOWN, minimised_words, priced
 from fleetplan.reports.precisions import FAIR_COMPARISON, option_words
-from fleetplan.reports.story import LEAST_GAP_SHOWN, minimised_words, priced
 
 PROVED_GAP = 1e-6  # Below it, a gap is the solver's rounding.
 BENCHMARK_TERMS = (

@@ -17,7 +17,7 @@ from fleetplan.plans.words import (
     span_of_log_words,
     value_words,
 )
-from fleetplan.reports import story
+from fleetplan.reports import phrases
 from fleetplan.reports.day_words import peaks_words, profile_words
 from fleetplan.reports.formats import figure, percent
 from fleetplan.reports.speculation import speculation_rows
@@ -154,7 +154,7 @@ def _software(scenario: Scenario) -> Iterator[Row]:
     yield "Engine", f"{engine.name} {engine.planned_version}, timed by {profile} profile."
     for own in scenario.precisions:
         source = f"; checkpoint {own.checkpoint}" if own.checkpoint else ""
-        yield own.name, f"{story.precision_words(own)}; quality {quality_words(own)}{source}."
+        yield own.name, f"{phrases.precision_words(own)}; quality {quality_words(own)}{source}."
 
 
 def _router(plan: Plan) -> Iterator[Row]:
@@ -211,7 +211,7 @@ def _search(plan: Plan) -> Iterator[Row]:
         f"{counted(len(own.configurations), 'combination')} of node type, precision and GPUs a "
         f"replica, for {counted(len(own.groups), 'grouping')} of bands."
     )
-    yield "Candidates", f"{tried} {story.optimality(plan)}" if plan.cost else tried
+    yield "Candidates", f"{tried} {phrases.optimality(plan)}" if plan.cost else tried
     yield (
         "Not modelled",
         "Disaggregated prefill and several sites.",

@@ -10,7 +10,7 @@ from fleetplan.reports.charts import Columns, Series, stacked_columns
 from fleetplan.reports.day_words import brief_hours, first_day
 from fleetplan.reports.formats import Table, figure, whole
 from fleetplan.reports.ledger import apportioned
-from fleetplan.reports.money import order_value
+from fleetplan.reports.sums import order_value
 from fleetplan.scenario import Band
 from fleetplan.scenario.clock import DAYS, WEEKDAYS, hours_text
 from fleetplan.scenario.levels import deadlines_of

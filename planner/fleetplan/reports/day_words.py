@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from fleetplan.plans.by_level import base_nodes, gpus_of, hourly_orders
-from fleetplan.plans.plan import BreakEven, Plan, PlannedPeriod
+from fleetplan.plans.money import BreakEven
+from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.plans.words import counted, duration_words, money, node_words
 from fleetplan.reports.formats import Point, figure, listed
-from fleetplan.reports.money import order_value
-from fleetplan.reports.story import priced
+from fleetplan.reports.phrases import priced
+from fleetplan.reports.sums import order_value
 from fleetplan.scenario import Band, Scenario
 from fleetplan.scenario.clock import hours_text
 from fleetplan.scenario.levels import deadlines_of, has_profiles

@@ -7,7 +7,7 @@ from fleetplan.plans.plan import Plan
 from fleetplan.plans.words import counted
 from fleetplan.reports.formats import Point
 from fleetplan.reports.orders import commitments_of, course_words, offers_words
-from fleetplan.reports.story import priced
+from fleetplan.reports.phrases import priced
 
 
 def past_the_horizon(plan: Plan) -> Iterator[Point]:

@@ -5,15 +5,17 @@ from itertools import accumulate
 
 from fleetplan.plans.by_level import hourly_orders
 from fleetplan.plans.fleet import Check, Pool
-from fleetplan.plans.plan import Plan, PlannedPeriod, Risk
+from fleetplan.plans.plan import Plan, PlannedPeriod
+from fleetplan.plans.risk import Risk
 from fleetplan.plans.words import node_words, value_words
-from fleetplan.reports import story
+from fleetplan.reports import phrases
 from fleetplan.reports.charts import Bar, Columns, Mark, Series, stacked_columns
 from fleetplan.reports.formats import figure, whole
+from fleetplan.reports.latency_rows import LatencyRow, latency_rows, share_of_limit
 from fleetplan.reports.ledger import quarter_entries
-from fleetplan.reports.money import PART_NAMES, SOURCE_NAMES, gpus_by_source, gpus_paid
 from fleetplan.reports.precisions import alternative_words
 from fleetplan.reports.remarks import future_words
+from fleetplan.reports.sums import PART_NAMES, SOURCE_NAMES, gpus_by_source, gpus_paid
 
 SOURCE_COLOURS = {
     "held": "grey",
@@ -115,9 +117,9 @@ def precision_bars(plan: Plan) -> Iterator[Bar]:
         yield Bar(own.name, formats, pieces, value)
 
 
-def latency_bars(plan: Plan) -> Iterator[tuple[story.LatencyRow, str, list[Bar]]]:
+def latency_bars(plan: Plan) -> Iterator[tuple[LatencyRow, str, list[Bar]]]:
     """Each limit, what it means, and a bar for each state, whose full width is the limit."""
-    for row in story.latency_rows(story.all_checks(plan)):
+    for row in latency_rows(phrases.all_checks(plan)):
         checks = [row.worst[state] for state in ("healthy", "degraded") if state in row.worst]
         yield row, METRIC_MEANINGS[row.metric], [_latency_bar(check) for check in checks]
 
@@ -141,7 +143,7 @@ def memory_bars(plan: Plan, pools: list[Pool]) -> Iterator[Bar]:
         )
         yield Bar(
             pool.name,
-            f"{pool.node_type}, {pool.precision}, {story.split_words(pool.parallelism)}",
+            f"{pool.node_type}, {pool.precision}, {phrases.split_words(pool.parallelism)}",
             pieces,
             value,
         )
@@ -169,7 +171,7 @@ def _latency_bar(check: Check) -> Bar:
     if check.worst_minute is not None:
         value += f"; {value_words(check.metric, check.worst_minute)} in the worst minute"
     colour = STATE_COLOURS[check.state] if check.passed else "red"
-    pieces = [Mark("", 100 * min(story.share_of_limit(check), 1), colour)]
+    pieces = [Mark("", 100 * min(share_of_limit(check), 1), colour)]
     return Bar(check.state, "", pieces, value if check.passed else f"{value} FAILS")
 
 

@@ -10,14 +10,14 @@ from fleetplan.reports import (
     end_date,
     limits,
     orders,
+    phrases,
     remarks,
-    story,
     unit_costs,
 )
 from fleetplan.reports.actuals import actuals_sentence
 from fleetplan.reports.assumptions import value_of
 from fleetplan.reports.formats import Point, Table, listed
-from fleetplan.reports.risks import hazards
+from fleetplan.reports.risks import risks_of
 from fleetplan.reports.totals import Total, brief_table, totals
 from fleetplan.reports.users import users_point
 from fleetplan.scenario.assumed import Assumed, assumed_defaults, assumed_price
@@ -62,7 +62,7 @@ def first_page(plan: Plan) -> FirstPage:
         totals=totals(plan),
         years=brief_table(plan),
         findings=[point for finding in findings for point in finding(plan)],
-        risk=hazards(plan)[0],
+        risk=risks_of(plan)[0],
     )
 
 
@@ -73,19 +73,19 @@ def _headline(plan: Plan) -> str:
 
 
 def _service(plan: Plan) -> Iterator[str]:
-    yield story.NODE
+    yield phrases.NODE
     if not first_quarter(plan.scenario):
         yield "Q1 is the first three months."
-    yield from (remarks.choice_words(plan), story.assurance(plan))
+    yield from (remarks.choice_words(plan), phrases.assurance(plan))
     if plan.risk:
         yield f"The plan weighs {len(plan.risk.futures)} futures, or ways demand may go."
     if plan.steady:
         yield f"After {plan.periods[-1].period}, demand is taken to stay level."
-    yield from (story.optimality(plan), alternatives.doubt_words(plan))
+    yield from (phrases.optimality(plan), alternatives.doubt_words(plan))
 
 
 def _users(plan: Plan) -> Iterator[Point]:
-    return users_point(plan.scenario, story.all_checks(plan))
+    return users_point(plan.scenario, phrases.all_checks(plan))
 
 
 def _last_forecast(plan: Plan) -> Iterator[Point]:
@@ -117,5 +117,5 @@ def _fixed_lengths_words(plan: Plan) -> str:
     if prompts == replies:
         fixed = {"prompts and replies": prompts}
     return " and all ".join(
-        noun + story.in_bands_words(plan, names) for noun, names in fixed.items() if names
+        noun + phrases.in_bands_words(plan, names) for noun, names in fixed.items() if names
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from fleetplan.plans.money import CostParts, PeriodCost
 from fleetplan.plans.plan import Plan, PlannedPeriod
-from fleetplan.reports.money import fiscal_years
+from fleetplan.reports.sums import fiscal_years
 
 
 @dataclass(frozen=True)

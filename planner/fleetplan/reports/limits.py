@@ -6,7 +6,7 @@ from fleetplan.finance.limits import RACK_HEIGHT, RACK_KW, YEARLY_BUDGET
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.verdict import BindingLimit
 from fleetplan.reports.formats import Point, figure, listed
-from fleetplan.reports.story import minimised_words, priced
+from fleetplan.reports.phrases import minimised_words, priced
 from fleetplan.scenario import Scenario, period_index
 from fleetplan.scenario.horizon import fiscal_year_of
 

@@ -1,8 +1,8 @@
 """The bands whose round-the-clock demand is a guess. Every cost of a token rests on it."""
 
 from fleetplan.plans.plan import Plan
-from fleetplan.reports.money import unit_costs
-from fleetplan.reports.story import in_bands_words
+from fleetplan.reports.phrases import in_bands_words
+from fleetplan.reports.sums import unit_costs
 from fleetplan.scenario import Band, Forecast, Scenario
 from fleetplan.scenario.demand import MEAN_UNITS, Demand
 from fleetplan.units import SECONDS_PER_DAY

@@ -10,8 +10,8 @@ from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.replica import Parallelism
 from fleetplan.reports.day_words import brief_hours
 from fleetplan.reports.formats import Table, whole
+from fleetplan.reports.phrases import gpu_words, replica_words, serves_words
 from fleetplan.reports.speculation import drafts_words
-from fleetplan.reports.story import gpu_words, replica_words, serves_words
 
 COLOURS = ("blue", "orange", "green", "pink", "sky", "yellow", "red")
 LETTERS = 26

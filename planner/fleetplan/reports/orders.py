@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from fleetplan.plans.money import Order
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.words import counted, money
-from fleetplan.reports import story
+from fleetplan.reports import phrases
 from fleetplan.reports.formats import listed, whole
 from fleetplan.reports.ledger import apportioned
-from fleetplan.reports.money import order_value, orders_in
+from fleetplan.reports.sums import order_value, orders_in
 from fleetplan.scenario import period_index
 
 MOST_OFFERS_NAMED = 2  # in one sentence; more are only counted
@@ -22,14 +22,14 @@ def headline(plan: Plan) -> str:
     first = plan.periods[0].period
     now, commitments = orders_in(plan, plan.periods[0]), commitments_of(plan.orders)
     if committed := commitments_of(now):
-        value = story.priced(plan, order_value(committed))
+        value = phrases.priced(plan, order_value(committed))
         return f"{sentence(offers_words(committed))} now, for {value}"
     if now:
         during = "in" if any(order.hourly for order in now) else "for"
         rented = f"{sentence(offers_words(now))} {during} {now[0].ready}"
         if commitments:
             return f"{rented}, and {commitments[0].kind} nothing until {commitments[0].period}"
-        return f"{rented}, for {story.priced(plan, order_value(now))}"
+        return f"{rented}, for {phrases.priced(plan, order_value(now))}"
     if plan.orders:
         return f"Order nothing in {first}: the first order falls in {plan.orders[0].period}"
     return "Order nothing, now or later"
@@ -134,7 +134,7 @@ def first_orders(plan: Plan) -> list[str]:
     return [
         *(_order_words(plan, order) for order in named),
         f"In {len(rest)} more orders, which the report's appendix lists, {offers_words(rest)}: "
-        f"{story.priced(plan, order_value(rest))}.",
+        f"{phrases.priced(plan, order_value(rest))}.",
     ]
 
 
@@ -170,8 +170,8 @@ def _order_words(plan: Plan, order: Order) -> str:
     node_type = next(own for own in plan.scenario.node_types if own.name == order.node_type)
     hours = f"{whole(order.hourly.node_hours)} node-hours in " if order.hourly else ""
     return (
-        f"{sentence(offers_words([order]))} ({story.gpu_words(node_type)} each), for "
-        f"{hours}{service_words(order)}: {story.priced(plan, order_value([order]))}"
+        f"{sentence(offers_words([order]))} ({phrases.gpu_words(node_type)} each), for "
+        f"{hours}{service_words(order)}: {phrases.priced(plan, order_value([order]))}"
         f"{quote_words(order)}{due_words(order)}."
     )
 

@@ -8,7 +8,7 @@ from fleetplan.plans.plan import Plan
 from fleetplan.plans.portable import portable, trace_files, with_short_model_names
 from fleetplan.reports.pages import html_report, markdown_summary
 from fleetplan.reports.tables import as_csv, table_rows
-from fleetplan.reports.workbook import workbook
+from fleetplan.reports.workbook.plan import workbook
 from fleetplan.saving import kinds
 from fleetplan.saving.guard import Inputs, is_same_file, place_to_keep, save
 

@@ -9,11 +9,11 @@ from fleetplan.reports import (
     day,
     day_words,
     figures,
-    money,
+    phrases,
     precisions,
     prefix_cache,
     remarks,
-    story,
+    sums,
     totals,
     unit_costs,
 )
@@ -24,9 +24,9 @@ from fleetplan.reports.formats import Table, visible
 from fleetplan.reports.limits import limit_words
 from fleetplan.reports.node_map import node_maps
 from fleetplan.reports.order_book import orders_table
-from fleetplan.reports.paper import type_size_pt
+from fleetplan.reports.print_size import type_size_pt
 from fleetplan.reports.rendering import render
-from fleetplan.reports.risks import hazards
+from fleetplan.reports.risks import risks_of
 from fleetplan.reports.users import users_table
 
 FINGERPRINT_DIGITS = 12
@@ -37,7 +37,7 @@ def html_report(plan: Plan, plan_json: bytes | None = None) -> str:
     digest = hashlib.sha256(plan_json or plan.to_json().encode()).hexdigest()
     context = {
         **_context(plan),
-        "at_peak": any(own.at_peak for own in money.unit_costs(plan).values()),
+        "at_peak": any(own.at_peak for own in sums.unit_costs(plan).values()),
         "largest_pools": largest_pools,
         "limit_words": limit_words,
         "type_size_pt": type_size_pt,
@@ -62,13 +62,13 @@ def _context(plan: Plan) -> dict[str, object]:
         "scenario": plan.scenario,
         "page": first_page(plan) if plan.cost else None,
         "actuals": Table(*actuals_table(plan.scenario)),
-        "hazards": hazards(plan) if plan.cost else [],
+        "risks": risks_of(plan) if plan.cost else [],
         "day": day,
         "day_words": day_words,
         "orders_table": orders_table,
         "precisions": precisions,
         "prefix_cache": prefix_cache,
         "remarks": remarks,
-        "story": story,
+        "phrases": phrases,
         "totals": totals,
     }

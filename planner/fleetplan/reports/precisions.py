@@ -3,7 +3,7 @@
 from fleetplan.plans.plan import Alternative, Plan
 from fleetplan.plans.words import money
 from fleetplan.reports.formats import Table, listed
-from fleetplan.reports.story import bits_words, minimised_words, precision_words, split_words
+from fleetplan.reports.phrases import bits_words, minimised_words, precision_words, split_words
 
 FAIR_COMPARISON = (
     "may allow a different margin for slow GPUs; for a fair comparison, run fleetplan compare."

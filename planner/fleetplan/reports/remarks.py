@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from fleetplan.plans.by_level import pools_of
-from fleetplan.plans.plan import FutureRisk, Plan
+from fleetplan.plans.plan import Plan
+from fleetplan.plans.risk import FutureRisk
 from fleetplan.plans.streaming import streaming_words, unlimited_speeds
 from fleetplan.plans.words import counted, is_unnamed, money, node_words, share_range
 from fleetplan.replica.margin import FOR_SIMULATED_HITS
 from fleetplan.reports.day_words import is_against_hourly, share_of_day
 from fleetplan.reports.formats import listed
-from fleetplan.reports.money import racks_used
-from fleetplan.reports.story import all_pools, format_words, minimised_words, priced
+from fleetplan.reports.phrases import all_pools, format_words, minimised_words, priced
+from fleetplan.reports.sums import racks_used
 
 
 def choice_words(plan: Plan) -> str:

@@ -7,7 +7,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fleetplan.plans import words
-from fleetplan.reports import formats, story
+from fleetplan.reports import formats, phrases
 
 TEMPLATE_SUFFIX = ".jinja"
 
@@ -38,7 +38,7 @@ def _environment(package: str) -> Environment:
         "RIGHT": formats.RIGHT,
         "counted": words.counted,
         "failure_words": words.failure_words,
-        "board_words": story.board_words,
-        "precision_words": story.precision_words,
+        "board_words": phrases.board_words,
+        "precision_words": phrases.precision_words,
     }
     return environment

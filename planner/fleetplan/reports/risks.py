@@ -11,8 +11,8 @@ from fleetplan.plans.users import demand_ratio
 from fleetplan.plans.words import counted, money, share_range, value_words, window_words
 from fleetplan.reports.day_words import hourly_risk
 from fleetplan.reports.formats import Point, listed, whole
-from fleetplan.reports.money import order_value
-from fleetplan.reports.story import all_pools, priced
+from fleetplan.reports.phrases import all_pools, priced
+from fleetplan.reports.sums import order_value
 from fleetplan.scenario import Scenario
 
 GRAVE_EXTRAPOLATED_SHARE = 0.25  # of the GPUs; below it, quality and the forecast matter more
@@ -20,13 +20,13 @@ MOST_PLACEHOLDERS_NAMED = 6
 COMMITMENTS = {"buy": "purchases", "reserve": "reservations"}
 
 
-def hazards(plan: Plan) -> list[Point]:
+def risks_of(plan: Plan) -> list[Point]:
     """Never empty: every plan is simulated."""
     money_risks = [hourly_risk, _handovers, _quality, _commitment]
     is_grave = _extrapolated_share(plan) >= GRAVE_EXTRAPOLATED_SHARE
     weighed = [_unmeasured, *money_risks] if is_grave else [*money_risks, _unmeasured]
     kinds = (_placeholders, *weighed, _bursts, _failures, _simulated)
-    return [hazard for kind in kinds for hazard in kind(plan)]
+    return [risk for kind in kinds for risk in kind(plan)]
 
 
 def _placeholders(plan: Plan) -> Iterator[Point]:

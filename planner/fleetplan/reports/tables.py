@@ -7,7 +7,7 @@ from typing import Any
 
 from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.plans.verdict import Verdict
-from fleetplan.reports.money import racks_used
+from fleetplan.reports.sums import racks_used
 from fleetplan.scenario.clock import hours_text
 
 Row = dict[str, Any]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fleetplan.catalog import Gpu
 from fleetplan.plans.words import counted
-from fleetplan.reports import story
+from fleetplan.reports import phrases
 from fleetplan.reports.formats import listed, percent, whole
 from fleetplan.scenario import Holding, NodeType, Offer, Scenario
 from fleetplan.scenario.assumed import assumed_figures
@@ -29,7 +29,7 @@ def _own_card_words(gpu: Gpu) -> str:
 def node_rows(scenario: Scenario, node: NodeType) -> Iterator[Row]:
     held = [_holding_words(scenario.currency, own) for own in node.holdings]
     facts = {
-        story.board_words(scenario, node): True,
+        phrases.board_words(scenario, node): True,
         _own_card_words(scenario.gpu_of(node)): scenario.gpu_of(node).like,
         f"draws {node.power_kw or 0:g} kW before cooling": node.power_kw,
         f"{node.rack_units} rack units high": node.rack_units,

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from fleetplan.plans.by_level import hourly_orders
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.words import counted, money, node_words
-from fleetplan.reports import story
+from fleetplan.reports import phrases
 from fleetplan.reports.formats import Table, percent, whole
 from fleetplan.reports.ledger import Entry, merged, quarter_entries, year_entries
-from fleetplan.reports.money import PART_NAMES, gpus_paid, racks_used
+from fleetplan.reports.sums import PART_NAMES, gpus_paid, racks_used
 from fleetplan.reports.tenure import TENURES, Tenures, nodes_by_tenure
 from fleetplan.units import QUARTERS_PER_YEAR
 
@@ -48,7 +48,9 @@ def _cash_meaning(plan: Plan) -> str:
     if any(order.kind == "buy" for order in plan.orders):
         words += ", with purchases as paid"
     if later := round(plan.cost.committed_after_horizon):
-        return f"{words}. A further {story.priced(plan, later)} is committed, and falls due later."
+        return (
+            f"{words}. A further {phrases.priced(plan, later)} is committed, and falls due later."
+        )
     return f"{words}."
 
 

@@ -8,8 +8,8 @@ from fleetplan.plans.words import counted, money
 from fleetplan.reports.formats import Point, Table, brief, unit_price
 from fleetplan.reports.ledger import apportioned, discount_factor
 from fleetplan.reports.mean_rates import bands_on_short_logs, guessed_mean_words
-from fleetplan.reports.money import overall_unit_cost, unit_costs
-from fleetplan.reports.story import priced
+from fleetplan.reports.phrases import priced
+from fleetplan.reports.sums import overall_unit_cost, unit_costs
 
 NO_TRAFFIC = "Quarters with no traffic"
 

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import partial
 
 from fleetplan.finance.futures import requests_in
-from fleetplan.plans.plan import FutureOutcome, FutureRisk, Risk
+from fleetplan.plans.risk import FutureOutcome, FutureRisk, Risk
 from fleetplan.search.demand_point import DemandPoint
 from fleetplan.search.fleet import find_fleet
 from fleetplan.search.goal import Goal

@@ -1,0 +1,169 @@
+"""A comparison as the sheets of a workbook. Differences are formulas on the costs."""
+
+from collections.abc import Iterator
+
+from fleetplan.plans.by_level import hourly_nodes
+from fleetplan.plans.money import Order
+from fleetplan.plans.plan import Plan, PlannedPeriod
+from fleetplan.questions.comparison import Comparison
+from fleetplan.questions.summaries import OptionSummary
+from fleetplan.reports.comparison.cases import order_now_words, remarks_on
+from fleetplan.reports.comparison.text import comparison_text, comparison_warnings
+from fleetplan.reports.comparison.words import (
+    like_for_like_cost,
+    order_words,
+    status_words,
+    wait_words,
+)
+from fleetplan.reports.day_words import fleet_words
+from fleetplan.reports.workbook.orders import HOURLY_KIND
+from fleetplan.reports.workbook.xlsx import (
+    DECIMAL,
+    FIRST_ROW,
+    PRECISE,
+    SHARE,
+    WHOLE,
+    Cell,
+    Column,
+    Formula,
+    Sheet,
+)
+
+
+def comparison_sheets(result: Comparison) -> list[Sheet]:
+    main = _cases(result) if result.is_of_cases else _options(result)
+    return [main, _in_words(result), _quarters(result), _orders(result), _waits(result)]
+
+
+def _options(result: Comparison) -> Sheet:
+    columns = [Column(result.by)]
+    for kind in ("like for like", "as planned"):
+        columns += [_money(result, f"Cost {kind}"), _money(result, "Saving")]
+        columns.append(Column("Saving", SHARE))
+    columns += [Column("One margin", SHARE), Column("Widest margin as planned", SHARE)]
+    columns += [_money(result, "Cash"), Column(f"A million tokens ({result.currency})", PRECISE)]
+    columns += [Column("Quality, of 16-bit", SHARE), *map(Column, ("First order", "Nodes", "Note"))]
+    names = [own.name for own in result.options]
+    position = names.index(result.baseline) if result.baseline else 0
+    baseline, line = result.options[position], FIRST_ROW + position
+    rows: list[list[Cell]] = [
+        [
+            own.name,
+            *_against("B", line, like_for_like_cost(own), like_for_like_cost(baseline), sign=-1),
+            *_against("E", line, own.price, baseline.price, sign=-1),
+            own.like_for_like.margin if own.like_for_like else None,
+            max(own.margins, default=None),
+            own.plan.cost.cash if own.plan and own.plan.cost else None,
+            own.per_million_tokens,
+            own.quality,
+            ", ".join(order_words(own.first_orders)),
+            f"{fleet_words(own.nodes, own.hourly_nodes)} in {own.period}" if own.period else None,
+            status_words(own) or ("baseline" if own is baseline else None),
+        ]
+        for own in result.options
+    ]
+    return Sheet("Comparison", columns, rows)
+
+
+def _cases(result: Comparison) -> Sheet:
+    columns = [Column("What if"), Column("Order now")]
+    columns += [_money(result, name) for name in ("Cash", "Cost", "Change in cost")]
+    columns += [Column("Change", SHARE), Column("Why"), Column("To ask it with --if")]
+    todays = _total(result.options[0])
+    rows: list[list[Cell]] = [
+        [
+            own.name,
+            order_now_words(own) if own.cost else "cannot work",
+            own.cost.cash if own.cost else None,
+            *_against("D", FIRST_ROW, _total(own), todays, sign=1),
+            _remarks(own, result),
+            own.case.text if own.case else None,
+        ]
+        for own in result.options
+    ]
+    return Sheet("Comparison", columns, rows)
+
+
+def _remarks(option: OptionSummary, result: Comparison) -> str:
+    points = [f"{own.title}: {own.detail}" for own in remarks_on(option, result)]
+    if option.case and option.case.source:
+        points.append(f"Its size: {option.case.source}.")
+    return " ".join(points).removeprefix("Why: ")
+
+
+def _against(
+    column: str, line: int, cost: float | None, baseline: float | None, sign: int
+) -> list[Cell]:
+    """A cost, its difference from that in the baseline's line, and the same as a share."""
+    if cost is None or baseline is None:
+        return [cost, None, None]
+    own, other = f"{column}{{row}}", f"{column}${line}"
+    text, value = f"{own}-{other}" if sign > 0 else f"{other}-{own}", sign * (cost - baseline)
+    share = Formula(f"=({text})/{other}", value / baseline) if baseline else None
+    return [cost, Formula(f"={text}", value), share]
+
+
+def _in_words(result: Comparison) -> Sheet:
+    text = comparison_text(result)
+    lines = [f"{result.name}: {text.headline}", *text.lead, *text.reasons, *text.notes]
+    lines += (f"Warning: {warning}." for warning in comparison_warnings(result))
+    return Sheet("In words", [Column("What the comparison says")], [[line] for line in lines])
+
+
+def _quarters(result: Comparison) -> Sheet:
+    columns = [*map(Column, ("Option", "Quarter", "Nodes")), Column("GPUs", WHOLE)]
+    rows: list[list[Cell]] = [
+        [name, *_quarter_cells(own)] for name, plan in _plans(result) for own in plan.periods
+    ]
+    return Sheet("Quarters", [*columns, _money(result, "Cost"), _money(result, "Cash")], rows)
+
+
+def _quarter_cells(period: PlannedPeriod) -> list[Cell]:
+    gpus = period.gpus_used + period.gpus_free
+    return [
+        period.period,
+        fleet_words(period.nodes, hourly_nodes(period)),
+        gpus,
+        period.cost.total,
+        period.cost.cash,
+    ]
+
+
+def _orders(result: Comparison) -> Sheet:
+    columns = [*map(Column, ("Option", "Order in", "Ready", "Kind", "Node type", "Offer"))]
+    columns += [Column("Nodes", WHOLE), _money(result, "A node"), _money(result, "The order")]
+    rows: list[list[Cell]] = [
+        [name, *_order_cells(own)] for name, plan in _plans(result) for own in plan.orders
+    ]
+    return Sheet("Orders", columns, rows)
+
+
+def _order_cells(order: Order) -> list[Cell]:
+    value = Formula("=G{row}*H{row}", order.count * order.cash_per_node)
+    kind = HOURLY_KIND if order.hourly else order.kind
+    names = order.period, order.ready, kind, order.node_type, order.offer
+    return [*names, order.count, order.cash_per_node, value]
+
+
+def _waits(result: Comparison) -> Sheet:
+    columns = [*map(Column, ("Option", "Traffic", "Simulated, at its worst"))]
+    columns += [Column("Value (ms, or a share)", DECIMAL), Column("Limit", DECIMAL)]
+    rows: list[list[Cell]] = [
+        [option.name, check.band, wait_words(check), check.value, check.limit]
+        for option in result.options
+        for check in option.checks
+    ]
+    return Sheet("Waits", columns, rows)
+
+
+def _plans(result: Comparison) -> Iterator[tuple[str, Plan]]:
+    return ((own.name, own.plan) for own in result.options if own.plan)
+
+
+def _total(option: OptionSummary) -> float | None:
+    return option.cost.total if option.cost else None
+
+
+def _money(result: Comparison, heading: str) -> Column:
+    """Options are alternatives, so no column is summed."""
+    return Column(f"{heading} ({result.currency})", WHOLE)

@@ -1,0 +1,211 @@
+"""The rows of a comparison, with a column for each option."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from fleetplan.plans.drafts import speculating
+from fleetplan.plans.fleet import Check
+from fleetplan.plans.words import WAIT_NAMES, hit_words, money, share_range, value_words
+from fleetplan.questions.comparison import Comparison
+from fleetplan.questions.summaries import OptionSummary
+from fleetplan.reports import phrases
+from fleetplan.reports.comparison.verdict import undecided_leads
+from fleetplan.reports.comparison.words import (
+    is_planned_alike,
+    like_for_like_cost,
+    order_words,
+    share_words,
+    status_words,
+)
+from fleetplan.reports.day_words import fleet_words
+from fleetplan.reports.formats import figure, percent, unit_price
+from fleetplan.reports.latency_rows import share_of_limit
+from fleetplan.reports.speculation import drafts_words
+
+MOST_LIMITS_LISTED = 6
+
+Row = tuple[str, Callable[[OptionSummary], str]]  # a label, and how an option's cell is written
+
+
+def comparison_rows(result: Comparison, options: Sequence[OptionSummary]) -> Iterator[list[str]]:
+    """For some of the options. Which rows there are depends on them all."""
+    for label, cell in _cost_rows(result):
+        yield [label, *map(cell, options)]
+    for label, cell in (*_money_rows(result), *_fleet_rows(result), *_user_rows(result)):
+        yield [label, *("" if option.price is None else cell(option) for option in options)]
+    cells = {option.name: _latency_cells(option) for option in options}
+    for label in _limits_to_show(result):
+        yield [label, *(cells[option.name].get(label, "") for option in options)]
+    streaming = (c.band for option in result.options for c in option.checks if c.streaming)
+    for band in list(dict.fromkeys(streaming))[:MOST_LIMITS_LISTED]:
+        yield [f"{band}: tokens a second", *(_speed_words(option, band) for option in options)]
+
+
+def _cost_rows(result: Comparison) -> Iterator[Row]:
+    cost = "Expected cost" if any(o.plan and o.plan.risk for o in result.options) else "Cost"
+    named = {own.name: own for own in result.options}
+    baseline = named[result.baseline] if result.baseline and len(named) > 1 else None
+    alike = next((own.like_for_like for own in result.options if own.like_for_like), None)
+    if alike and not is_planned_alike(result.options):
+        yield (
+            f"{cost}, all at {alike.margin:.0%} margin",
+            lambda o: _cost_words(o, like_for_like_cost(o)),
+        )
+        yield "  Saving", partial(_saving_words, baseline, like_for_like_cost)
+        cost += " as planned"
+    yield f"{cost} ({result.currency})", lambda o: _cost_words(o, o.price)
+    yield "  Saving", partial(_saving_words, baseline, lambda o: o.price)
+    yield "  Margin", lambda o: share_range(o.margins) if o.margins else ""
+    yield "Note", partial(_note_words, result)
+
+
+def _money_rows(result: Comparison) -> Iterator[Row]:
+    plans = [own.plan for own in result.options if own.plan]
+    if any(own.cost and abs(own.cost.cash - own.minimised_cost) >= 1 for own in plans):
+        yield "Cash", lambda o: money(o.plan.cost.cash) if o.plan and o.plan.cost else ""
+    if any(own.cost and own.cost.committed_after_horizon for own in plans):
+        yield "  Still owed after that", _owed_words
+    if any(own.saving and own.saving.gpus_freed for own in result.options):
+        yield "Cash avoided", lambda o: money(o.saving.cash_avoided) if o.saving else ""
+        yield "GPUs freed, already paid for", _freed_words
+    yield "Pays back in", lambda o: (o.payback.period or "never") if o.payback else ""
+    yield "Per million tokens", lambda o: unit_price(o.per_million_tokens or 0)
+    units = [own.unit_costs for own in result.options if own.unit_costs]
+    if any(own.per_million_tokens_with_capital > own.per_million_tokens for own in units):
+        yield "  With capital in hand", _with_capital_words
+
+
+def _fleet_rows(result: Comparison) -> Iterator[Row]:
+    plans = [own.plan for own in result.options if own.plan]
+    if any(plan.periods[1:] or any(o.kind != "rent" for o in plan.orders) for plan in plans):
+        yield "First order", _first_order_words
+    quarters = {option.period for option in result.options if option.period}
+    when = f"in {min(quarters)}" if len(quarters) == 1 else "at the busiest"
+    yield f"Nodes {when}", lambda o: fleet_words(o.nodes, o.hourly_nodes)
+    if any(own.site_kw for own in result.options):
+        yield "kW on site", lambda o: figure(o.site_kw or 0)
+    yield "GPUs for each copy of the model", _copy_size_words
+    yield "Number format: model, working memory", _formats_words
+    if any(speculating(own.pools) for own in result.options):
+        yield "Speculation", lambda o: "\n".join(dict.fromkeys(map(drafts_words, o.pools)))
+    yield "Quality, of 16-bit", lambda o: "not stated" if o.quality is None else percent(o.quality)
+    yield "Evidence for speed", lambda o: "\n".join(o.evidence)
+
+
+def _user_rows(result: Comparison) -> Iterator[Row]:
+    if any(own.hit_rates for own in result.options):
+        yield "Prompt tokens found cached", partial(_hit_cell, 0)
+        yield "  In host memory", partial(_hit_cell, 1)
+    bands = dict.fromkeys(band for own in result.options for band in own.throughput)
+    for band in list(bands)[:MOST_LIMITS_LISTED]:
+        yield f"{band}: replies a second, and promised", partial(_throughput_words, band)
+
+
+def _hit_cell(part: int, option: OptionSummary) -> str:
+    """From the lowest of its pools to the highest."""
+    rates = sorted(rate for own in option.hit_rates.values() if (rate := own[part]) is not None)
+    return " to ".join(dict.fromkeys(map(hit_words, (*rates[:1], *rates[-1:]))))
+
+
+def _throughput_words(band: str, option: OptionSummary) -> str:
+    got = option.throughput.get(band)
+    return f"{figure(got.requests_per_s)}, {figure(got.promised_requests_per_s)}" if got else ""
+
+
+def _cost_words(option: OptionSummary, cost: float | None) -> str:
+    if cost is None:
+        return status_words(option) or "no fleet"
+    return money(cost)
+
+
+def _saving_words(
+    baseline: OptionSummary | None,
+    cost_of: Callable[[OptionSummary], float | None],
+    option: OptionSummary,
+) -> str:
+    """The difference of the costs as they are shown, so that the column adds up."""
+    if option is baseline:
+        return "baseline"
+    cost, baselines = cost_of(option), cost_of(baseline) if baseline else None
+    if cost is None or baselines is None:
+        return ""
+    saving = round(baselines) - round(cost)
+    return money(saving) + (f" ({share_words(saving / baselines)})" if saving and baselines else "")
+
+
+def _note_words(result: Comparison, option: OptionSummary) -> str:
+    if option.cost_if_allowed is not None:
+        return status_words(option) or ""
+    if option.cost and option.cost_if_passed_over is not None:
+        return "renting is cheaper"
+    pair = {option.name, result.baseline}
+    is_in_doubt = any(pair == {lead.cheaper, lead.dearer} for lead in undecided_leads(result))
+    return "saving undecided" if is_in_doubt else ""
+
+
+def _with_capital_words(option: OptionSummary) -> str:
+    units = option.unit_costs
+    return unit_price(units.per_million_tokens_with_capital) if units else ""
+
+
+def _owed_words(option: OptionSummary) -> str:
+    cost = option.plan and option.plan.cost
+    return money(cost.committed_after_horizon) if cost else ""
+
+
+def _first_order_words(option: OptionSummary) -> str:
+    if not (option.first_orders and option.plan):
+        return "nothing"
+    period = option.first_orders[0].period
+    later = [] if period == option.plan.periods[0].period else [f"in {period}"]
+    return "\n".join([*order_words(option.first_orders), *later])
+
+
+def _freed_words(option: OptionSummary) -> str:
+    if not (saving := option.saving):
+        return ""
+    worth = f", worth {money(saving.freed_worth)}" if saving.freed_worth else ""
+    return figure(saving.gpus_freed) + worth
+
+
+def _copy_size_words(option: OptionSummary) -> str:
+    return ", ".join(map(str, sorted({pool.replica_gpus for pool in option.pools})))
+
+
+def _speed_words(option: OptionSummary, band: str) -> str:
+    """Of the typical reply, for a band with no limit on that."""
+    speeds = [
+        c.streaming.median_tokens_per_s for c in option.checks if c.streaming and c.band == band
+    ]
+    return figure(min(speeds)) if speeds else ""
+
+
+def _limit_label(check: Check) -> str:
+    share = "" if check.percentile is None else f", for {check.percentile:g}%"
+    return f"{check.band}: {WAIT_NAMES[check.metric]}{share}"
+
+
+def _formats_words(option: OptionSummary) -> str:
+    formats = ((pool.weights, pool.kv_cache) for pool in option.pools)
+    return "; ".join(dict.fromkeys(", ".join(map(phrases.format_words, own)) for own in formats))
+
+
+def _latency_cells(option: OptionSummary) -> dict[str, str]:
+    return {
+        _limit_label(check): (
+            f"{value_words(check.metric, check.value).removesuffix(' ms')} of "
+            f"{value_words(check.metric, check.limit)}"
+        )
+        for check in option.checks
+        if check.value is not None
+    }
+
+
+def _limits_to_show(result: Comparison) -> list[str]:
+    """Of many, those that some option comes nearest to."""
+    shares: dict[str, float] = {}
+    for check in (check for option in result.options for check in option.checks):
+        label = _limit_label(check)
+        shares[label] = max(shares.get(label, 0), share_of_limit(check))
+    nearest = sorted(shares, key=lambda label: -shares[label])[:MOST_LIMITS_LISTED]
+    return [label for label in shares if label in nearest]

@@ -1,0 +1,1 @@
+"""`plan.xlsx`: its sheets, and the writer that they share with a comparison's."""

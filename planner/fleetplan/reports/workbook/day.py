@@ -1,0 +1,64 @@
+"""The workbook's sheets on levels and hourly nodes. A plan with neither has none."""
+
+from collections.abc import Iterator
+
+from fleetplan.plans.by_level import hourly_orders
+from fleetplan.plans.plan import Plan
+from fleetplan.reports.sums import order_value
+from fleetplan.reports.workbook.xlsx import (
+    DECIMAL,
+    PRECISE,
+    WHOLE,
+    Cell,
+    Column,
+    Formula,
+    Sheet,
+    money_column,
+)
+from fleetplan.scenario.clock import hours_text
+
+
+def day_sheets(plan: Plan) -> Iterator[Sheet]:
+    return (sheet for sheet in (_levels(plan), _hourly_bill(plan)) if sheet.rows)
+
+
+def _levels(plan: Plan) -> Sheet:
+    levels = [(p.period, n, own) for p in plan.periods for n, own in enumerate(p.levels)]
+    types = list(dict.fromkeys(name for *_, own in levels for name, n in own.nodes.items() if n))
+    bands = [own.name for own in plan.scenario.bands]
+    columns = [
+        *(Column("Quarter"), Column("Level", WHOLE)),
+        *(Column(f"When ({plan.scenario.day.time_zone})"), Column("Hours a week", WHOLE)),
+        *(Column(f"{kind} nodes: {name}", WHOLE) for name in types for kind in ("Base", "Hourly")),
+        *(Column(f"{w}: {b} (req/s)", DECIMAL) for b in bands for w in ("Demand", "Capacity")),
+    ]
+    rows = []
+    for quarter, number, own in levels:
+        row: list[Cell] = [quarter, number, hours_text(own.hours), len(own.hours)]
+        for name in types:
+            hourly = own.hourly_nodes.get(name, 0)
+            row += [own.nodes.get(name, 0) - hourly, hourly]
+        row += [rps.get(band, 0) for band in bands for rps in (own.demand_rps, own.capacity_rps)]
+        rows.append(row)
+    return Sheet("Levels", columns, rows)
+
+
+def _hourly_bill(plan: Plan) -> Sheet:
+    currency = plan.scenario.currency
+    columns = [
+        *map(Column, ("Quarter", "Node type", "Offer")),
+        Column("Most nodes at one time", WHOLE),
+        *(Column(f"Node-hours, {what}", DECIMAL, summed=True) for what in ("serving", "starting")),
+        Column(f"A node-hour, as paid ({currency})", PRECISE),
+        money_column(currency, "Bill"),
+    ]
+    rows: list[tuple[Cell, ...]] = [
+        (
+            *(order.ready, order.node_type, order.offer, order.count),
+            *(use.node_hours - use.starting_node_hours, use.starting_node_hours),
+            order_value([order]) / (use.node_hours or 1),
+            Formula("=(E{row}+F{row})*G{row}", order_value([order])),
+        )
+        for order, use in hourly_orders(plan)
+    ]
+    return Sheet("Hourly nodes", columns, rows)
