@@ -28,7 +28,7 @@ def orders_of(taken: Taken) -> tuple[Order, ...]:
 
 def _order(taken: Taken) -> Order:
     lot, count = max(taken, key=lambda pair: pair[1])
-    paid = _summed(Payment, (own.payment(nodes) for own, nodes in taken))
+    paid = _summed(Payment, (part.payment(nodes) for part, nodes in taken))
     assert lot.offer
     return Order(
         period=quarter_name(lot.scenario, lot.ordered),
@@ -99,11 +99,15 @@ def break_evens(supply: Supply, taken: Taken = ()) -> Iterator[BreakEven]:
             if other.node_type is lot.node_type and terms.kind == "rent" and other.rate
         ]
         # A rental for the quarter is a commitment only beside one by the hour.
-        by_the_hour = [own for own in rents if own[2] and supply.levels > 1 and not offer.is_hourly]
-        by_the_quarter = [own for own in rents if own not in by_the_hour and offer.kind != "rent"]
-        for rate, rent_offer, _ in (min(own) for own in (by_the_quarter, by_the_hour) if own):
+        by_the_hour = [
+            rent for rent in rents if rent[2] and supply.levels > 1 and not offer.is_hourly
+        ]
+        by_the_quarter = [
+            rent for rent in rents if rent not in by_the_hour and offer.kind != "rent"
+        ]
+        for rate, rent_offer, _ in (min(group) for group in (by_the_quarter, by_the_hour) if group):
             factors = [discount(lot.scenario, n) for n in range(lot.serves.stop)]
-            sizes = (count for own, count in taken if own.offer is offer and not own.held)
+            sizes = (count for other, count in taken if other.offer is offer and not other.held)
             nodes = next(filter(None, sizes), offer.min_order_nodes)
             cost = sum(f * lot.amortised(n, nodes).total for n, f in enumerate(factors)) / nodes
             yield BreakEven(
@@ -116,4 +120,4 @@ def break_evens(supply: Supply, taken: Taken = ()) -> Iterator[BreakEven]:
 
 def _summed(kind: type[Amounts], parts: Iterable[Amounts]) -> Amounts:
     listed = list(parts)
-    return kind(**{name: sum(getattr(own, name) for own in listed) for name in kind.model_fields})
+    return kind(**{name: sum(getattr(part, name) for part in listed) for name in kind.model_fields})

@@ -59,9 +59,13 @@ class Limits:
         return dict(used)
 
     def racking(self, lot: Lot) -> Racking | None:
-        if not (lot.is_on_site and any(lot.node_type.name in own for own in self._patterns)):
+        if not (
+            lot.is_on_site and any(lot.node_type.name in pattern for pattern in self._patterns)
+        ):
             return None
-        return Racking([own for n, own in self.racks.items() if n in lot.serves], self._patterns)
+        return Racking(
+            [limit for n, limit in self.racks.items() if n in lot.serves], self._patterns
+        )
 
     def _uses(self, lot: Lot, count: int) -> Iterator[Use]:
         if lot.offer and not lot.held:
@@ -98,9 +102,13 @@ class Limits:
     def _budgets_of(self, quarter: int) -> Iterator[tuple[SupplyLimit, float]]:
         """Those that the quarter's cash counts against, with their sizes."""
         scenario, finance = self._scenario, self._scenario.finance
-        own = [b.cash for b in finance.budgets if period_index(scenario, b.period) == quarter]
-        if own:
-            yield SupplyLimit("finance.budgets", "cash", quarter), own[0]
+        stated = [
+            budget.cash
+            for budget in finance.budgets
+            if period_index(scenario, budget.period) == quarter
+        ]
+        if stated:
+            yield SupplyLimit("finance.budgets", "cash", quarter), stated[0]
         elif (most := finance.budget_per_quarter) is not None:
             yield SupplyLimit("finance.budget_per_quarter", "cash", quarter), most
         if (most := finance.budget_per_year) is not None:

@@ -101,7 +101,7 @@ class Lot:
             (self.serves.start, paid.on_delivery),
             (self.serves.stop, -self._resale(count)),
         )
-        return self._parts(quarter, count, paid, sum(own for n, own in flows if n == quarter))
+        return self._parts(quarter, count, paid, sum(amount for n, amount in flows if n == quarter))
 
     def committed_after(self, quarters: int, count: int = 1) -> float:
         """What is still owed to the supplier after this many quarters."""

@@ -23,7 +23,7 @@ def payback_period(
     if not (last_periods := {order.last_period for order in orders if order.kind == "buy"}):
         return None
     rents = [rent.cash for rent in renting] + [_running(renting[-1])] * (len(costs) - len(renting))
-    gains = [rent - own.cash for own, rent in zip(costs, rents, strict=True)]
+    gains = [rent - cost.cash for cost, rent in zip(costs, rents, strict=True)]
     later = range(len(costs) - 1, MOST_QUARTERS + LONGEST_TERM_QUARTERS)
     last = next((n for n in later if quarter_name(scenario, n) in last_periods), later[0])
     gains += [_running(renting[-1]) - _running(costs[-1])] * (last - later[0])

@@ -74,7 +74,9 @@ class Supply:
 
     def cost_of(self, counts: Sequence[int]) -> float:
         """Of this many nodes from each lot: amortised and discounted, over the horizon."""
-        return sum(own.cost_of(count) for own, count in zip(self._sources, counts, strict=True))
+        return sum(
+            source.cost_of(count) for source, count in zip(self._sources, counts, strict=True)
+        )
 
     def used(self, counts: Sequence[int]) -> dict[Hashable, float]:
         """What this many nodes from each lot take of each limit."""
@@ -118,8 +120,18 @@ class Supply:
         for node_type in types:
             orders = [lot for lot in self._serving(node_type, quarter) if not lot.held]
             prices[node_type.name] = min((_one_more(lot, quarter) for lot in orders), default=0)
-        per_gpu = median([prices[t.name] / t.gpus for t in types if prices[t.name]] or [1.0])
-        return {t.name: prices[t.name] or per_gpu * t.gpus for t in types}
+        per_gpu = median(
+            [
+                prices[node_type.name] / node_type.gpus
+                for node_type in types
+                if prices[node_type.name]
+            ]
+            or [1.0]
+        )
+        return {
+            node_type.name: prices[node_type.name] or per_gpu * node_type.gpus
+            for node_type in types
+        }
 
     def _serving(self, node_type: NodeType, quarter: int) -> list[Lot]:
         """At its first level, for which the same nodes are on offer as for any other."""
@@ -153,7 +165,9 @@ class Supply:
         offer = None if lot.held or lot.is_a_start else lot.offer
         least, setup = offer.min_order_nodes if offer else 1, self._charge(lot, 0)
         steps = (
-            [own.from_nodes for own in offer.discounts if own.from_nodes > least] if offer else []
+            [tier.from_nodes for tier in offer.discounts if tier.from_nodes > least]
+            if offer
+            else []
         )
         node = self._charge(lot, least).for_each(least, setup)
         return Source(

@@ -24,14 +24,14 @@ class _Tokens(NamedTuple):
 
 def held_capital(scenario: Scenario, quarter: int) -> float:
     """The depreciation and interest of what was paid for the nodes in hand."""
-    lots = ((_as_ordered(scenario, *own), own[1].count) for own in _holdings(scenario))
+    lots = ((_as_ordered(scenario, *held), held[1].count) for held in _holdings(scenario))
     return sum(lot.amortised(quarter, count).hardware for lot, count in lots if lot)
 
 
 def unit_costs(scenario: Scenario, planned: Sequence[PlannedPeriod]) -> UnitCosts | None:
     """None where no quarter has any traffic."""
     pairs = zip(periods(scenario), planned, strict=True)
-    served = [as_served(scenario, period, own.checks) for period, own in pairs]
+    served = [as_served(scenario, period, written.checks) for period, written in pairs]
     if not (tokens := sum(map(sum, _tokens(scenario, served, usual_rps)))):
         return None
     cost = sum(period.cost.amortised_parts.total for period in planned)
@@ -46,7 +46,9 @@ def unit_costs(scenario: Scenario, planned: Sequence[PlannedPeriod]) -> UnitCost
         per_million_tokens_with_capital=(cost + sum(capital)) / tokens * MILLION,
         total_with_capital=total,
         unpriced_holdings=unpriced,
-        providers=tuple(_provider(scenario, served, own, total) for own in scenario.api_prices),
+        providers=tuple(
+            _provider(scenario, served, prices, total) for prices in scenario.api_prices
+        ),
     )
 
 
@@ -55,7 +57,7 @@ def _provider(
 ) -> ProviderCost:
     """The fleet costs the same at any volume, and the provider's bill is in proportion to it."""
     tokens = _tokens(scenario, served, usual_rps)
-    bills, volume = [_bill(prices, own) for own in tokens], sum(map(sum, tokens))
+    bills, volume = [_bill(prices, quarter) for quarter in tokens], sum(map(sum, tokens))
     at_peak = _tokens(scenario, served, lambda period, band: period.peak_rps[band])
     total = _discounted(scenario, bills)
     share = fleet_total / total if total else None

@@ -14,8 +14,8 @@ def as_served(scenario: Scenario, period: Period, checks: Sequence[Check]) -> Pe
     got = throughputs(checks, "degraded") | throughputs(checks, "healthy")
     peaks, means = dict(period.peak_rps), dict(period.mean_rps)
     for band in scenario.bands:
-        if (own := got.get(band.name)) and own.promised_requests_per_s:
-            speedup = own.requests_per_s / own.promised_requests_per_s
+        if (users := got.get(band.name)) and users.promised_requests_per_s:
+            speedup = users.requests_per_s / users.promised_requests_per_s
             peaks[band.name] *= speedup
             if (mean_rps := means[band.name]) and not _states_a_mean_rate(scenario, band):
                 means[band.name] = mean_rps * speedup
@@ -25,4 +25,4 @@ def as_served(scenario: Scenario, period: Period, checks: Sequence[Check]) -> Pe
 def _states_a_mean_rate(scenario: Scenario, band: Band) -> bool:
     """And not only `peak_to_mean`, which is a ratio of users."""
     rows = (scenario.forecast or Forecast()).rows_of(band.name)
-    return any(own.stated_units(MEAN_UNITS) for own in (band, *rows))
+    return any(demand.stated_units(MEAN_UNITS) for demand in (band, *rows))

@@ -12,11 +12,11 @@ from fleetplan.scenario import Scenario
 
 def pools_of(periods: Iterable[PlannedPeriod]) -> list[Pool]:
     """Each once for every quarter and level that it runs in."""
-    return [pool for period in periods for own in period.by_level for pool in own.pools]
+    return [pool for period in periods for level in period.by_level for pool in level.pools]
 
 
 def checks_of(periods: Iterable[PlannedPeriod]) -> list[Check]:
-    return [check for period in periods for own in period.by_level for check in own.checks]
+    return [check for period in periods for level in period.by_level for check in level.checks]
 
 
 def largest_pools(period: PlannedPeriod) -> list[Pool]:
@@ -48,7 +48,7 @@ def hourly_nodes(period: PlannedPeriod) -> dict[str, int]:
 
 
 def gpus_of(scenario: Scenario, nodes: dict[str, int]) -> int:
-    return sum(own.gpus * nodes.get(own.name, 0) for own in scenario.node_types)
+    return sum(node_type.gpus * nodes.get(node_type.name, 0) for node_type in scenario.node_types)
 
 
 def mean_gpus(scenario: Scenario, period: PlannedPeriod) -> float:

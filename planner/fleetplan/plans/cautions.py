@@ -36,7 +36,9 @@ def policy_cautions(pools: Iterable[PoolSpec]) -> Iterator[str]:
 def _unmeasured(periods: Sequence[PlannedPeriod]) -> Iterator[str]:
     """The report's assumptions say which runs are missing."""
     if pools := [pool for period in periods for pool in period.pools if pool.missing_evidence]:
-        names = " and ".join(dict.fromkeys(f"{own.precision} on {own.node_type}" for own in pools))
+        names = " and ".join(
+            dict.fromkeys(f"{pool.precision} on {pool.node_type}" for pool in pools)
+        )
         yield (
             f"the speed of {names} is extrapolated beyond any benchmark; to measure it, run the "
             "one that `fleetplan export` writes, and give its results to `fleetplan calibrate`"
@@ -44,9 +46,11 @@ def _unmeasured(periods: Sequence[PlannedPeriod]) -> Iterator[str]:
 
 
 def _shared_fabrics(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
-    wide = {pool.node_type for own in periods for pool in own.pools if pool.nodes_per_replica > 1}
+    wide = {
+        pool.node_type for period in periods for pool in period.pools if pool.nodes_per_replica > 1
+    }
     for node_type in types_on_site(scenario):
-        if node_type.name in wide and any(own.kind != "buy" for own in node_type.all_offers):
+        if node_type.name in wide and any(offer.kind != "buy" for offer in node_type.all_offers):
             yield (
                 f"one replica may take both owned and rented {node_type.name} nodes, which must "
                 "then share a fabric; if they do not, give the rented ones a node type of their own"
@@ -54,7 +58,12 @@ def _shared_fabrics(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Ite
 
 
 def _simulated_caches(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
-    pools = [p for own in periods for p in own.pools if p.name in cache_activities(own.checks)]
+    pools = [
+        pool
+        for period in periods
+        for pool in period.pools
+        if pool.name in cache_activities(period.checks)
+    ]
     if pools:
         yield (
             "no published run measures prefix hits under load, and `calibrate` cannot; to test "
@@ -66,9 +75,11 @@ def _simulated_caches(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> I
             "session-hash needs each request to name its session in x-session-id; a log with "
             "block hashes alone does not show that its clients can"
         )
-    for node_type in (own for own in scenario.node_types if own.host_cache_gib):
-        own = (pool for pool in pools if pool.node_type == node_type.name)
-        if unused := next((pool for pool in own if not pool.engine_args.kv_offloading_size), None):
+    for node_type in (node_type for node_type in scenario.node_types if node_type.host_cache_gib):
+        hosted = (pool for pool in pools if pool.node_type == node_type.name)
+        if unused := next(
+            (pool for pool in hosted if not pool.engine_args.kv_offloading_size), None
+        ):
             yield (
                 f"{unused.name} does not use the host_cache_gib of {node_type.name}, which holds a "
                 f"copy of the GPUs' caches and so must be well over their "

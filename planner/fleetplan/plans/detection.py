@@ -85,8 +85,12 @@ def cold_start_s(
 def health_check(loss: Loss, within_s: float, most_failures: int = MOST_FAILURES) -> HealthCheck:
     """Of the checks that are quick enough, the one that is most patient with a busy engine."""
     settings = product(range(1, most_failures + 1), range(1, LONGEST_TIMEOUT_S + 1))
-    quick = (own for each in settings if (own := HealthCheck(*each)).worst_s(loss) <= within_s)
-    return max(quick, key=lambda own: (own.failures * own.timeout_s, own.failures))
+    quick = (
+        check for setting in settings if (check := HealthCheck(*setting)).worst_s(loss) <= within_s
+    )
+    return max(
+        quick, key=lambda candidate: (candidate.failures * candidate.timeout_s, candidate.failures)
+    )
 
 
 def detection_problems(
@@ -95,7 +99,7 @@ def detection_problems(
     """With no placements yet, a time is too short only if no fleet at all could achieve it."""
     if resilience.detection_s == "auto":
         return
-    losses = [loss for own in placements for loss in _losses(resilience, own)]
+    losses = [loss for placement in placements for loss in _losses(resilience, placement)]
     worst = max(losses, key=SHARPEST.worst_s, default=Loss("a pool", 1, 1))
     if (least_s := SHARPEST.worst_s(worst)) > resilience.detection_s:
         caveat = "" if losses else "; each further replica that fails with it adds a second"
@@ -106,7 +110,7 @@ def detection_problems(
             field=FIELD,
             fix=f"set it to auto, or to {least_s:g} or more{caveat}",
         )
-    least_s = max((_lost_worker_s(resilience, own) for own in placements), default=0)
+    least_s = max((_lost_worker_s(resilience, placement) for placement in placements), default=0)
     if least_s > resilience.detection_s:
         yield Problem(
             f"no health check achieves {resilience.detection_s:g} s: a replica that has lost one "

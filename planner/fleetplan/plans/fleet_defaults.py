@@ -47,7 +47,9 @@ def fill_in(fleet: FleetFile, scenario: Scenario) -> FilledFleet:
 def _share(fleet: FleetFile, pool: WrittenPool, band: str) -> float:
     """Stated shares that all but sum to 1 are made to; pools with none divide the rest."""
     part = pool.input_ranges.get(band)
-    peers = [p for p in fleet.pools if band in p.bands and p.input_ranges.get(band) == part]
+    peers = [
+        pool for pool in fleet.pools if band in pool.bands and pool.input_ranges.get(band) == part
+    ]
     stated = sum(peer.bands[band] or 0 for peer in peers)
     open_gpus = sum(peer.gpus for peer in peers if peer.bands[band] is None)
     if (share := pool.bands[band]) is None:
@@ -66,7 +68,12 @@ def _place(
         raise InputError(Problem("are too many to place", field="pools", fix="add a placement"))
     cover, gpus = cover_of(scenario.resilience), sum(pool.gpus for pool in pools)
     narrow = [pool for pool in pools if pool.replica_gpus <= node_type.gpus]
-    wide = [own for p in pools if p not in narrow for own in _alone(p, node_type, cover.of_zones)]
+    wide = [
+        layout
+        for pool in pools
+        if pool not in narrow
+        for layout in _alone(pool, node_type, cover.of_zones)
+    ]
     taken = sum(layout.count for layout in wide)
     fewest = math.ceil(gpus / node_type.gpus)
     if narrow:

@@ -31,10 +31,10 @@ def load_fleets(path: Path, scenario: Scenario, period: str | None = None) -> Lo
     document, planned = read_document(path), None
     if is_plan(document):
         require_fleet(plan := plan_of(document))
-        names = [each.period for each in plan.periods]
+        names = [period.period for period in plan.periods]
         planned = plan.periods[period_number(names, period if period in names else None)]
     written = map(fleet_of, planned.by_level) if planned else [document.validate(FleetFile)]
-    fleets = [_spelled_as_in(scenario, own) for own in written]
+    fleets = [_spelled_as_in(scenario, fleet) for fleet in written]
     for fleet in fleets:
         raise_problems(document.problem(*finding) for finding in fleet_findings(fleet, scenario))
     return LoadedFleets(fleets, planned)
@@ -52,14 +52,17 @@ def running_pools(scenario: Scenario) -> frozenset[object]:
         pools: Sequence[PoolSpec] = pools_of(earlier[-1:])
     else:
         pools = _spelled_as_in(scenario, document.validate(FleetFile)).pools
-    return frozenset(pool_identity(p.node_type, p.precision, p.parallelism, p.bands) for p in pools)
+    return frozenset(
+        pool_identity(pool.node_type, pool.precision, pool.parallelism, pool.bands)
+        for pool in pools
+    )
 
 
 def _spelled_as_in(scenario: Scenario, fleet: FleetFile) -> FleetFile:
     """Names in another letter case are the scenario's, and every pool gets a name."""
     types, bands, precisions = (
-        [each.name for each in own]
-        for own in (scenario.node_types, scenario.bands, scenario.precisions)
+        [entry.name for entry in section]
+        for section in (scenario.node_types, scenario.bands, scenario.precisions)
     )
     pools = []
     for number, pool in enumerate(fleet.pools, 1):

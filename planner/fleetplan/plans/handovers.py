@@ -25,14 +25,15 @@ def handovers(scenario: Scenario, period: PlannedPeriod) -> Iterator[Handover]:
         before, after = (period.levels[number] for number in pair)
         if gpus := _gpus_lacking(scenario, before, after):
             gib = max(
-                p.memory.weights_gib * p.replica_gpus / p.nodes_per_replica for p in after.pools
+                pool.memory.weights_gib * pool.replica_gpus / pool.nodes_per_replica
+                for pool in after.pools
             )
             yield Handover(gpus, period.period, hour, loading_s(scenario.resilience, gib))
 
 
 def handover_cautions(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
-    found = [own for period in periods for own in handovers(scenario, period)]
-    if worst := max(found, key=lambda own: own.gpus, default=None):
+    found = [handover for period in periods for handover in handovers(scenario, period)]
+    if worst := max(found, key=lambda handover: handover.gpus, default=None):
         yield (
             f"at some changes of level, GPUs pass from one pool to another: at most "
             f"{counted(worst.gpus, 'GPU')}, at {worst.hour % HOURS_PER_DAY:02}:00 in "
@@ -48,10 +49,10 @@ def _gpus_lacking(scenario: Scenario, before: Level, after: Level) -> int:
     for node_type in scenario.node_types:
         first, second = (
             Counter(
-                {pool.name: pool.gpus for pool in own.pools if pool.node_type == node_type.name}
+                {pool.name: pool.gpus for pool in level.pools if pool.node_type == node_type.name}
             )
-            for own in (before, after)
+            for level in (before, after)
         )
-        nodes = max(own.nodes.get(node_type.name, 0) for own in (before, after))
+        nodes = max(level.nodes.get(node_type.name, 0) for level in (before, after))
         lacking += max((first | second).total() - nodes * node_type.gpus, 0)
     return lacking

@@ -174,7 +174,7 @@ class Plan(Section):
     @property
     def by_level(self) -> list[PlannedPeriod]:
         """Every fleet that it runs: each period at each of its levels."""
-        return [own for period in self.periods for own in period.by_level]
+        return [level for period in self.periods for level in period.by_level]
 
     @property
     def is_of_first_release(self) -> bool:

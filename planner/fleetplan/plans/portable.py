@@ -73,7 +73,7 @@ def _respelled(plan: Plan, spellings: dict[str, str]) -> Plan:
             case tuple():
                 return tuple(map(respell, value))
             case BaseModel():
-                fields = {key: respell(own) for key, own in value if key != SERVERS_PATH}
+                fields = {key: respell(field) for key, field in value if key != SERVERS_PATH}
                 return value.model_copy(update=fields)
         return value
 

@@ -20,9 +20,9 @@ def throughputs(checks: Iterable[Check], state: State) -> dict[str, Throughput]:
 def cache_activities(checks: Iterable[Check]) -> dict[str, Activity]:
     """Of a quarter's pools whose prefix caches are simulated, in the state they are sized for."""
     return {
-        own.pool: own.activity
-        for own in sorted(checks, key=lambda own: own.state == "degraded")
-        if own.pool and own.activity and own.activity.retained_tokens
+        entry.pool: entry.activity
+        for entry in sorted(checks, key=lambda check: check.state == "degraded")
+        if entry.pool and entry.activity and entry.activity.retained_tokens
     }
 
 
@@ -42,12 +42,12 @@ def periods_as_planned(plan: Plan) -> list[Period]:
     if not (plan.is_of_first_release and plan.periods):
         return quarters
     return [
-        replace(own, peak_rps=own.peak_rps | planned.demand_rps, cycles={})
-        for own, planned in zip(quarters, plan.periods, strict=True)
+        replace(period, peak_rps=period.peak_rps | planned.demand_rps, cycles={})
+        for period, planned in zip(quarters, plan.periods, strict=True)
     ]
 
 
 def _summed(parts: list[Throughput]) -> Throughput:
     return Throughput(
-        **{key: sum(getattr(own, key) for own in parts) for key in Throughput.model_fields}
+        **{key: sum(getattr(part, key) for part in parts) for key in Throughput.model_fields}
     )

@@ -74,7 +74,9 @@ def span_of_log_words(window_s: float) -> str:
 
 def refusal_words(checks: Iterable[Check]) -> list[str]:
     """A sentence for each band that has requests refused, from the check that shows the most."""
-    refusing = sorted((c for c in checks if c.refused_share), key=lambda c: c.refused_share)
+    refusing = sorted(
+        (check for check in checks if check.refused_share), key=lambda c: c.refused_share
+    )
     return [
         f"{band} has {share_words(check.refused_share)} of its requests refused, "
         f"{check.refused_because}; each counts as a miss."
@@ -131,4 +133,6 @@ def policy_words(pools: Iterable[PoolSpec]) -> str:
         names.setdefault(pool.routing_policy, {})[pool.name] = None
     if len(names) == 1:
         return f"Routed by {next(iter(names))} within each pool"
-    return "Routed " + "; ".join(f"by {own} within {', '.join(names[own])}" for own in names)
+    return "Routed " + "; ".join(
+        f"by {policy} within {', '.join(names[policy])}" for policy in names
+    )

@@ -81,7 +81,7 @@ def break_even_price(option: Option, leader: Option, ranker: Ranker) -> BreakEve
 def _offers_to_move(option: Option, leader: Option) -> frozenset[OfferKey]:
     """A node type's rental stays as it is if it bridges the leader, unless the type only rents."""
     ordered, bridges = (
-        offers_in(own.planned.orders) if own.planned else set() for own in (option, leader)
+        offers_in(side.planned.orders) if side.planned else set() for side in (option, leader)
     )
     choices = option.choice.offers - bridges, option.choice.offers
     return next((keys for keys in choices if keys & ordered), frozenset())
@@ -135,10 +135,13 @@ def _slope(plan: Plan, stated: Scenario, keys: Collection[OfferKey]) -> float:
 
 
 def _cost_of_orders(plan: Plan, scenario: Scenario) -> float:
-    node_types, offers = {own.name: own for own in scenario.node_types}, open_offers(scenario)
+    node_types, offers = (
+        {node_type.name: node_type for node_type in scenario.node_types},
+        open_offers(scenario),
+    )
     names = [period.period for period in plan.periods]
     costs = [0.0] * len(names)
-    for order in (own for own in plan.orders if own.period in names):
+    for order in (order for order in plan.orders if order.period in names):
         node_type, offer = node_types[order.node_type], offers[order.node_type, order.offer]
         lot = ordered_lot(scenario, node_type, offer, names.index(order.period))
         if order.hourly:

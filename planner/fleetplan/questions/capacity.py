@@ -83,10 +83,10 @@ def fleet_capacity(
     of: Subject = "fleet",
 ) -> Capacity:
     """Of one quarter, in which the multiple must hold at every level."""
-    period = next(own for own in periods(scenario) if own.name == by_level[0][0].name)
+    period = next(period for period in periods(scenario) if period.name == by_level[0][0].name)
     question, candidates = _question(scenario, period, of), Candidates(scenario)
     running = list(start_fleets(candidates, by_level, runtime))
-    missed = {check.band: check.note for own in running for check in unserved(candidates, own)}
+    missed = {check.band: check.note for fleet in running for check in unserved(candidates, fleet)}
     states = {
         state: _carried(period, pool_reaches(running, state, runtime), list(missed))
         for state in states_of(scenario.resilience)
@@ -94,17 +94,17 @@ def fleet_capacity(
     reasons = [
         *(f"{band}: {note}" for band, note in missed.items()),
         *_idle_pools(running, states, question.failure),
-        *(fault for own in running for fault in fleet_faults(candidates, own)),
+        *(fault for fleet in running for fault in fleet_faults(candidates, fleet)),
     ]
-    levels = [LevelFleet(hours=own.period.hours, fleet=_as_simulated(own)) for own in running]
+    levels = [LevelFleet(hours=fleet.period.hours, fleet=_as_simulated(fleet)) for fleet in running]
     update = {
         "multiple": min(carried.multiple for carried in states.values()),
         "fleet": max(
-            (own.fleet for own in levels), key=lambda own: sum((own.nodes or {}).values())
+            (level.fleet for level in levels), key=lambda fleet: sum((fleet.nodes or {}).values())
         ),
         "levels": tuple(levels) if levels[1:] else (),
         "reasons": tuple(dict.fromkeys(reasons)),
-        "notes": tuple(dict.fromkeys(note for own in running for note in own.filled.notes)),
+        "notes": tuple(dict.fromkeys(note for fleet in running for note in fleet.filled.notes)),
     }
     return question.model_copy(update=update | dict(states.items()))
 
@@ -159,13 +159,15 @@ def at_levels(
 
 
 def _spending(scenario: Scenario, taken: Taken) -> dict[str, object]:
-    costs = {own.name: period_cost(scenario, taken, n) for n, own in enumerate(periods(scenario))}
+    costs = {
+        period.name: period_cost(scenario, taken, n) for n, period in enumerate(periods(scenario))
+    }
     ordered = [(lot, count) for lot, count in taken if not lot.held]
     return {
-        "cash": sum(own.cash for own in costs.values()),
+        "cash": sum(cost.cash for cost in costs.values()),
         "committed_after_horizon": committed_after(ordered, len(costs)),
-        "cash_by_period": {name: own.cash for name, own in costs.items()},
-        "cost": sum(own.total for own in costs.values()),
+        "cash_by_period": {name: cost.cash for name, cost in costs.items()},
+        "cost": sum(cost.total for cost in costs.values()),
         "orders": orders_of(ordered),
     }
 
@@ -196,9 +198,9 @@ def _question(scenario: Scenario, period: Period, of: Subject) -> Capacity:
 
 
 def _carried(period: Period, pools: Sequence[PoolReach], missed: Sequence[str]) -> Carried:
-    pools = [own.model_copy(update={"multiple": rounded_down(own.multiple)}) for own in pools]
+    pools = [pool.model_copy(update={"multiple": rounded_down(pool.multiple)}) for pool in pools]
     by_band = {
-        band: 0 if band in missed else min(own.multiple for own in pools if band in own.bands)
+        band: 0 if band in missed else min(pool.multiple for pool in pools if band in pool.bands)
         for band, rps in period.peak_rps.items()
         if rps
     }
@@ -207,7 +209,7 @@ def _carried(period: Period, pools: Sequence[PoolReach], missed: Sequence[str]) 
         multiple=multiple,
         rps={band: round(multiple * period.peak_rps[band], 9) for band in by_band},
         users={b: round(multiple * users, 6) for b, users in period.users.items() if b in by_band},
-        most_rps={band: round(own * period.peak_rps[band], 9) for band, own in by_band.items()},
+        most_rps={band: round(most * period.peak_rps[band], 9) for band, most in by_band.items()},
         pools=tuple(pools),
     )
 
@@ -215,8 +217,8 @@ def _carried(period: Period, pools: Sequence[PoolReach], missed: Sequence[str]) 
 def _idle_pools(
     running: Sequence[RunningFleet], states: dict[State, Carried], failure: str | None
 ) -> Iterator[str]:
-    pools = {pool.spec.name: pool for own in running for pool in own.pools}.values()
-    for pool, *reaches in zip(pools, *(own.pools for own in states.values()), strict=True):
+    pools = {pool.spec.name: pool for fleet in running for pool in fleet.pools}.values()
+    for pool, *reaches in zip(pools, *(state.pools for state in states.values()), strict=True):
         if not pool.setup.fit.fits:
             yield f"{pool.spec.name} does not fit: {pool.setup.fit.reason}"
         elif not all(reach.multiple for reach in reaches if reach.replicas):

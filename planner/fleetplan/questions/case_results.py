@@ -52,7 +52,7 @@ def order_now(plan: Plan) -> tuple[Order, ...]:
 def order_moved(plan: Plan, base: Plan) -> float:
     """At today's prices where there are any, so that a price alone moves nothing."""
     now, before = order_now(plan), order_now(base)
-    prices = {(own.node_type, own.offer): own.cash_per_node for own in (*now, *before)}
+    prices = {(order.node_type, order.offer): order.cash_per_node for order in (*now, *before)}
     counts, earlier = _counts(now), _counts(before)
     return round(sum(abs(counts[key] - earlier[key]) * price for key, price in prices.items()), 2)
 
@@ -60,7 +60,7 @@ def order_moved(plan: Plan, base: Plan) -> float:
 def todays_order(case: Solved, base: Plan, runtime: Runtime) -> TodaysOrder:
     """Hourly nodes commit to nothing, so they are chosen anew."""
     plan, todays = case.plan, _counts(order_now(base))
-    placed = _counts(own for own in order_now(base) if not own.hourly)
+    placed = _counts(order for order in order_now(base) if not order.hourly)
     if not case.solution:
         return TodaysOrder(outcome="cannot serve")
     offers = open_offers(plan.scenario)

@@ -33,7 +33,7 @@ def read_cases(scenario: Scenario, texts: Sequence[str]) -> list[Case]:
         try:
             cases.append(Case(text, text, scenario_if(scenario, text)))
         except InputError as error:
-            problems += (replace(own, file=f"--if {quote(text)}") for own in error.problems)
+            problems += (replace(problem, file=f"--if {quote(text)}") for problem in error.problems)
     if problems:
         raise InputError(*problems)
     return cases
@@ -42,15 +42,19 @@ def read_cases(scenario: Scenario, texts: Sequence[str]) -> list[Case]:
 def scenario_if(scenario: Scenario, text: str) -> Scenario:
     if not (settings := list(filter(None, split_outside_brackets(text, ";")))):
         raise InputError(Problem("sets nothing", fix=IF_FIX))
-    if any("=" in part for own in settings for part in list(split_outside_brackets(own, ","))[1:]):
+    if any(
+        "=" in part
+        for setting in settings
+        for part in list(split_outside_brackets(setting, ","))[1:]
+    ):
         raise InputError(Problem("has a comma between two settings", fix=IF_FIX))
     return revise_scenario(scenario, settings)
 
 
 def what_runs(scenario: Scenario) -> object:
     """Where this differs, another precision may be best, and the model has other errors."""
-    usable = (own for own in scenario.node_types if own.max_nodes != 0)
-    cards = {(own.gpu, own.link, own.gpus, own.fabric) for own in usable}
+    usable = (node_type for node_type in scenario.node_types if node_type.max_nodes != 0)
+    cards = {(node.gpu, node.link, node.gpus, node.fabric) for node in usable}
     bands = {(band.model, band.precisions, band.min_quality) for band in scenario.bands}
     precisions = scenario.precisions, scenario.mix_precisions
     splits = scenario.tp, scenario.pp, scenario.ep

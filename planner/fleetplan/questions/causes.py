@@ -103,7 +103,7 @@ def _terms(plan: Plan, base: Plan) -> Iterator[tuple[OfferKey, str]]:
 
 def _price(scenario: Scenario, type_name: str, offer: Offer) -> float:
     """A node's list price, or its rate, in the first quarter."""
-    node_type = next(own for own in scenario.node_types if own.name == type_name)
+    node_type = next(node_type for node_type in scenario.node_types if node_type.name == type_name)
     lot = ordered_lot(scenario, node_type, offer, 0)
     return lot.rate or lot.capital
 
@@ -111,13 +111,13 @@ def _price(scenario: Scenario, type_name: str, offer: Offer) -> float:
 def _changes(plan: Plan, base: Plan) -> dict[tuple[str, str], dict[int, int]]:
     """By kind and name, and then by quarter: how many more nodes are ordered."""
     more: dict[tuple[str, str], Counter[int]] = {}
-    for own, sign in ((plan, 1), (base, -1)):
-        for order in (each for each in own.orders if not each.hourly):
-            name = max((nodes_name(each.scenario, order) for each in (plan, base)), key=len)
+    for side, sign in ((plan, 1), (base, -1)):
+        for order in (order for order in side.orders if not order.hourly):
+            name = max((nodes_name(either.scenario, order) for either in (plan, base)), key=len)
             quarter = order.ready if order.kind == "rent" else order.period
             counts = more.setdefault((order.kind, name), Counter())
-            counts[period_index(own.scenario, quarter)] += sign * order.count
-    return {key: {q: n for q, n in sorted(own.items()) if n} for key, own in more.items()}
+            counts[period_index(side.scenario, quarter)] += sign * order.count
+    return {key: {q: n for q, n in sorted(changes.items()) if n} for key, changes in more.items()}
 
 
 def _commitments(plan: Plan, base: Plan) -> Iterator[str]:
@@ -143,8 +143,8 @@ def _rentals(plan: Plan, base: Plan) -> Iterator[str]:
 
 def _hourly(plan: Plan, base: Plan) -> Iterator[str]:
     hours: dict[str, float] = {}
-    for own, sign in ((plan, 1), (base, -1)):
-        for order, use in hourly_orders(own):
+    for either, sign in ((plan, 1), (base, -1)):
+        for order, use in hourly_orders(either):
             hours[order.node_type] = hours.get(order.node_type, 0) + sign * use.node_hours
     for name, change in hours.items():
         if more := round(change):

@@ -47,10 +47,14 @@ def read_by(scenario: Scenario, by: str) -> Question:
         return Question(key, choices, has_rivals=bool(RIVAL_KEYS.fullmatch(key)))
     if name_key(key) in ("precision", "precisions"):
         names = [variant.name for variant in variants_of(scenario) if not variant.by_length]
-        full = (own.name for own in scenario.precisions if own.weights == own.kv_cache == "bf16")
+        full = (
+            precision.name
+            for precision in scenario.precisions
+            if precision.weights == precision.kv_cache == "bf16"
+        )
         return Question(BY_PRECISION, [of_precision(scenario, n) for n in names], frozenset(full))
     if name_key(key) in ("node_type", "node_types"):
-        choices = [of_node_type(scenario, own.name) for own in scenario.node_types]
+        choices = [of_node_type(scenario, node_type.name) for node_type in scenario.node_types]
         return Question(BY_NODE_TYPE, choices)
     if name_key(key) in ("offer", "offers"):
         choices, rentals = by_offer(scenario), rentals_of(scenario)
@@ -75,12 +79,16 @@ def of_precision(scenario: Scenario, name: str) -> Choice:
 def _by_draft_length(scenario: Scenario) -> Question:
     """Off, each length for every pool, and the planner's choice for each pool."""
     speculative = scenario.engine.speculative
-    if not speculative or not (lengths := [own for own in speculative.draft_tokens if own]):
+    if not speculative or not (
+        lengths := [length for length in speculative.draft_tokens if length]
+    ):
         fix = "give the scenario engine.speculative, with draft_tokens above 0"
         raise InputError(Problem("there is no speculation to compare", field="--by", fix=fix))
     choices = [
-        Choice(str(own), revise_scenario(scenario, [f"engine.speculative.draft_tokens={own}"]))
-        for own in (0, *lengths)
+        Choice(
+            str(length), revise_scenario(scenario, [f"engine.speculative.draft_tokens={length}"])
+        )
+        for length in (0, *lengths)
     ]
     if len(speculative.draft_tokens) > 1 and len(scenario.bands) > 1:
         choices.append(Choice("by pool", scenario))

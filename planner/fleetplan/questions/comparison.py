@@ -51,21 +51,23 @@ def compare_choices(
     for choice in question.choices:
         if choice.is_reference and choice.scenario:  # Planned first, it is the scenario's own plan.
             planner.plan(choice.scenario, choice.name)
-    working = [own for own in options if not own.choice.ruled_out and _cost(own) < math.inf]
+    working = [
+        option for option in options if not option.choice.ruled_out and _cost(option) < math.inf
+    ]
     baseline = _baseline(working, question.baselines)
     ranker = Ranker(margin_for(options), question.has_rivals, quick)
     order = ranker.in_order(options)
-    renting = renting_alone(scenario) if any(own.choice.offers for own in options) else None
-    summaries = (summary_of(own, baseline, ranker.margin, renting) for own in options)
+    renting = renting_alone(scenario) if any(option.choice.offers for option in options) else None
+    summaries = (summary_of(option, baseline, ranker.margin, renting) for option in options)
     covered = _cover_to_test(scenario, baseline)
     return Comparison(
         name=scenario.name,
         currency=scenario.currency,
         by=question.by,
         baseline=baseline.name if baseline else None,
-        order=tuple(own.name for own in order),
+        order=tuple(option.name for option in order),
         cheapest=min(working, key=_cost).name if working else None,
-        options=tuple(_with_failure(own, covered, planner) for own in summaries),
+        options=tuple(_with_failure(summary, covered, planner) for summary in summaries),
         ranking=ranker.ranking(list(combinations(order, 2))),
         is_untested=any(ranker.skips_test(order[0], other) for other in order[1:]),
         break_even=tuple(_break_evens(order, ranker)),
@@ -90,7 +92,7 @@ def _cost(option: Option) -> float:
 
 def _baseline(working: Sequence[Option], preferred: Collection[str]) -> Option | None:
     first = working[0] if working else None
-    return min((own for own in working if own.name in preferred), key=_cost, default=first)
+    return min((option for option in working if option.name in preferred), key=_cost, default=first)
 
 
 def _break_evens(order: Sequence[Option], ranker: Ranker) -> Iterator[BreakEvenPrice]:

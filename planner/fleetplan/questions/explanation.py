@@ -111,8 +111,8 @@ def _with_why_not(
     update = {
         "planned": summary_of(planned, None, ranker.margin, None),
         "why_not": tuple(
-            summary_of(own, planned, ranker.margin, renting if own.choice.offers else None)
-            for own in options
+            summary_of(option, planned, ranker.margin, renting if option.choice.offers else None)
+            for option in options
         ),
         "ranking": ranker.ranking(pairs),
         "is_untested": any(ranker.skips_test(*pair) for pair in pairs),
@@ -121,7 +121,9 @@ def _with_why_not(
 
 
 def _pool_limit(pool: Pool, period: PlannedPeriod) -> PoolLimit:
-    checks = worst_checks(own for own in checks_of([period]) if own.pool == pool.name and own.limit)
+    checks = worst_checks(
+        check for check in checks_of([period]) if check.pool == pool.name and check.limit
+    )
     return PoolLimit(
         pool=pool.name,
         tightest=max(checks, key=lambda check: (check.value or 0) / check.limit, default=None),
@@ -136,11 +138,11 @@ def _growth(plan: Plan, number: int, runtime: Runtime) -> Growth:
     def by_pool(fleets: Sequence[tuple[Period, FleetFile]]) -> dict[str, float]:
         running = list(start_fleets(Candidates(scenario), fleets, runtime))
         reaches = pool_reaches(running, states_of(scenario.resilience)[-1], runtime)
-        return {own.pool: round(rounded_down(own.multiple) - 1, 6) for own in reaches}
+        return {reach.pool: round(rounded_down(reach.multiple) - 1, 6) for reach in reaches}
 
     levels = planned_levels(scenario, quarter, period)
     deployed = by_pool(list(zip(levels, map(fleet_of, by_level), strict=True)))
-    nodes = [own.nodes for own in by_level]
+    nodes = [level.nodes for level in by_level]
     best = best_on_nodes(in_variant(scenario, variant_of(plan)), number, nodes, runtime)
     arranged = by_pool(at_levels(scenario, quarter, best.fleets)) if best else deployed
     return Growth(

@@ -45,19 +45,19 @@ def failure_of(plan: Plan | None, asked: Resilience, runtime: Runtime) -> Failur
     if not (struck := list(_damaged_pools(plan, failure, runtime))):
         return None
 
-    def replayed(own: _DamagedPool) -> list[tuple[Check, _DamagedPool]]:
-        checks, _ = replay_state(own.pool, "degraded", own.left, runtime, FIRST_FREE_SEED)
+    def replayed(damaged: _DamagedPool) -> list[tuple[Check, _DamagedPool]]:
+        checks, _ = replay_state(damaged.pool, "degraded", damaged.left, runtime, FIRST_FREE_SEED)
         runtime.advance()
-        return [(check, own) for check in checks]
+        return [(check, damaged) for check in checks]
 
     runtime.begin("Replaying a failure", len(struck))
-    results = [result for own in runtime.map(replayed, struck) for result in own]
+    results = [result for found in runtime.map(replayed, struck) for result in found]
     check, worst = max(results, key=lambda result: _severity(result[0]))
-    missed = [own for own, _ in results if not own.passed]
+    missed = [result for result, _ in results if not result.passed]
     return Failure(
         resilience=failure,
-        failing_periods=tuple(dict.fromkeys(own.period for own in missed)),
-        failing_bands=tuple(dict.fromkeys(own.band for own in missed)),
+        failing_periods=tuple(dict.fromkeys(miss.period for miss in missed)),
+        failing_bands=tuple(dict.fromkeys(miss.band for miss in missed)),
         worst=check,
         replicas=worst.pool.spec.replicas,
         replicas_left=worst.left,
@@ -66,9 +66,9 @@ def failure_of(plan: Plan | None, asked: Resilience, runtime: Runtime) -> Failur
 
 
 def _covers(planned: Resilience, asked: Resilience) -> bool:
-    own, other = cover_of(planned), cover_of(asked)
-    has_the_spares = 0 < other.idle_nodes <= own.idle_nodes and other.nodes <= own.nodes
-    return own == other or has_the_spares
+    has, other = cover_of(planned), cover_of(asked)
+    has_the_spares = 0 < other.idle_nodes <= has.idle_nodes and other.nodes <= has.nodes
+    return has == other or has_the_spares
 
 
 def _damaged_pools(plan: Plan, failure: Resilience, runtime: Runtime) -> Iterator[_DamagedPool]:
@@ -78,8 +78,10 @@ def _damaged_pools(plan: Plan, failure: Resilience, runtime: Runtime) -> Iterato
     for period, planned in zip(levels, plan.by_level, strict=True):
         for pool in planned.pools:
             left = replicas_alive(pool.name, planned.placement, cover_of(failure))
-            if left < pool.replicas_alive and (own := run_pool(candidates, period, pool, runtime)):
-                yield _DamagedPool(own, left)
+            if left < pool.replicas_alive and (
+                running := run_pool(candidates, period, pool, runtime)
+            ):
+                yield _DamagedPool(running, left)
 
 
 def _severity(check: Check) -> tuple[bool, float]:
@@ -90,5 +92,7 @@ def _severity(check: Check) -> tuple[bool, float]:
 
 def _until_a_spare_serves_s(plan: Plan, failure: Resilience, period: str) -> float | None:
     has_enough = failure.lose != "zone" and failure.count <= plan.scenario.resilience.count
-    cold_start_s = next(own.cold_start_s for own in plan.periods if own.period == period)
+    cold_start_s = next(
+        quarter.cold_start_s for quarter in plan.periods if quarter.period == period
+    )
     return cold_start_s if has_enough else None

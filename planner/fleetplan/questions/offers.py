@@ -34,13 +34,18 @@ def offering_only(scenario: Scenario, keys: Collection[OfferKey]) -> Scenario | 
     if kept == set(offers):
         return scenario
     node_types = {
-        own.name: _with_open_offers(own, kept, len(period_names(scenario)))
-        for own in scenario.node_types
-        if any(name == own.name for name, _ in kept) or any(held.count for held in own.holdings)
+        node_type.name: _with_open_offers(node_type, kept, len(period_names(scenario)))
+        for node_type in scenario.node_types
+        if any(name == node_type.name for name, _ in kept)
+        or any(held.count for held in node_type.holdings)
     }
     bands = tuple(
         band.model_copy(
-            update={"measured": tuple(own for own in band.measured if own.node_type in node_types)}
+            update={
+                "measured": tuple(
+                    measured for measured in band.measured if measured.node_type in node_types
+                )
+            }
         )
         for band in scenario.bands
     )
@@ -57,32 +62,41 @@ def bridging_only(scenario: Scenario, rentals: Collection[OfferKey], quarters: i
 
     def limited(offer: Offer) -> Offer:
         closes = max(quarters - offer.lead_quarters, 0)
-        earlier = (own for own in offer.changes if period_index(scenario, own.period) < closes)
+        earlier = (
+            change for change in offer.changes if period_index(scenario, change.period) < closes
+        )
         # It is built unchecked, because a file may name a quarter only where the plan has dates.
         closing = OfferChange.model_construct(period=quarter_name(scenario, closes), max_nodes=0)
         return offer.model_copy(update={"changes": (*earlier, closing)})
 
     node_types = tuple(
-        own.with_offers(limited(o) if (own.name, o.name) in rentals else o for o in own.all_offers)
-        for own in scenario.node_types
+        node_type.with_offers(
+            limited(offer) if (node_type.name, offer.name) in rentals else offer
+            for offer in node_type.all_offers
+        )
+        for node_type in scenario.node_types
     )
     return scenario.model_copy(update={"node_types": node_types})
 
 
 def repriced(scenario: Scenario, keys: Collection[OfferKey], factor: float) -> Scenario:
     """With the prices of new orders on these offers multiplied, however unusual that makes them."""
-    node_types = tuple(_repriced_type(own, keys, factor) for own in scenario.node_types)
+    node_types = tuple(_repriced_type(node_type, keys, factor) for node_type in scenario.node_types)
     return scenario.model_copy(update={"node_types": node_types})
 
 
 def _with_open_offers(node_type: NodeType, keys: Collection[OfferKey], quarters: int) -> NodeType:
     """The offers that price its holdings stay too, with nothing more to be had on them."""
     held, every = {holding.offer for holding in node_type.holdings}, node_type.all_offers
-    opened = [own for own in every if (node_type.name, own.name) in keys]
-    closed = [own for own in every if own.name in held or (None in held and own.kind == "buy")]
-    if not held and all(own.lead_quarters >= quarters for own in opened):
+    opened = [offer for offer in every if (node_type.name, offer.name) in keys]
+    closed = [
+        offer for offer in every if offer.name in held or (None in held and offer.kind == "buy")
+    ]
+    if not held and all(offer.lead_quarters >= quarters for offer in opened):
         closed = list(every)  # A scenario's type must have an offer that comes inside the forecast.
-    offers = (own if own in opened else own.closed() for own in every if own in opened + closed)
+    offers = (
+        offer if offer in opened else offer.closed() for offer in every if offer in opened + closed
+    )
     return node_type.with_offers(offers)
 
 
@@ -95,23 +109,28 @@ def _longest_closed(scenario: Scenario) -> Offer:
 
 def _repriced_type(node_type: NodeType, keys: Collection[OfferKey], factor: float) -> NodeType:
     """Nodes in hand keep their old terms, on a closed copy of their offer."""
-    moved = {name: f"{name} (held)" for own, name in keys if own == node_type.name}
-    offers = [_repriced(o, factor) if o.name in moved else o for o in node_type.all_offers]
+    moved = {name: f"{name} (held)" for type_name, name in keys if type_name == node_type.name}
+    offers = [
+        _repriced(offer, factor) if offer.name in moved else offer for offer in node_type.all_offers
+    ]
     offers += (
         offer.closed().model_copy(update={"name": moved[offer.name]})
         for offer in node_type.offers
-        if offer.name in moved and any(own.offer == offer.name for own in node_type.holdings)
+        if offer.name in moved
+        and any(holding.offer == offer.name for holding in node_type.holdings)
     )
     holdings = tuple(
-        own.model_copy(update={"offer": moved[own.offer]}) if own.offer in moved else own
-        for own in node_type.holdings
+        holding.model_copy(update={"offer": moved[holding.offer]})
+        if holding.offer in moved
+        else holding
+        for holding in node_type.holdings
     )
     return node_type.with_offers(offers).model_copy(update={"holdings": holdings})
 
 
 def _repriced(offer: Offer, factor: float) -> Offer:
     def prices(terms: object) -> dict[str, object]:
-        return {key: own * factor for key in MONEY_KEYS if (own := getattr(terms, key, None))}
+        return {key: price * factor for key in MONEY_KEYS if (price := getattr(terms, key, None))}
 
     changes = tuple(change.model_copy(update=prices(change)) for change in offer.changes)
     return offer.model_copy(update=prices(offer) | {"changes": changes})

@@ -23,7 +23,7 @@ class Planner:
         for asked, solved in self._made:
             if asked == scenario:
                 return solved
-        solved = solve_after((own for _, own in self._made), scenario, self.begin(label))
+        solved = solve_after((made for _, made in self._made), scenario, self.begin(label))
         self._made.append((scenario, solved))
         return solved
 

@@ -44,14 +44,14 @@ class Ranking(Section):
 
 def margin_for(options: Sequence[Option]) -> float | None:
     """None where no option has a fleet, or where the margin is itself what is compared."""
-    working = [own for own in options if expected_cost(own.planned) < math.inf]
-    asked = {own.planned.scenario.headroom.performance for own in options if own.planned}
+    working = [option for option in options if expected_cost(option.planned) < math.inf]
+    asked = {option.planned.scenario.headroom.performance for option in options if option.planned}
     if not working or len(asked) > 1:
         return None
     if (fixed := asked.pop()) != "auto":
         return float(fixed)
-    allowed = [own for own in working if not own.choice.ruled_out]
-    return one_margin(pool for own in allowed or working for pool in own.pools)
+    allowed = [option for option in working if not option.choice.ruled_out]
+    return one_margin(pool for option in allowed or working for pool in option.pools)
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,16 @@ class Ranker:
     def in_order(self, options: Iterable[Option]) -> list[Option]:
         """Those that may be chosen, the cheapest first."""
         costs = {
-            own: (round(expected_cost(self.alike(own)), 0), round(expected_cost(own.planned), 0))
-            for own in options
-            if not (own.choice.ruled_out or own.choice.is_reference)
+            option: (
+                round(expected_cost(self.alike(option)), 0),
+                round(expected_cost(option.planned), 0),
+            )
+            for option in options
+            if not (option.choice.ruled_out or option.choice.is_reference)
         }
-        return sorted((own for own in costs if min(costs[own]) < math.inf), key=costs.__getitem__)
+        return sorted(
+            (cost for cost in costs if min(costs[cost]) < math.inf), key=costs.__getitem__
+        )
 
     def lead(self, cheaper: Option, dearer: Option) -> Lead:
         if self._have_own_errors(cheaper, dearer):
@@ -114,11 +119,12 @@ class Ranker:
         """Where no pool as planned names one, those at the one margin show what to measure."""
         groups = one.pools, other.pools, _apart(one, other), _apart(other, one)
         named = [benchmark for pools in groups if (benchmark := deciding_benchmark(pools))]
-        unknown = [own for own in (one, other) if not (own.pools and named)]
+        unknown = [option for option in (one, other) if not (option.pools and named)]
         plans = filter(None, map(self.alike, unknown))
         pools = (pool for plan in plans for pool in pools_of(plan.periods))
         plain = (
-            f"{own.node_type} in {own.precision} at {own.parallelism}, under load" for own in pools
+            f"{pool.node_type} in {pool.precision} at {pool.parallelism}, under load"
+            for pool in pools
         )
         return tuple(dict.fromkeys([*named, *plain]))
 
@@ -146,6 +152,10 @@ def _apart(option: Option, other: Option) -> list[Pool]:
 def _what_runs(option: Option, pool: Pool) -> object:
     assert option.planned
     scenario = option.planned.scenario
-    card = next((own.gpu, own.link) for own in scenario.node_types if own.name == pool.node_type)
+    card = next(
+        (node_type.gpu, node_type.link)
+        for node_type in scenario.node_types
+        if node_type.name == pool.node_type
+    )
     engine = scenario.engine.name, scenario.engine.version
     return engine, card, pool.model, pool.weights, pool.kv_cache, pool.parallelism

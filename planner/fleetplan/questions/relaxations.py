@@ -58,4 +58,6 @@ def _loosened(scenario: Scenario, band: Band, number: int, metric: Metric) -> Sc
     slos = list(band.slo)
     slos[number] = slos[number].model_copy(update={metric: getattr(slos[number], metric) * LOOSER})
     looser = band.model_copy(update={"slo": tuple(slos)})
-    return changed(scenario, bands=tuple(looser if own is band else own for own in scenario.bands))
+    return changed(
+        scenario, bands=tuple(looser if other is band else other for other in scenario.bands)
+    )

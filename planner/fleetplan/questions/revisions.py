@@ -18,14 +18,16 @@ def in_variant(scenario: Scenario, variant: Variant) -> Scenario:
             update={
                 "precisions": tuple(sorted(variant.allowed[band.name])) or None,
                 "min_quality": 0,
-                "measured": tuple(own for own in band.measured if own.precision in used),
+                "measured": tuple(
+                    measured for measured in band.measured if measured.precision in used
+                ),
             }
         )
         for band in scenario.bands
     )
     return changed(
         scenario,
-        precisions=tuple(own for own in scenario.precisions if own.name in used),
+        precisions=tuple(precision for precision in scenario.precisions if precision.name in used),
         mix_precisions=any(len(names) > 1 for names in variant.allowed.values()),
         bands=bands,
     )

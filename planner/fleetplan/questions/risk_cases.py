@@ -174,7 +174,9 @@ def _wider_spread(cv: float) -> float:
 def _repricing(scenario: Scenario, keys: set[OfferKey], change: float) -> list[str]:
     settings: list[str] = []
     for node_type in scenario.node_types:
-        for offer in (own for own in node_type.all_offers if (node_type.name, own.name) in keys):
+        for offer in (
+            offer for offer in node_type.all_offers if (node_type.name, offer.name) in keys
+        ):
             place = _offer_key(scenario, node_type.name, offer.name)
             prices = [*offer.stated_prices(), "upfront_per_node"]
             settings += (f"{place}.{key}={change:+.0%}" for key in prices if getattr(offer, key))
@@ -200,9 +202,9 @@ def _held_rates(scenario: Scenario, node_type: NodeType, offer: Offer) -> Iterat
 
 def _offer_key(scenario: Scenario, type_name: str, offer_name: str) -> str:
     """A bare price stands on its node type."""
-    node_type = next(own for own in scenario.node_types if own.name == type_name)
+    node_type = next(node_type for node_type in scenario.node_types if node_type.name == type_name)
     place = _key("node_types", scenario.node_types, node_type)
-    offer = next((own for own in node_type.offers if own.name == offer_name), None)
+    offer = next((offer for offer in node_type.offers if offer.name == offer_name), None)
     return _key(f"{place}.offers", node_type.offers, offer) if offer else place
 
 

@@ -51,7 +51,7 @@ def _band_costs(plan: Plan) -> Counter[str]:
     costs: Counter[str] = Counter()
     for number, period in enumerate(plan.periods):
         factor = discount(plan.scenario, number)
-        costs.update({band: own.cost * factor for band, own in period.band_costs.items()})
+        costs.update({band: share.cost * factor for band, share in period.band_costs.items()})
     return costs
 
 

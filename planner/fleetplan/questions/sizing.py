@@ -56,7 +56,7 @@ def _on_its_flag(problem: Problem) -> Problem:
 def size_fleets(question: SizeQuestion, scenario: Scenario, runtime: Runtime) -> Sizing:
     """A plan replays only its cheapest precision, so the others are planned again, alone."""
     plan = make_plan(scenario, runtime, side_questions=False)
-    chosen = {own.name for own in plan.alternatives if own.chosen}
+    chosen = {alternative.name for alternative in plan.alternatives if alternative.chosen}
     by_precision = {}
     for precision in scenario.precisions:
         alone = scenario.model_copy(update={"precisions": (precision,)})

@@ -178,7 +178,7 @@ def _payback(option: Option, renting: Scenario | None) -> Payback | None:
         return None
     if not (rented := option.planner.plan(renting, "Renting alone")).cost:
         return None
-    costs, rents = ([period.cost for period in own.periods] for own in (plan, rented))
+    costs, rents = ([period.cost for period in side.periods] for side in (plan, rented))
     costs += plan.steady.costs_until_delivery if plan.steady else ()
     period = payback_period(plan.scenario, plan.orders, costs, rents)
     return Payback(period=period, renting_cost=expected_cost(rented))
@@ -189,11 +189,15 @@ def _figures(plan: Plan) -> dict[str, object]:
     pools = pools_of(plan.periods)
     bands = [cost for period in plan.periods for cost in period.band_costs.values()]
     tokens, used = sum(band.tokens for band in bands), {pool.precision for pool in pools}
-    qualities = [own.quality_share for own in plan.scenario.precisions if own.name in used]
+    qualities = [
+        precision.quality_share for precision in plan.scenario.precisions if precision.name in used
+    ]
     return {
         "expected_cost": expected_cost(plan),
         "margins": tuple(sorted({pool.margin for pool in pools})),
-        "first_orders": tuple(own for own in plan.orders if own.period == plan.orders[0].period),
+        "first_orders": tuple(
+            order for order in plan.orders if order.period == plan.orders[0].period
+        ),
         "unit_costs": plan.unit_costs,
         "per_million_tokens": sum(band.cost for band in bands) / tokens * 1e6 if tokens else None,
         "mean_gpus": fmean(mean_gpus(plan.scenario, period) for period in plan.periods),
@@ -207,9 +211,9 @@ def _figures(plan: Plan) -> dict[str, object]:
         "evidence": tuple(sorted({pool.evidence for pool in pools})),
         "throughput": _throughputs(busiest),
         "hit_rates": {
-            pool: (own.prefix_hit_rate, own.host_hit_rate)
-            for pool, own in cache_activities(
-                c for own in busiest.by_level[::-1] for c in own.checks
+            pool: (activity.prefix_hit_rate, activity.host_hit_rate)
+            for pool, activity in cache_activities(
+                check for level in busiest.by_level[::-1] for check in level.checks
             ).items()
         },
         "checks": worst_checks(checks_of(plan.periods)),
@@ -220,6 +224,6 @@ def _throughputs(period: PlannedPeriod) -> dict[str, Throughput]:
     found: dict[str, Throughput] = {}
     for band in period.demand_rps:
         peak = max(period.by_level, key=lambda level: level.demand_rps[band])
-        checks = [own for own in peak.checks if own.band == band]
+        checks = [check for check in peak.checks if check.band == band]
         found |= throughputs(checks, "healthy") | throughputs(checks, "degraded")
     return found

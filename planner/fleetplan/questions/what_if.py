@@ -35,7 +35,9 @@ def compare_cases(
     rivals = [option for case, option in pairs if today.has_a_rival_in(case, option)]
     ranker = Ranker(margin_for([today.option, *rivals]) if rivals else None, True, quick)
     leads = [_in_order(ranker, today.option, rival) for rival in rivals]
-    results = (today.summary(c, own, ranker.margin if own in rivals else None) for c, own in pairs)
+    results = (
+        today.summary(c, option, ranker.margin if option in rivals else None) for c, option in pairs
+    )
     return today.comparison(BY_IF, list(results), ranker.margin).model_copy(
         update={
             "ranking": ranker.ranking(leads),
@@ -133,7 +135,7 @@ class _BaseCase:
     def _in_its_precisions(self, scenario: Scenario) -> Scenario:
         if not self.plan.cost or len(scenario.precisions) < 2:
             return scenario
-        names = [[band.name for band in own.bands] for own in (scenario, self.scenario)]
+        names = [[band.name for band in side.bands] for side in (scenario, self.scenario)]
         if what_runs(scenario) != what_runs(self.scenario) or names[0] != names[1]:
             return scenario
         variant = variant_of(self.plan)

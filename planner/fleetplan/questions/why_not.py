@@ -45,10 +45,12 @@ def choice_of(plan: Plan, forced: Sequence[Choice]) -> Choice:
     """The plan keeps to what it chose, or at another margin it could turn into a forced choice."""
     scenario = in_variant(plan.scenario, variant_of(plan))
     for key in LARGEST_SIZES:
-        if any(getattr(own.scenario or scenario, key) != getattr(scenario, key) for own in forced):
+        if any(
+            getattr(option.scenario or scenario, key) != getattr(scenario, key) for option in forced
+        ):
             sizes = {getattr(pool, key) for pool in pools_of(plan.periods)}
             scenario = changed(scenario, **{key: tuple(sorted(sizes))})
-    if any(own.offers for own in forced):
+    if any(option.offers for option in forced):
         used = {order.node_type for order in plan.orders}
         # Another future may need any rental.
         rentals = {key for key in rentals_of(scenario) if key[0] in used or scenario.futures}
@@ -59,7 +61,7 @@ def choice_of(plan: Plan, forced: Sequence[Choice]) -> Choice:
 def _in_precision(scenario: Scenario, name: str | None) -> Choice:
     if name is None:
         return Choice("", scenario)
-    if all(own.name != name for own in scenario.precisions):
+    if all(precision.name != name for precision in scenario.precisions):
         more = (*scenario.precisions, Precision.model_validate(name))
         scenario = scenario.model_copy(update={"precisions": more})
     return of_precision(scenario, name)
@@ -85,11 +87,11 @@ def _offers_by_word(scenario: Scenario) -> dict[str, set[OfferKey]]:
 
 def _forced(scenario: Scenario, text: str) -> dict[str, str]:
     names = {
-        NODE_TYPE: [own.name for own in scenario.node_types],
+        NODE_TYPE: [node_type.name for node_type in scenario.node_types],
         OFFER: list(_offers_by_word(scenario)),
-        PRECISION: [*(own.name for own in scenario.precisions), *PRECISION_NAMES],
+        PRECISION: [*(precision.name for precision in scenario.precisions), *PRECISION_NAMES],
     }
-    is_one_name = any(text in own for own in names.values())
+    is_one_name = any(text in known for known in names.values())
     forced: dict[str, str] = {}
     for word in [text] if is_one_name else split_outside_brackets(text, ","):
         kind, name = _kind_of(word, names)

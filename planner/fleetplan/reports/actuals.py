@@ -26,19 +26,24 @@ def actuals_rows(scenario: Scenario) -> list[ActualRow]:
     """Empty without `forecast.actuals`."""
     return [
         ActualRow(
-            own.period, own.band, own.forecast_rps, own.actual_rps, _error(own), _nearest([own])
+            peak.period,
+            peak.band,
+            peak.forecast_rps,
+            peak.actual_rps,
+            _error(peak),
+            _nearest([peak]),
         )
-        for own in _peaks(scenario)
+        for peak in _peaks(scenario)
     ]
 
 
 def actual_users(scenario: Scenario) -> list[tuple[float | None, float | None]]:
     """Beside each of `actuals_rows`: the forecast and the actual users, where it counts them."""
     return [
-        (own.forecast_rps * cycle_s, own.actual_rps * cycle_s)
-        if (cycle_s := own.users_per_rps)
+        (peak.forecast_rps * cycle_s, peak.actual_rps * cycle_s)
+        if (cycle_s := peak.users_per_rps)
         else (None, None)
-        for own in _peaks(scenario)
+        for peak in _peaks(scenario)
     ]
 
 
@@ -46,20 +51,20 @@ def actuals_table(scenario: Scenario) -> tuple[list[str], list[list[str]]]:
     """The headings and the cells of `actuals_rows`, as text."""
     rows = actuals_rows(scenario)
     peaks = _peaks(scenario)
-    unit = "" if any(own.users_per_rps for own in peaks) else " (req/s)"
+    unit = "" if any(peak.users_per_rps for peak in peaks) else " (req/s)"
     headings = ["Quarter", "Band", f"Forecast peak{unit}", f"Actual peak{unit}", "Error"]
     has_futures = any(row.nearest_future for row in rows)
     cells = [
         [
             *(row.period, row.band),
             *(
-                _rate(rps) if unit else _demand(own, rps)
+                _rate(rps) if unit else _demand(peak, rps)
                 for rps in (row.forecast_rps, row.actual_rps)
             ),
             "" if row.error is None else f"{row.error:+.1%}",
             *([row.nearest_future or ""] if has_futures else []),
         ]
-        for row, own in zip(rows, peaks, strict=True)
+        for row, peak in zip(rows, peaks, strict=True)
     ]
     return [*headings, "Nearest future"] if has_futures else headings, cells
 
@@ -68,7 +73,7 @@ def actuals_sentence(scenario: Scenario) -> str | None:
     """Of the latest quarter, and the band that was furthest out. None without actuals."""
     if not (peaks := _peaks(scenario)):
         return None
-    latest = [own for own in peaks if own.period == peaks[-1].period]
+    latest = [peak for peak in peaks if peak.period == peaks[-1].period]
     worst = max(latest, key=_size_of_error)
     error, forecast = (
         _error(worst),
@@ -104,7 +109,7 @@ def _nearest(peaks: Sequence[ActualPeak]) -> str | None:
         return None
 
     def distance(name: str) -> float:
-        pairs = ((own.actual_rps, own.futures_rps.get(name, own.forecast_rps)) for own in peaks)
+        pairs = ((peak.actual_rps, peak.futures_rps.get(name, peak.forecast_rps)) for peak in peaks)
         return sum(abs(actual - rps) / (actual or 1) for actual, rps in pairs)
 
     return min([BASE, *names], key=distance)

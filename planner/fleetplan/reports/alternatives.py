@@ -40,12 +40,12 @@ def renting_alone(plan: Plan) -> Iterator[Point]:
 
 
 def one_node_type(plan: Plan) -> Iterator[Point]:
-    if plan.verdict and (own := plan.verdict.one_node_type):
-        flags = shlex.join(word for setting in own.settings for word in ("--set", setting))
+    if plan.verdict and (alone := plan.verdict.one_node_type):
+        flags = shlex.join(word for setting in alone.settings for word in ("--set", setting))
         yield Point(
             "One node type",
-            f"A fleet of {own.node_type} alone is simpler to run. "
-            f"{_totals_words(plan, own.variation, 'It')} To plan it, add:\n{flags}",
+            f"A fleet of {alone.node_type} alone is simpler to run. "
+            f"{_totals_words(plan, alone.variation, 'It')} To plan it, add:\n{flags}",
         )
 
 
@@ -69,8 +69,12 @@ def next_precision(plan: Plan) -> Alternative | None:
     verdict = plan.verdict or Verdict()
     if _lacks_its_verdict(plan) or verdict.rival or verdict.one_node_type:
         return None
-    others = [own for own in plan.alternatives if own.total and not (own.chosen or own.reason)]
-    return min(others, key=lambda own: own.total or 0, default=None)
+    others = [
+        alternative
+        for alternative in plan.alternatives
+        if alternative.total and not (alternative.chosen or alternative.reason)
+    ]
+    return min(others, key=lambda pool: pool.total or 0, default=None)
 
 
 def _lacks_its_verdict(plan: Plan) -> bool:
@@ -85,7 +89,9 @@ def _precision_words(plan: Plan, option: Alternative) -> str:
 
 
 def _is_to_rent(verdict: Verdict) -> bool:
-    rival, renting = (own.variation if own else None for own in (verdict.rival, verdict.renting))
+    rival, renting = (
+        found.variation if found else None for found in (verdict.rival, verdict.renting)
+    )
     return rival is not None and renting is not None and rival.orders == renting.orders
 
 

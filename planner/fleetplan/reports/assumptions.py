@@ -41,10 +41,10 @@ def assumptions(plan: Plan) -> dict[str, list[Row]]:
     """By topic."""
     scenario = plan.scenario
     topics = {
-        "Left out, and assumed": [_default(own) for own in assumed_defaults(scenario)],
+        "Left out, and assumed": [_default(default) for default in assumed_defaults(scenario)],
         "Traffic": [*_bands(plan), *_demand(plan)],
         "Hardware and prices": [
-            row for own in scenario.node_types for row in node_rows(scenario, own)
+            row for node_type in scenario.node_types for row in node_rows(scenario, node_type)
         ],
         "Software": [*_software(scenario), *speculation_rows(plan), *_router(plan)],
         "Margins and failures": [*_evidence(plan), *_failures(scenario), *_detection(plan)],
@@ -80,7 +80,7 @@ def _window_words(length_s: float) -> str:
 
 
 def _band_words(scenario: Scenario, band: Band, quarters: list[Period]) -> str:
-    has_users = any(band.name in own.cycles for own in quarters)
+    has_users = any(band.name in period.cycles for period in quarters)
     limits = [
         f"{limit_words(metric, None if metric == 'error_rate' else slo.percentile)} "
         f"{value_words(metric, limit)}"
@@ -152,9 +152,12 @@ def _software(scenario: Scenario) -> Iterator[Row]:
     yield "Model", f"{model.name}, {size}.{context if engine.max_model_len else ''}"
     profile = "your own" if engine.profile else "the shipped"
     yield "Engine", f"{engine.name} {engine.planned_version}, timed by {profile} profile."
-    for own in scenario.precisions:
-        source = f"; checkpoint {own.checkpoint}" if own.checkpoint else ""
-        yield own.name, f"{phrases.precision_words(own)}; quality {quality_words(own)}{source}."
+    for precision in scenario.precisions:
+        source = f"; checkpoint {precision.checkpoint}" if precision.checkpoint else ""
+        yield (
+            precision.name,
+            f"{phrases.precision_words(precision)}; quality {quality_words(precision)}{source}.",
+        )
 
 
 def _router(plan: Plan) -> Iterator[Row]:
@@ -173,7 +176,8 @@ def _evidence(plan: Plan) -> Iterator[Row]:
         names = ", ".join(dict.fromkeys(pool.name for pool in pools))
         words = f"{names}: {EVIDENCE_MEANINGS[kind]}."
         if kind != "user-stated":
-            words += f" Every step is slowed by {share_range(p.margin for p in pools)} as a margin."
+            margins = share_range(pool.margin for pool in pools)
+            words += f" Every step is slowed by {margins} as a margin."
         if any(pool.shared_margin not in (None, 0, pool.margin) for pool in pools):
             shared = share_range(pool.shared_margin or 0 for pool in pools)
             words += f" Any other option would share {shared}; the rest is this one's own."
@@ -183,22 +187,22 @@ def _evidence(plan: Plan) -> Iterator[Row]:
 
 
 def _failures(scenario: Scenario) -> Iterator[Row]:
-    own, lost = scenario.resilience, failure_words(scenario.resilience)
+    resilience, lost = scenario.resilience, failure_words(scenario.resilience)
     cover = [f"Running replicas carry the peak with {lost} down."] if lost else []
-    if own.spare == "cold":
-        cover.append(f"{counted(own.count, 'idle node')} must first load the model.")
+    if resilience.spare == "cold":
+        cover.append(f"{counted(resilience.count, 'idle node')} must first load the model.")
     yield "Failure cover", " ".join(cover) or "None."
-    rate = f"{own.failures_per_1000_node_days:g} in 1,000 node-days"
-    yield (
-        "Failures",
-        f"{rate}, independent of each other, each mended in {own.repair_hours:g} hours.",
-    )
+    rate = f"{resilience.failures_per_1000_node_days:g} in 1,000 node-days"
+    repair = f"{resilience.repair_hours:g} hours"
+    yield "Failures", f"{rate}, independent of each other, each mended in {repair}."
 
 
 def _detection(plan: Plan) -> Iterator[Row]:
     """A plan of 1.0.0 knew no router."""
     if plan.periods and not plan.is_of_first_release:
-        seconds = max(detection_s(plan.scenario.resilience, own.placement) for own in plan.periods)
+        seconds = max(
+            detection_s(plan.scenario.resilience, period.placement) for period in plan.periods
+        )
         yield (
             "Failover",
             f"The exported routers stop sending to a lost replica within {seconds:g} s.",
@@ -206,13 +210,10 @@ def _detection(plan: Plan) -> Iterator[Row]:
 
 
 def _search(plan: Plan) -> Iterator[Row]:
-    own = plan.candidates
+    configurations, groups = plan.candidates.configurations, plan.candidates.groups
     tried = (
-        f"{counted(len(own.configurations), 'combination')} of node type, precision and GPUs a "
-        f"replica, for {counted(len(own.groups), 'grouping')} of bands."
+        f"{counted(len(configurations), 'combination')} of node type, precision and GPUs a "
+        f"replica, for {counted(len(groups), 'grouping')} of bands."
     )
     yield "Candidates", f"{tried} {phrases.optimality(plan)}" if plan.cost else tried
-    yield (
-        "Not modelled",
-        "Disaggregated prefill and several sites.",
-    )
+    yield "Not modelled", "Disaggregated prefill and several sites."

@@ -56,17 +56,17 @@ def stacked_columns(
     has_totals: bool = True,
 ) -> Columns:
     """A negative value, such as a resale, is in its column's total but is not drawn."""
-    drawn = [own for own in series if any(value > 0 for value in own.values)]
-    stacks = [[max(own.values[n], 0) for own in drawn] for n in range(len(names))]
+    drawn = [line for line in series if any(value > 0 for value in line.values)]
+    stacks = [[max(line.values[n], 0) for line in drawn] for n in range(len(names))]
     step, steps = _axis(max(map(sum, stacks)))
     scale = 100 / (step * steps)
     columns = [
         Column(
             name,
-            words(sum(own.values[n] for own in series)) if has_totals else "",
+            words(sum(line.values[n] for line in series)) if has_totals else "",
             [
-                Mark(f"{name}, {own.name}: {words(value)}", value * scale, own.colour)
-                for own, value in zip(drawn, stack, strict=True)
+                Mark(f"{name}, {line.name}: {words(value)}", value * scale, line.colour)
+                for line, value in zip(drawn, stack, strict=True)
                 if value
             ],
             " ".join(width for width, most in MOST_TICKS.items() if _is_tick(n, len(names), most)),
@@ -76,7 +76,7 @@ def stacked_columns(
     last = [value * scale for value in stacks[-1]]
     middles = [top - size / 2 for top, size in zip(accumulate(last), last, strict=True)]
     labels = [
-        Mark(own.name, at, own.colour) for own, at in zip(drawn, _apart(middles), strict=True)
+        Mark(line.name, at, line.colour) for line, at in zip(drawn, _apart(middles), strict=True)
     ]
     grid = [Mark(brief(n * step), 100 * n / steps) for n in range(steps + 1)]
     return Columns(title, grid, columns, labels)

@@ -34,8 +34,10 @@ def days(plan: Plan) -> list[Day]:
     """Of the first quarter with traffic, and of the largest if that is another."""
     if not (first := first_day(plan)):
         return []
-    largest = max(plan.periods, key=lambda own: own.gpus_used)
-    return [_day(plan, own) for own in {first.period: first, largest.period: largest}.values()]
+    largest = max(plan.periods, key=lambda period: period.gpus_used)
+    return [
+        _day(plan, period) for period in {first.period: first, largest.period: largest}.values()
+    ]
 
 
 def _day(plan: Plan, period: PlannedPeriod) -> Day:
@@ -45,13 +47,13 @@ def _day(plan: Plan, period: PlannedPeriod) -> Day:
     ranks = [[period.levels.index(by_hour[hour]) for hour in day] for day in week]
     paid = [sum(sum(by_hour[hour].nodes.values()) for hour in day) for day in week]
     busiest = max(range(len(week)), key=lambda day: (paid[day], -sum(ranks[day])))
-    is_weekly = any(own != ranks[0] for own in ranks)
+    is_weekly = any(rank != ranks[0] for rank in ranks)
     name = f"on {WEEKDAYS[busiest]}, the busiest day" if is_weekly else "every day"
     hours = week[busiest]
     nodes = [_nodes_chart(f"Nodes {name}", period, by_hour, hours)]
     if len(set(paid)) > 1:
         nodes.append(_nodes_chart("Nodes through the week", period, by_hour, WEEK))
-    bands = (own for own in plan.scenario.bands if period.demand_rps.get(own.name))
+    bands = (band for band in plan.scenario.bands if period.demand_rps.get(band.name))
     demand = [_demand_chart(plan, period, band, by_hour, hours) for band in bands]
     return Day(period, name, nodes, demand)
 
@@ -71,13 +73,18 @@ def _demand_chart(
 ) -> Columns:
     is_of_users = band.name in period.demand_users
     levels = (by_hour[hour] for hour in hours)
-    planned = [(o.demand_users if is_of_users else o.demand_rps).get(band.name, 0) for o in levels]
+    planned = [
+        (level.demand_users if is_of_users else level.demand_rps).get(band.name, 0)
+        for level in levels
+    ]
     if band.name in deadlines_of(plan.scenario):
         series = [Series("Fed", "green", planned)]
     else:
         peak = (period.demand_users if is_of_users else period.demand_rps)[band.name]
         demand = [peak * band.week_shares[hour] for hour in hours]
-        above = [max(round(most - own, 6), 0) for most, own in zip(planned, demand, strict=True)]
+        above = [
+            max(round(most - asked, 6), 0) for most, asked in zip(planned, demand, strict=True)
+        ]
         series = [Series("Demand", "blue", demand), Series("Planned", "pale", above)]
     unit = "users at once" if is_of_users else "requests a second"
     return _by_hour(f"{band.name}, {unit}", hours, series)
@@ -109,7 +116,9 @@ def levels_table(period: PlannedPeriod, is_brief: bool = False) -> Table:
             demand_words(level),
             node_words(base_nodes(period)) if base_nodes(period) else "",
             node_words(level.hourly_nodes) if any(level.hourly_nodes.values()) else "",
-            "" if is_brief else ", ".join(f"{o.replicas:,} of {o.name}" for o in level.pools),
+            ""
+            if is_brief
+            else ", ".join(f"{pool.replicas:,} of {pool.name}" for pool in level.pools),
         ]
         for number, level in enumerate(period.levels)
     ]
@@ -130,11 +139,11 @@ def hourly_table(plan: Plan) -> Table:
     hours = _adding_up([use.node_hours for _, use in orders])
     starting = _adding_up([use.starting_node_hours for _, use in orders])
     rows = [
-        [own.ready, f"{own.node_type}, {own.offer}", whole(own.count), *map(money, amounts)]
-        for (own, _), *amounts in zip(orders, hours, starting, bills, strict=True)
+        [order.ready, f"{order.node_type}, {order.offer}", whole(order.count), *map(money, amounts)]
+        for (order, _), *amounts in zip(orders, hours, starting, bills, strict=True)
     ]
     headings = ["Quarter", "Offer", ">Most nodes", ">Node-hours", ">Of them, starting"]
-    total = ["Total", "", "", *(money(sum(own)) for own in (hours, starting, bills))]
+    total = ["Total", "", "", *(money(sum(column)) for column in (hours, starting, bills))]
     return Table(
         [*headings, f">Bill ({plan.scenario.currency})"], rows, total if rows[1:] else None
     )

@@ -21,7 +21,7 @@ MOST_WAITING_DESCRIBED = 2  # on the first page
 
 def first_day(plan: Plan) -> PlannedPeriod | None:
     """The first quarter with levels and traffic."""
-    return next((own for own in plan.periods if own.levels and own.pools), None)
+    return next((period for period in plan.periods if period.levels and period.pools), None)
 
 
 def brief_hours(hours: tuple[int, ...]) -> str:
@@ -40,15 +40,18 @@ def the_day(plan: Plan) -> Iterator[Point]:
 def _nodes_words(plan: Plan, period: PlannedPeriod) -> str:
     base = base_nodes(period).total()
     if most := max(sum(level.hourly_nodes.values()) for level in period.levels):
-        hours = sum(len(own.hours) for own in period.levels if any(own.hourly_nodes.values()))
+        hours = sum(len(level.hours) for level in period.levels if any(level.hourly_nodes.values()))
         return (
             f"In {period.period}, the base is {counted(base, 'node')} around the clock, and up to "
             f"{most:,} more come by the hour, for {share_of_day(hours / HOURS_PER_WEEK)}."
         )
     words = f"In {period.period}, every hour has the same {counted(base, 'node')}."
-    if len({str([(p.name, p.replicas) for p in own.pools]) for own in period.levels}) > 1:
+    if (
+        len({str([(pool.name, pool.replicas) for pool in level.pools]) for level in period.levels})
+        > 1
+    ):
         words += " What runs on them follows a schedule."
-    if any(own.has_hourly_offers for own in plan.scenario.node_types):
+    if any(node_type.has_hourly_offers for node_type in plan.scenario.node_types):
         return f"{words} Hourly nodes would not cost less."
     return f"{words} An offer with billing: hourly might cost less."
 
@@ -62,7 +65,8 @@ def _bill_words(plan: Plan) -> Iterator[str]:
         return
     bill = order_value(order for order, _ in orders)
     starting = sum(
-        order_value([o]) * u.starting_node_hours / (u.node_hours or 1) for o, u in orders
+        order_value([order]) * use.starting_node_hours / (use.node_hours or 1)
+        for order, use in orders
     )
     when = f" by {plan.periods[-1].period}" if plan.periods[1:] else ""
     yield (
@@ -81,7 +85,10 @@ def work_that_waits(plan: Plan) -> Iterator[Point]:
 
 def waiting_words(plan: Plan) -> Iterator[str]:
     for band, deadline_hours in deadlines_of(plan.scenario).items():
-        fed = ((p, [own for own in p.levels if own.demand_rps.get(band)]) for p in plan.periods)
+        fed = (
+            (period, [level for level in period.levels if level.demand_rps.get(band)])
+            for period in plan.periods
+        )
         for period, levels in [pair for pair in fed if pair[1]][:1]:
             hours = brief_hours(tuple(hour for level in levels for hour in level.hours))
             rates = sorted(level.demand_rps[band] for level in levels)
@@ -95,17 +102,17 @@ def waiting_words(plan: Plan) -> Iterator[str]:
 def hourly_share(plan: Plan, period: PlannedPeriod) -> float:
     """Of the GPUs, at the level where it is highest."""
     shares = (
-        gpus_of(plan.scenario, own.hourly_nodes) / (gpus_of(plan.scenario, own.nodes) or 1)
-        for own in period.levels
+        gpus_of(plan.scenario, level.hourly_nodes) / (gpus_of(plan.scenario, level.nodes) or 1)
+        for level in period.levels
     )
     return max(shares, default=0.0)
 
 
 def hourly_risk(plan: Plan) -> Iterator[Point]:
-    period = max(plan.periods, key=lambda own: hourly_share(plan, own))
+    period = max(plan.periods, key=lambda period: hourly_share(plan, period))
     if not (share := hourly_share(plan, period)):
         return
-    level = max(period.levels, key=lambda own: gpus_of(plan.scenario, own.hourly_nodes))
+    level = max(period.levels, key=lambda level: gpus_of(plan.scenario, level.hourly_nodes))
     offers = listed(list(dict.fromkeys(order.offer for order, _ in hourly_orders(plan, period))))
     yield Point(
         "The provider may have no hourly nodes when you ask.",
@@ -137,16 +144,24 @@ def lead_words(plan: Plan) -> Iterator[str]:
 
 
 def is_against_hourly(plan: Plan, found: BreakEven) -> bool:
-    node_type = next(own for own in plan.scenario.node_types if own.name == found.node_type)
-    return any(own.is_hourly and own.name == found.rent_offer for own in node_type.offers)
+    node_type = next(
+        node_type for node_type in plan.scenario.node_types if node_type.name == found.node_type
+    )
+    return any(offer.is_hourly and offer.name == found.rent_offer for offer in node_type.offers)
 
 
 def _break_even_words(plan: Plan, period: PlannedPeriod) -> Iterator[str]:
     """Of the offer that an hourly node must be used least to lose to."""
     types = {order.node_type for order, _ in hourly_orders(plan, period)}
-    found = [o for o in plan.break_even if o.node_type in types and is_against_hourly(plan, o)]
-    if (own := min(found, key=lambda own: own.utilisation, default=None)) and own.utilisation < 1:
-        yield f"Above {share_of_day(own.utilisation)}, a node costs less from {own.offer}."
+    found = [
+        entry
+        for entry in plan.break_even
+        if entry.node_type in types and is_against_hourly(plan, entry)
+    ]
+    if (
+        lowest := min(found, key=lambda entry: entry.utilisation, default=None)
+    ) and lowest.utilisation < 1:
+        yield f"Above {share_of_day(lowest.utilisation)}, a node costs less from {lowest.offer}."
 
 
 def fleet_words(nodes: Mapping[str, int], hourly: Mapping[str, int]) -> str:

@@ -54,7 +54,7 @@ class PlanDiff(Section):
 
 
 def diff_plans(old: Plan, new: Plan) -> PlanDiff:
-    before, after = ({own.period: own for own in plan.periods} for plan in (old, new))
+    before, after = ({period.period: period for period in plan.periods} for plan in (old, new))
     shared = [(before[name], after[name]) for name in after if name in before]
     # The orders of quarters that have passed since the old plan were placed, and not dropped.
     ahead = {**after, **dict.fromkeys(dropwhile(lambda n: shared and n not in after, before))}
@@ -66,11 +66,11 @@ def diff_plans(old: Plan, new: Plan) -> PlanDiff:
         "pools": [c for a, b in shared for c in _pool_changes(a, b)],
         "costs": [c for a, b in shared for c in _changes(_costs(a), _costs(b), a.period)],
     }
-    in_both = [own.period for own, _ in shared]
+    in_both = [period.period for period, _ in shared]
 
     def over_both(amount: Callable[[PlannedPeriod], float]) -> CostChange | None:
         def total(plan: Plan) -> float:
-            return sum(amount(own) for own in plan.periods if own.period in in_both)
+            return sum(amount(period) for period in plan.periods if period.period in in_both)
 
         return _cost_change(old, new, total) if shared and changes["quarters"] else None
 
@@ -81,8 +81,8 @@ def diff_plans(old: Plan, new: Plan) -> PlanDiff:
         total=_cost_change(old, new, lambda plan: plan.cost.total if plan.cost else None),
         cash=_cost_change(old, new, lambda plan: plan.cost.cash if plan.cost else None),
         expected=_cost_change(old, new, _expected_cost),
-        shared_quarters=over_both(lambda own: own.cost.amortised_parts.total),
-        shared_cash=over_both(lambda own: own.cost.cash),
+        shared_quarters=over_both(lambda period: period.cost.amortised_parts.total),
+        shared_cash=over_both(lambda period: period.cost.cash),
         shared_with_capital=over_both(_with_capital) if old.unit_costs and new.unit_costs else None,
         shared_periods=in_both,
         notes=tuple(_notes(old, new)),
@@ -90,13 +90,17 @@ def diff_plans(old: Plan, new: Plan) -> PlanDiff:
 
 
 def _with_capital(period: PlannedPeriod) -> float:
-    capital = sum(own.held_capital for own in period.band_costs.values())
+    capital = sum(cost.held_capital for cost in period.band_costs.values())
     return period.cost.amortised_parts.total + capital
 
 
 def _notes(old: Plan, new: Plan) -> Iterator[str]:
     before, after = (
-        {own.name: own.holdings for own in plan.scenario.node_types if own.holdings}
+        {
+            node_type.name: node_type.holdings
+            for node_type in plan.scenario.node_types
+            if node_type.holdings
+        }
         for plan in (old, new)
     )
     if before != after:
@@ -114,10 +118,10 @@ def _expected_cost(plan: Plan) -> float | None:
     return plan.risk.expected_cost if plan.risk else plan.cost.total if plan.cost else None
 
 
-def _only_in(own: dict[str, PlannedPeriod], other: dict[str, PlannedPeriod]) -> dict[str, str]:
+def _only_in(periods: dict[str, PlannedPeriod], other: dict[str, PlannedPeriod]) -> dict[str, str]:
     return {
         name: fleet_words(period.nodes, hourly_nodes(period))
-        for name, period in own.items()
+        for name, period in periods.items()
         if name not in other
     }
 
@@ -132,15 +136,15 @@ def _changes(
 
 def _orders(plan: Plan, period: str) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for own in (order for order in plan.orders if order.period == period):
-        offer = f" ({own.offer})" * (own.offer != own.kind)
-        ready = f" for {own.ready}" * (own.ready != period)
-        what = f"{own.kind} {own.node_type}{offer}{ready}"
-        if own.hourly:
-            counts[f"{what} by the hour, at most"] += own.count
-            counts[f"{what} by the hour, node-hours"] += round(own.hourly.node_hours)
+    for placed in (order for order in plan.orders if order.period == period):
+        offer = f" ({placed.offer})" * (placed.offer != placed.kind)
+        ready = f" for {placed.ready}" * (placed.ready != period)
+        what = f"{placed.kind} {placed.node_type}{offer}{ready}"
+        if placed.hourly:
+            counts[f"{what} by the hour, at most"] += placed.count
+            counts[f"{what} by the hour, node-hours"] += round(placed.hourly.node_hours)
         else:
-            counts[what] += own.count
+            counts[what] += placed.count
     return counts
 
 
@@ -150,7 +154,7 @@ def _nodes(period: PlannedPeriod) -> dict[str, int]:
     for level in period.levels:
         for name, count in level.hourly_nodes.items():
             hours.setdefault((name, count), []).extend(level.hours)
-    hourly = {f"{name}, hourly, {hours_text(own)}": n for (name, n), own in hours.items() if n}
+    hourly = {f"{name}, hourly, {hours_text(when)}": n for (name, n), when in hours.items() if n}
     return {**base_nodes(period), **hourly}
 
 
@@ -160,8 +164,8 @@ def _pool_changes(old: PlannedPeriod, new: PlannedPeriod) -> Iterator[Change]:
     for what in {**before, **after}:
         was, now = before.get(what), after.get(what)
         if was and now:
-            for own in _changes(was, now):
-                yield change(f"{what}, {own.what}", own.before, own.after, new.period)
+            for setting in _changes(was, now):
+                yield change(f"{what}, {setting.what}", setting.before, setting.after, new.period)
         else:
             counts = (side and side["replicas"] for side in (was, now))
             yield change(f"{what}, replicas", next(counts), next(counts), new.period)
@@ -169,17 +173,21 @@ def _pool_changes(old: PlannedPeriod, new: PlannedPeriod) -> Iterator[Change]:
 
 def _pools(period: PlannedPeriod) -> dict[str, dict[str, Any]]:
     pools, caches = {}, cache_activities(period.checks)
-    for own in largest_pools(period):
-        by_level = [sum(p.replicas for p in o.pools if p.name == own.name) for o in period.levels]
-        bands = "+".join(band + phrases.length_words(own, band) for band in sorted(own.bands))
-        size = phrases.split_words(own.parallelism)
-        pools[f"{bands} on {own.node_type}, {own.precision}, {size}"] = {
-            "replicas": own.replicas,
+    for pool in largest_pools(period):
+        by_level = [
+            sum(p.replicas for p in level.pools if p.name == pool.name) for level in period.levels
+        ]
+        bands = "+".join(band + phrases.length_words(pool, band) for band in sorted(pool.bands))
+        size = phrases.split_words(pool.parallelism)
+        pools[f"{bands} on {pool.node_type}, {pool.precision}, {size}"] = {
+            "replicas": pool.replicas,
             "replicas by level": by_level or None,
-            **{f"share of {band}": share for band, share in own.bands.items()},
-            **own.engine_args.model_dump(),
-            "routing_policy": own.routing_policy,
-            "hit rate": hit_words(caches[own.name].prefix_hit_rate) if own.name in caches else None,
+            **{f"share of {band}": share for band, share in pool.bands.items()},
+            **pool.engine_args.model_dump(),
+            "routing_policy": pool.routing_policy,
+            "hit rate": hit_words(caches[pool.name].prefix_hit_rate)
+            if pool.name in caches
+            else None,
         }
     return pools
 

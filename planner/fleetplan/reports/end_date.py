@@ -11,21 +11,21 @@ from fleetplan.reports.phrases import priced
 
 
 def past_the_horizon(plan: Plan) -> Iterator[Point]:
-    if plan.verdict and (own := plan.verdict.past_the_horizon):
+    if plan.verdict and (steady := plan.verdict.past_the_horizon):
         average = " on average" if plan.risk else ""
         yield Point(
             "The end date",
-            f"{_change_words(plan, own.orders)}. That saves {priced(plan, own.saving)}{average} "
-            f"over {counted(own.quarters, 'quarter')}. To plan for it, add:\n"
-            "--set forecast.after=steady",
+            f"{_change_words(plan, steady.orders)}. That saves "
+            f"{priced(plan, steady.saving)}{average} over {counted(steady.quarters, 'quarter')}. "
+            "To plan for it, add:\n--set forecast.after=steady",
         )
 
 
 def _change_words(plan: Plan, orders: Sequence[Order]) -> str:
     first, last = plan.periods[0].period, plan.periods[-1].period
-    today = [own for own in orders if own.period == first]
-    planned = [own for own in commitments_of(plan.orders) if own.period == first]
-    later = [own for own in orders if own.period != first]
+    today = [order for order in orders if order.period == first]
+    planned = [order for order in commitments_of(plan.orders) if order.period == first]
+    later = [order for order in orders if order.period != first]
     level = f"if demand stays level after {last}, where this plan stops counting"
     if _counts(today) == _counts(planned):
         course = course_words(plan, later) if later else "buy and reserve nothing more"
@@ -39,4 +39,4 @@ def _change_words(plan: Plan, orders: Sequence[Order]) -> str:
 
 
 def _counts(orders: Sequence[Order]) -> list[tuple[str, str, int]]:
-    return sorted((own.node_type, own.offer, own.count) for own in orders)
+    return sorted((order.node_type, order.offer, order.count) for order in orders)

@@ -64,14 +64,14 @@ def demand_charts(plan: Plan) -> Iterator[Columns]:
     for band in plan.scenario.bands:
         is_of_users = all(band.name in period.demand_users for period in plan.periods)
         pairs = [
-            (own.demand_users, own.capacity_users)
+            (period.demand_users, period.capacity_users)
             if is_of_users
-            else (own.demand_rps, own.capacity_rps)
-            for own in plan.periods
+            else (period.demand_rps, period.capacity_rps)
+            for period in plan.periods
         ]
         demand, capacity = ([pair[n].get(band.name, 0) for pair in pairs] for n in (0, 1))
         spare = [max(most - rps, 0) for most, rps in zip(capacity, demand, strict=True)]
-        spare = [round(own) for own in spare] if is_of_users else spare
+        spare = [round(users) for users in spare] if is_of_users else spare
         series = [
             Series(f"Peak {figure(demand[-1])}", "blue", demand),
             Series(f"Spare {figure(spare[-1])}", "pale", spare),
@@ -83,12 +83,12 @@ def demand_charts(plan: Plan) -> Iterator[Columns]:
 def cost_charts(plan: Plan) -> Iterator[Columns]:
     """Cash too, where it differs from cost."""
     entries = quarter_entries(plan)
-    views = {"Cost": [own.cost_parts for own in entries]}
-    if any(own.cash != own.cost for own in entries):
-        views["Cash"] = [own.cash_parts for own in entries]
+    views = {"Cost": [entry.cost_parts for entry in entries]}
+    if any(entry.cash != entry.cost for entry in entries):
+        views["Cash"] = [entry.cash_parts for entry in entries]
     for title, parts in views.items():
         series = [
-            Series(name, PART_COLOURS[key], [own[key] for own in parts])
+            Series(name, PART_COLOURS[key], [quarter[key] for quarter in parts])
             for key, name in PART_NAMES.items()
         ]
         heading = f"{title} by quarter, {plan.scenario.currency}"
@@ -97,24 +97,28 @@ def cost_charts(plan: Plan) -> Iterator[Columns]:
 
 def future_bars(plan: Plan, risk: Risk) -> Iterator[Bar]:
     dearest = max(future.planned.cost for future in risk.futures) or 1
-    for own in risk.futures:
-        pieces = [Mark("", 100 * own.planned.cost / dearest, "blue")]
-        yield Bar(own.name, f"{own.probability:.0%} likely", pieces, future_words(plan, own))
+    for future in risk.futures:
+        pieces = [Mark("", 100 * future.planned.cost / dearest, "blue")]
+        yield Bar(
+            future.name, f"{future.probability:.0%} likely", pieces, future_words(plan, future)
+        )
 
 
 def precision_bars(plan: Plan) -> Iterator[Bar]:
-    dearest = max((own.total or 0 for own in plan.alternatives), default=0) or 1
-    for own in sorted(plan.alternatives, key=lambda own: (own.total is None, own.total)):
-        formats, cost, verdict = alternative_words(plan, own)
-        colour = "blue" if own.chosen else "pale" if own.reason else "grey"
-        pieces = [] if own.total is None else [Mark("", 100 * own.total / dearest, colour)]
-        ends = f"ends with {node_words(own.last_nodes)}" if own.last_nodes else ""
+    dearest = max((alternative.total or 0 for alternative in plan.alternatives), default=0) or 1
+    for option in sorted(
+        plan.alternatives, key=lambda alternative: (alternative.total is None, alternative.total)
+    ):
+        formats, cost, verdict = alternative_words(plan, option)
+        colour = "blue" if option.chosen else "pale" if option.reason else "grey"
+        pieces = [] if option.total is None else [Mark("", 100 * option.total / dearest, colour)]
+        ends = f"ends with {node_words(option.last_nodes)}" if option.last_nodes else ""
         value = (
             "; ".join(filter(None, (f"{plan.scenario.currency} {cost}", verdict, ends)))
             if cost
-            else f"{'Not known' if own.status == 'unfinished' else 'Not possible'}: {verdict}"
+            else f"{'Not known' if option.status == 'unfinished' else 'Not possible'}: {verdict}"
         )
-        yield Bar(own.name, formats, pieces, value)
+        yield Bar(option.name, formats, pieces, value)
 
 
 def latency_bars(plan: Plan) -> Iterator[tuple[LatencyRow, str, list[Bar]]]:
@@ -125,7 +129,10 @@ def latency_bars(plan: Plan) -> Iterator[tuple[LatencyRow, str, list[Bar]]]:
 
 
 def memory_bars(plan: Plan, pools: list[Pool]) -> Iterator[Bar]:
-    gib = {own.name: plan.scenario.gpu_of(own).memory_gib for own in plan.scenario.node_types}
+    gib = {
+        node_type.name: plan.scenario.gpu_of(node_type).memory_gib
+        for node_type in plan.scenario.node_types
+    }
     widest = max((gib[pool.node_type] for pool in pools), default=1)
     for pool in pools:
         fit, card_gib = pool.memory, gib[pool.node_type]

@@ -95,7 +95,7 @@ def _last_forecast(plan: Plan) -> Iterator[Point]:
 
 def _assumed(plan: Plan) -> Iterator[Point]:
     words = []
-    if defaults := listed([_default_words(own) for own in assumed_defaults(plan.scenario)]):
+    if defaults := listed([_default_words(default) for default in assumed_defaults(plan.scenario)]):
         words.append(f"The scenario leaves out {defaults}.")
     if fixed := _fixed_lengths_words(plan):
         words.append(f"All {fixed} have exactly the stated length.")
@@ -111,8 +111,8 @@ def _default_words(assumed: Assumed) -> str:
 
 def _fixed_lengths_words(plan: Plan) -> str:
     bands = plan.scenario.bands
-    prompts = [own.name for own in bands if own.input_tokens and own.input_tokens.cv == 0]
-    replies = [own.name for own in bands if own.output_tokens and own.output_tokens.cv == 0]
+    prompts = [band.name for band in bands if band.input_tokens and band.input_tokens.cv == 0]
+    replies = [band.name for band in bands if band.output_tokens and band.output_tokens.cv == 0]
     fixed = {"prompts": prompts, "replies": replies}
     if prompts == replies:
         fixed = {"prompts and replies": prompts}

@@ -49,7 +49,7 @@ def figure(number: float) -> str:
 def brief(number: float) -> str:
     """As in 1.25M, for the label of a chart."""
     rounded = float(f"{number:.3g}")
-    size, unit = next((each for each in LARGE_UNITS if abs(rounded) >= each[0]), (1, ""))
+    size, unit = next((large for large in LARGE_UNITS if abs(rounded) >= large[0]), (1, ""))
     return figure(rounded / size) + unit
 
 

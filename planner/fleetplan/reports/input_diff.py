@@ -46,7 +46,7 @@ def _inputs(scenario: Scenario, start: str | None) -> dict[str, Any]:
         month, passed = scenario.finance.fiscal_year_start_month, period_index(scenario, start)
         rows = zip(scenario.forecast.table, values["forecast"]["table"], strict=True)
         values["forecast"]["table"] = [
-            own for row, own in rows if period_index(scenario, row.quarter(month)) >= passed
+            dumped for row, dumped in rows if period_index(scenario, row.quarter(month)) >= passed
         ]
     for trace in filter(None, (band["trace"] for band in values["bands"])):
         trace["file"] = PureWindowsPath(trace["file"]).name  # which knows either slash

@@ -39,11 +39,16 @@ def latency_rows(checks: Sequence[Check]) -> list[LatencyRow]:
     rows: dict[tuple[str, str, float], LatencyRow] = {}
     # What users are promised moves with their replies' lengths, so only the tightest is shown.
     promised = {c.band: c.limit for c in sorted(filter(_is_promise, checks), key=share_of_limit)}
-    checks = [c for c in checks if not _is_promise(c) or c.limit == promised[c.band]]
+    checks = [
+        check for check in checks if not _is_promise(check) or check.limit == promised[check.band]
+    ]
     for check in sorted(checks, key=lambda check: (not check.passed, share_of_limit(check))):
         name = limit_words(check.metric, check.percentile)
         row = LatencyRow(check.band, name, check.metric, check.limit, {})
         rows.setdefault((check.band, name, check.limit), row).worst[check.state] = check
-    order = {(c.band, limit_words(c.metric, c.percentile), c.limit): None for c in checks}
+    order = {
+        (check.band, limit_words(check.metric, check.percentile), check.limit): None
+        for check in checks
+    }
     bands = list(dict.fromkeys(band for band, _, _ in order))
     return [rows[key] for key in sorted(order, key=lambda key: bands.index(key[0]))]

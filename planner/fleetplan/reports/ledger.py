@@ -44,9 +44,9 @@ def quarter_entries(plan: Plan) -> list[Entry]:
     """The total is shared out among the years, each year's among its quarters, and so on."""
     assert plan.cost
     years = list(fiscal_years(plan).values())
-    costs = [[_discounted(own.cost) for own in year] for year in years]
-    cash = [[dict(own.cost.cash_parts) for own in year] for year in years]
-    periods = [(own,) for year in years for own in year]
+    costs = [[_discounted(period.cost) for period in year] for year in years]
+    cash = [[dict(period.cost.cash_parts) for period in year] for year in years]
+    periods = [(period,) for year in years for period in year]
     return list(map(Entry, periods, _whole(costs, plan.cost.total), _whole(cash, plan.cost.cash)))
 
 

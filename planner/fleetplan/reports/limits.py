@@ -42,9 +42,9 @@ def limit_words(plan: Plan, limit: BindingLimit) -> str:
 def stated_limits(scenario: Scenario) -> list[str]:
     """By their keys. The `max_nodes` of all node types and offers count as one."""
     site, finance, types = scenario.site, scenario.finance, scenario.node_types
-    offers = [offer for own in types for offer in own.offers]
-    counts = [own.max_nodes for own in types] + [own.max_nodes for own in offers]
-    counts += [change.max_nodes for own in offers for change in own.changes]
+    offers = [offer for node_type in types for offer in node_type.offers]
+    counts = [node_type.max_nodes for node_type in types] + [offer.max_nodes for offer in offers]
+    counts += [change.max_nodes for offer in offers for change in offer.changes]
     limits = {
         YEARLY_BUDGET: finance.budget_per_year,
         "finance.budget_per_quarter": finance.budget_per_quarter,

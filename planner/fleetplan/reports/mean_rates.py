@@ -14,7 +14,7 @@ def guessed_mean_words(plan: Plan) -> str:
     """As in "peak demand all day". Empty where every mean rate is known."""
     costs = unit_costs(plan)
     guesses = {
-        "peak demand": [band for band, own in costs.items() if own.at_peak],
+        "peak demand": [band for band, cost in costs.items() if cost.at_peak],
         "a short log's rate": [
             band for band in bands_on_short_logs(plan.scenario) if band in costs
         ],

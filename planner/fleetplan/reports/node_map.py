@@ -62,8 +62,11 @@ def node_maps(plan: Plan) -> list[NodeMap]:
     busy = [period for period in plan.periods if period.pools]
     if not busy:
         return []
-    quarters = {own.period: own for own in (busy[0], max(busy, key=lambda own: own.gpus_used))}
-    shown = [level for own in quarters.values() for level in _levels_shown(own)]
+    quarters = {
+        quarter.period: quarter
+        for quarter in (busy[0], max(busy, key=lambda period: period.gpus_used))
+    }
+    shown = [level for quarter in quarters.values() for level in _levels_shown(quarter)]
     names = dict.fromkeys(pool.name for period in shown for pool in period.pools)
     keys = {
         name: Key(name, _letters(number), colour)
@@ -83,14 +86,16 @@ def node_maps(plan: Plan) -> list[NodeMap]:
 def _levels_shown(period: PlannedPeriod) -> list[PlannedPeriod]:
     """The one with the most nodes, and then any that has a pool which is not yet shown."""
     shown: list[PlannedPeriod] = []
-    for level in sorted(period.by_level, key=lambda own: own.pools != period.pools):
-        if {pool.name for pool in level.pools} - {p.name for own in shown for p in own.pools}:
+    for level in sorted(period.by_level, key=lambda level: level.pools != period.pools):
+        if {pool.name for pool in level.pools} - {
+            pool.name for earlier in shown for pool in earlier.pools
+        }:
             shown.append(level)
     return shown
 
 
 def _row(plan: Plan, period: PlannedPeriod, layout: Layout, keys: dict[str, Key]) -> NodeRow:
-    types = {own.name: own for own in plan.scenario.node_types}
+    types = {node_type.name: node_type for node_type in plan.scenario.node_types}
     node = types[layout.node_type]
     slots = [
         Slot(keys[pool.name], min(pool.replica_gpus, node.gpus))
@@ -99,7 +104,7 @@ def _row(plan: Plan, period: PlannedPeriod, layout: Layout, keys: dict[str, Key]
     ]
     if free := node.gpus - sum(slot.gpus for slot in slots):
         slots.append(Slot(None, free))
-    widest = max(types[name].gpus for own in (*plan.periods, period) for name in own.nodes)
+    widest = max(types[name].gpus for quarter in (*plan.periods, period) for name in quarter.nodes)
     return NodeRow(layout, gpu_words(node), 100 * node.gpus / widest, slots)
 
 

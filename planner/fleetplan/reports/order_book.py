@@ -39,8 +39,8 @@ def other_cash(plan: Plan) -> dict[str, float]:
 
 
 def _order_cells(order: Order) -> list[str]:
-    each = quote_words(order) or f" at {money(order.cash_per_node)} each"
+    price = quote_words(order) or f" at {money(order.cash_per_node)} each"
     if order.hourly:
-        each = f", for {whole(order.hourly.node_hours)} node-hours{quote_words(order)}"
-    what = f"{sentence(offers_words([order]))}{each}{due_words(order)}"
+        price = f", for {whole(order.hourly.node_hours)} node-hours{quote_words(order)}"
+    what = f"{sentence(offers_words([order]))}{price}{due_words(order)}"
     return [order.period, what, service_words(order)]

@@ -47,7 +47,9 @@ def sentence(words: str) -> str:
 def offers_words(orders: Sequence[Order]) -> str:
     """As in "buy 5 hgx nodes from quote-a". Orders from one offer are added together."""
     hourly = [order for order in orders if order.hourly]
-    return listed([*_held_words([own for own in orders if not own.hourly]), *_hourly_words(hourly)])
+    return listed(
+        [*_held_words([order for order in orders if not order.hourly]), *_hourly_words(hourly)]
+    )
 
 
 def _hourly_words(orders: Sequence[Order]) -> list[str]:
@@ -69,7 +71,7 @@ def _held_words(orders: Sequence[Order]) -> list[str]:
         counts[order.kind, order.node_type, order.offer] += order.count
     if len(counts) <= MOST_OFFERS_NAMED:
         return [_offer_words(*key, count) for key, count in counts.items()]
-    by_kind = {kind: sum(own.count for own in orders if own.kind == kind) for kind in KINDS}
+    by_kind = {kind: sum(order.count for order in orders if order.kind == kind) for kind in KINDS}
     return [f"{kind} {counted(count, 'node')}" for kind, count in by_kind.items() if count]
 
 
@@ -80,13 +82,13 @@ def course_words(plan: Plan, orders: Sequence[Order]) -> str:
         by_offer.setdefault((order.node_type, order.offer), []).append(order)
     groups = list(by_offer.values())
     if len(groups) > MOST_OFFERS_NAMED:
-        groups = [[own for own in orders if own.kind == kind] for kind in ("buy", "reserve")]
-    words = [_commitments_words(plan, own) for own in groups if own]
+        groups = [[order for order in orders if order.kind == kind] for kind in ("buy", "reserve")]
+    words = [_commitments_words(plan, group) for group in groups if group]
     if rentals := [order for order in orders if order.kind == "rent" and not order.hourly]:
         words.append(_rentals_words(plan, rentals))
     if hourly := [order for order in orders if order.hourly]:
         words.append(
-            f"rent {_hourly_nodes_words(hourly)} in {_span_words(o.ready for o in hourly)}"
+            f"rent {_hourly_nodes_words(hourly)} in {_span_words(order.ready for order in hourly)}"
         )
     return listed(words) or "order nothing"
 
@@ -94,7 +96,7 @@ def course_words(plan: Plan, orders: Sequence[Order]) -> str:
 def _commitments_words(plan: Plan, orders: Sequence[Order]) -> str:
     """They are of one kind. A reservation that is renewed adds no node."""
     kind, total = orders[0].kind, sum(order.count for order in orders)
-    span, most = _span_words(own.period for own in orders), max(_serving(plan, orders).values())
+    span, most = _span_words(order.period for order in orders), max(_serving(plan, orders).values())
     if kind == "buy" or most == total:
         return f"{kind} {_some_nodes_words(orders, total)} in {span}"
     verb = "reserve" if most == 1 else "reserve up to"
@@ -103,7 +105,7 @@ def _commitments_words(plan: Plan, orders: Sequence[Order]) -> str:
 
 def _rentals_words(plan: Plan, rentals: Sequence[Order]) -> str:
     """A rental is placed again each quarter, so the most of any quarter is given."""
-    counts, span = _serving(plan, rentals), _span_words(own.ready for own in rentals)
+    counts, span = _serving(plan, rentals), _span_words(order.ready for order in rentals)
     verb = "rent" if len(set(counts.values())) == 1 else "rent up to"
     if len(counts) <= max(counts) - min(counts):
         span = f"{len(counts)} of the quarters from {span}"
@@ -167,7 +169,9 @@ def due_words(order: Order) -> str:
 
 
 def _order_words(plan: Plan, order: Order) -> str:
-    node_type = next(own for own in plan.scenario.node_types if own.name == order.node_type)
+    node_type = next(
+        node_type for node_type in plan.scenario.node_types if node_type.name == order.node_type
+    )
     hours = f"{whole(order.hourly.node_hours)} node-hours in " if order.hourly else ""
     return (
         f"{sentence(offers_words([order]))} ({phrases.gpu_words(node_type)} each), for "

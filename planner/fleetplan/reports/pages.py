@@ -37,7 +37,7 @@ def html_report(plan: Plan, plan_json: bytes | None = None) -> str:
     digest = hashlib.sha256(plan_json or plan.to_json().encode()).hexdigest()
     context = {
         **_context(plan),
-        "at_peak": any(own.at_peak for own in sums.unit_costs(plan).values()),
+        "at_peak": any(cost.at_peak for cost in sums.unit_costs(plan).values()),
         "largest_pools": largest_pools,
         "limit_words": limit_words,
         "type_size_pt": type_size_pt,

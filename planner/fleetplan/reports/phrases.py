@@ -84,7 +84,7 @@ def assurance(plan: Plan) -> str:
     when = f"also with {lost} down" if lost else "while nothing is down"
     logged = {band.name for band in plan.scenario.bands if band.trace}
     judged = [check for check in all_checks(plan) if check.value is not None]
-    usual = "at every hour's peak" if any(own.levels for own in plan.periods) else "at peak"
+    usual = "at every hour's peak" if any(period.levels for period in plan.periods) else "at peak"
     loads = {window_words(c) if c.window_s or c.band in logged else usual for c in judged}
     load = " or ".join(sorted(loads or [usual]))
     if any(map(_has_longer_window, judged)):

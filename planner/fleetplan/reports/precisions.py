@@ -16,13 +16,17 @@ def as_planned_words(plan: Plan) -> str:
 
 
 def option_words(plan: Plan, option: Alternative) -> str:
-    precision = next((own for own in plan.scenario.precisions if own.name == option.name), None)
+    precision = next(
+        (precision for precision in plan.scenario.precisions if precision.name == option.name), None
+    )
     return bits_words(precision) if precision else option.name
 
 
 def alternative_words(plan: Plan, option: Alternative) -> tuple[str, str, str]:
     """Its formats, its cost, and what else there is to know of it."""
-    precision = next((p for p in plan.scenario.precisions if p.name == option.name), None)
+    precision = next(
+        (precision for precision in plan.scenario.precisions if precision.name == option.name), None
+    )
     formats = precision_words(precision) if precision else "each band its own"
     cost = "" if option.total is None else money(option.total)
     if option.chosen or option.reason:
@@ -34,8 +38,10 @@ def alternative_words(plan: Plan, option: Alternative) -> tuple[str, str, str]:
 
 def precisions_table(plan: Plan) -> Table:
     """The cheapest first."""
-    options = sorted(plan.alternatives, key=lambda own: (own.total is None, own.total))
-    rows = [[own.name, *alternative_words(plan, own)] for own in options]
+    options = sorted(
+        plan.alternatives, key=lambda alternative: (alternative.total is None, alternative.total)
+    )
+    rows = [[option.name, *alternative_words(plan, option)] for option in options]
     cost = f">As planned ({plan.scenario.currency})"
     return Table(["Precision", "Formats", cost, "Note" if plan.cost else "Why not"], rows)
 
@@ -52,13 +58,13 @@ def precisions_words(plan: Plan) -> str:
 def rejected_table(plan: Plan) -> Table:
     """Configurations that fail for the same reason share a row."""
     groups: dict[tuple[str, tuple[str, ...], str], dict[str, dict[str, None]]] = {}
-    for own in plan.rejected:
-        sizes = groups.setdefault((own.precision, own.bands, own.reason), {})
-        sizes.setdefault(own.node_type, {})[split_words(own.parallelism)] = None
+    for rejection in plan.rejected:
+        sizes = groups.setdefault((rejection.precision, rejection.bands, rejection.reason), {})
+        sizes.setdefault(rejection.node_type, {})[split_words(rejection.parallelism)] = None
     rows = [
         [
             precision,
-            "; ".join(f"{node} at {listed(list(own))}" for node, own in sizes.items()),
+            "; ".join(f"{node} at {listed(list(splits))}" for node, splits in sizes.items()),
             "all" if 1 < len(bands) == len(plan.scenario.bands) else ", ".join(bands),
             reason,
         ]

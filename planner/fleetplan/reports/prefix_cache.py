@@ -29,11 +29,11 @@ class CacheRow(NamedTuple):
 def cache_rows(checks: Sequence[Check]) -> list[CacheRow]:
     """Of the pools whose caches are simulated, each at the level where it serves the most."""
     rows: dict[object, CacheRow] = {}
-    for own in checks:
-        if own.pool and own.activity and own.activity.retained_tokens:
-            row = CacheRow(own.period, own.pool, own.state, own.activity)
-            other = rows.get(key := (own.period, own.pool, own.state), row)
-            rows[key] = max(row, other, key=lambda each: each.activity.goodput_rps)
+    for check in checks:
+        if check.pool and check.activity and check.activity.retained_tokens:
+            row = CacheRow(check.period, check.pool, check.state, check.activity)
+            other = rows.get(key := (check.period, check.pool, check.state), row)
+            rows[key] = max(row, other, key=lambda entry: entry.activity.goodput_rps)
     return list(rows.values())
 
 
@@ -55,13 +55,13 @@ def cache_point(scenario: Scenario, checks: Sequence[Check]) -> Iterator[Point]:
 def cache_table(period: PlannedPeriod) -> Table:
     rows = [
         [
-            *(pool, STATE_HEADINGS[state], hit_words(own.prefix_hit_rate)),
-            "" if own.host_hit_rate is None else hit_words(own.host_hit_rate),
-            *(brief(own.resident_tokens.p50), brief(own.retained_tokens.p50)),
-            brief(own.resident_tokens.limit),
+            *(pool, STATE_HEADINGS[state], hit_words(activity.prefix_hit_rate)),
+            "" if activity.host_hit_rate is None else hit_words(activity.host_hit_rate),
+            *(brief(activity.resident_tokens.p50), brief(activity.retained_tokens.p50)),
+            brief(activity.resident_tokens.limit),
         ]
-        for _, pool, state, own in cache_rows(checks_of([period]))
-        if own.retained_tokens
+        for _, pool, state, activity in cache_rows(checks_of([period]))
+        if activity.retained_tokens
     ]
     return Table(HEADINGS, rows)
 
@@ -71,14 +71,14 @@ def memory_charts(period: PlannedPeriod) -> Iterator[Columns]:
     rows = sorted(cache_rows(checks_of([period])), key=lambda row: row.state == "degraded")
     for row in {row.pool: row for row in rows if row.activity.memory_over_time}.values():
         points, room = row.activity.memory_over_time, row.activity.resident_tokens.limit
-        free = [max(room - own.active_tokens - own.retained_tokens, 0) for own in points]
+        free = [max(room - point.active_tokens - point.retained_tokens, 0) for point in points]
         series = [
-            Series("Active", "blue", [own.active_tokens for own in points]),
-            Series("Retained", "sky", [own.retained_tokens for own in points]),
+            Series("Active", "blue", [point.active_tokens for point in points]),
+            Series("Retained", "sky", [point.retained_tokens for point in points]),
             Series("Free", "pale", free),
         ]
         title = f"{row.pool}, {STATE_HEADINGS[row.state]}: tokens in one replica's cache"
-        times = [_clock_words(own.time_s, points[-1].time_s) for own in points]
+        times = [_clock_words(point.time_s, points[-1].time_s) for point in points]
         yield stacked_columns(title, times, series, has_totals=False)
 
 

@@ -37,9 +37,9 @@ def _height(title: str, page: FirstPage, size_pt: float) -> float:
         HEADLINE_SIZE * _lines([page.headline], full / HEADLINE_SIZE / 1.1),
         _lines(rows, full - 3),
         TOTAL_SIZE * _lines([page.years.headings[-1]], half / TOTAL_SIZE / 2),
-        max(_lines([own.meaning], half) for own in page.totals),
+        max(_lines([total.meaning], half) for total in page.totals),
         _lines([page.years.headings[-1]], full / 4) + len(page.years.rows) + 1,
-        sum(_lines(own.detail.splitlines(), beside_title) for own in page.findings),
+        sum(_lines(point.detail.splitlines(), beside_title) for point in page.findings),
     ]
     padded = len(page.findings) + len(page.years.rows) + len(page.orders)
     return FIXED_HEIGHT + LINE_HEIGHT * sum(lines) + ROW_PADDING * padded

@@ -20,7 +20,7 @@ def choice_words(plan: Plan) -> str:
         return ""
     if all(pool.weights == pool.kv_cache == "bf16" for pool in pools):
         return "The model runs uncompressed, in 16 bits."
-    formats = {own for pool in pools for own in (pool.weights, pool.kv_cache)} - {"bf16"}
+    formats = {name for pool in pools for name in (pool.weights, pool.kv_cache)} - {"bf16"}
     return f"The model runs compressed, in {listed(sorted(map(format_words, formats)))}."
 
 
@@ -33,13 +33,13 @@ def hedge_words(plan: Plan) -> str:
 
 
 def future_words(plan: Plan, future: FutureRisk) -> str:
-    own, by = future.planned, f" by {plan.steady.last_period}" if plan.steady else ""
-    words = [f"It costs {priced(plan, own.cost)}{by}"]
-    if round(own.regret):
-        words.append(f", or {money(own.regret)} more than if this future were known in advance")
-    if round(own.unserved_requests):
-        words.append(f", with {own.unserved_requests:,.0f} requests unserved and priced in")
-    if round(future.base_only.cost - own.cost):
+    planned, by = future.planned, f" by {plan.steady.last_period}" if plan.steady else ""
+    words = [f"It costs {priced(plan, planned.cost)}{by}"]
+    if round(planned.regret):
+        words.append(f", or {money(planned.regret)} more than if this future were known in advance")
+    if round(planned.unserved_requests):
+        words.append(f", with {planned.unserved_requests:,.0f} requests unserved and priced in")
+    if round(future.base_only.cost - planned.cost):
         words.append(f". Ordering for the base future would cost {money(future.base_only.cost)}")
     return f"{''.join(words)}."
 
@@ -55,11 +55,11 @@ def runway_words(plan: Plan) -> Iterator[str]:
         offers: dict[str, list[str]] = {}
         for offer, quarter in plan.runway.order_by.items():
             offers.setdefault(quarter if quarter in names else "", []).append(offer)
-        for quarter, own in offers.items():
+        for quarter, due in offers.items():
             yield (
-                f"The last quarter to order {listed(own)} for that is {quarter}."
+                f"The last quarter to order {listed(due)} for that is {quarter}."
                 if quarter
-                else f"It is too late for {listed(own)} to arrive by then."
+                else f"It is too late for {listed(due)} to arrive by then."
             )
 
 
@@ -84,7 +84,7 @@ def break_even_words(plan: Plan) -> Iterator[str]:
 
 def rack_words(plan: Plan) -> str:
     period = max(plan.periods, key=racks_used)
-    loads = [f"{counted(own.count, 'rack')} of {node_words(own.nodes)}" for own in period.racks]
+    loads = [f"{counted(load.count, 'rack')} of {node_words(load.nodes)}" for load in period.racks]
     return f"In {period.period} they stand in {listed(loads)}." if loads else ""
 
 
@@ -114,7 +114,7 @@ def evidence_words(plan: Plan) -> Iterator[str]:
     for pool in (pool for pool in pools_of(plan.periods) if not pool.stated):
         margins.setdefault(pool.evidence, set()).add(pool.margin)
     if margins:
-        classes = (f"{kind} (margin {share_range(own)})" for kind, own in margins.items())
+        classes = (f"{kind} (margin {share_range(shares)})" for kind, shares in margins.items())
         yield f"Evidence for the predicted speed: {listed(list(classes))}."
     yield from margin_words(plan)
     yield from stated_words(plan)

@@ -67,7 +67,8 @@ def _unmeasured(plan: Plan) -> Iterator[Point]:
 def _quality(plan: Plan) -> Iterator[Point]:
     scenario = plan.scenario
     used = {pool.precision for pool in all_pools(plan) if not _runs_as_published(scenario, pool)}
-    if any(each.name in used and each.quality is None for each in scenario.precisions):
+    untested = {precision.name for precision in scenario.precisions if precision.quality is None}
+    if used & untested:
         yield Point(
             "Answer quality is untested.",
             "The plan runs a compressed model, and no quality score was given for it. "
@@ -86,8 +87,8 @@ def _runs_as_published(scenario: Scenario, pool: Pool) -> bool:
 
 def _commitment(plan: Plan) -> Iterator[Point]:
     first = plan.periods[0].period
-    today = [own for own in plan.orders if own.kind != "rent" and own.period == first]
-    kinds = listed(sorted({COMMITMENTS[own.kind] for own in today}))
+    today = [order for order in plan.orders if order.kind != "rent" and order.period == first]
+    kinds = listed(sorted({COMMITMENTS[order.kind] for order in today}))
     fixed = order_value(today)
     binds = f"Today's {kinds} commit {priced(plan, fixed)} whatever the demand. " if fixed else ""
     if plan.risk:
@@ -125,7 +126,7 @@ def _futures(plan: Plan) -> str:
 
 
 def _bursts(plan: Plan) -> Iterator[Point]:
-    checks = [c for c in checks_of(plan.periods) if c.worst_minute and c.limit]
+    checks = [check for check in checks_of(plan.periods) if check.worst_minute and check.limit]
     worst = max(checks, key=lambda check: (check.worst_minute or 0) / check.limit, default=None)
     if worst and (worst.worst_minute or 0) > BAD_MINUTE * worst.limit:
         yield Point(

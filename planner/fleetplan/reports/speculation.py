@@ -21,7 +21,7 @@ def speculation_point(scenario: Scenario, pools: Sequence[PoolSpec]) -> Iterator
     names: dict[str, dict[str, None]] = {}
     for pool in drafting:
         names.setdefault(_guess_words(scenario, pool), {})[pool.name] = None
-    sentences = [f"In {', '.join(own)}, {words}." for words, own in names.items()]
+    sentences = [f"In {', '.join(group)}, {words}." for words, group in names.items()]
     if len(drafting) < len(pools):
         sentences.append("Elsewhere it is off.")
     caution = "The yield is your figure, and the fleet is too small if it is lower."

@@ -35,11 +35,11 @@ class UnitCost:
     @classmethod
     def of(cls, costs: Sequence[BandCost]) -> "UnitCost":
         return cls(
-            sum(own.cost for own in costs),
-            sum(own.requests for own in costs),
-            sum(own.tokens for own in costs),
-            sum(own.held_capital for own in costs),
-            any(own.rate == "peak" for own in costs),
+            sum(cost.cost for cost in costs),
+            sum(cost.requests for cost in costs),
+            sum(cost.tokens for cost in costs),
+            sum(cost.held_capital for cost in costs),
+            any(cost.rate == "peak" for cost in costs),
         )
 
     @property
@@ -96,7 +96,7 @@ def gpus_by_source(plan: Plan) -> dict[str, list[float]]:
     for number, period in enumerate(plan.periods):
         gpus["held"][number] = base = gpus_of(plan.scenario, base_nodes(period))
         gpus["hourly"][number] = gpus_paid(period) - base
-    for order in (own for own in plan.orders if not own.hourly):
+    for order in (order for order in plan.orders if not order.hourly):
         first = numbers.get(order.ready, len(numbers))
         for number in range(first, numbers.get(order.last_period, len(numbers) - 1) + 1):
             gpus[order.kind][number] += order.count * sizes[order.node_type]

@@ -37,8 +37,8 @@ def table_rows(plan: Plan) -> dict[str, list[Row]]:
         ],
         "precisions": [_flat(_listed(option.model_dump())) for option in plan.alternatives],
         "options": list(_options(plan)),
-        "limits": [_listed(own.model_dump()) for own in verdict.binding_limits],
-        "rejected": _with_ones([_listed(own.model_dump()) for own in plan.rejected]),
+        "limits": [_listed(limit.model_dump()) for limit in verdict.binding_limits],
+        "rejected": _with_ones([_listed(rejection.model_dump()) for rejection in plan.rejected]),
     }
 
 
@@ -67,7 +67,10 @@ def _quarter_row(plan: Plan, period: PlannedPeriod) -> Row:
     return {
         "period": period.period,
         "fiscal_year": period.fiscal_year,
-        **{f"nodes_{t.name}": period.nodes.get(t.name, 0) for t in plan.scenario.node_types},
+        **{
+            f"nodes_{node_type.name}": period.nodes.get(node_type.name, 0)
+            for node_type in plan.scenario.node_types
+        },
         **period.model_dump(include={"gpus_used", "gpus_free", "utilisation", "kw", "site_kw"}),
         "cost_discounted": cost.total,
         "cost_amortised": cost.amortised_parts.total,
@@ -83,25 +86,27 @@ def _quarter_row(plan: Plan, period: PlannedPeriod) -> Row:
 
 
 def _level_rows(plan: Plan, period: PlannedPeriod) -> Iterator[Row]:
-    types = [own.name for own in plan.scenario.node_types]
-    for number, own in enumerate(period.levels):
+    types = [node_type.name for node_type in plan.scenario.node_types]
+    for number, level in enumerate(period.levels):
         yield {
             "period": period.period,
             "level": number,
-            "hours_per_week": len(own.hours),
-            "when": hours_text(own.hours),
-            **{f"nodes_{name}": own.nodes.get(name, 0) for name in types},
-            **{f"hourly_nodes_{name}": own.hourly_nodes.get(name, 0) for name in types},
-            **{f"demand_rps_{band}": rps for band, rps in own.demand_rps.items()},
-            **{f"capacity_rps_{band}": own.capacity_rps.get(band, 0) for band in own.demand_rps},
+            "hours_per_week": len(level.hours),
+            "when": hours_text(level.hours),
+            **{f"nodes_{name}": level.nodes.get(name, 0) for name in types},
+            **{f"hourly_nodes_{name}": level.hourly_nodes.get(name, 0) for name in types},
+            **{f"demand_rps_{band}": rps for band, rps in level.demand_rps.items()},
+            **{
+                f"capacity_rps_{band}": level.capacity_rps.get(band, 0) for band in level.demand_rps
+            },
         }
 
 
 def _options(plan: Plan) -> Iterator[Row]:
     """The plan, and each way to do the same job that it was weighed against."""
     if plan.cost:
-        own = plan.cost.model_dump(include={"total", "cash"})
-        yield {"option": "plan", **own, "extra_cost": 0, "gap": plan.cost.gap}
+        totals = plan.cost.model_dump(include={"total", "cash"})
+        yield {"option": "plan", **totals, "extra_cost": 0, "gap": plan.cost.gap}
     for name in ("rival", "renting", "one_node_type"):
         if (found := getattr(plan.verdict, name, None)) and found.variation:
             yield {"option": name, **found.variation.model_dump(exclude={"orders"})}

@@ -34,7 +34,7 @@ def _hired(plan: Plan) -> list[tuple[str, str, int, range]]:
     numbers = {period.period: number for number, period in enumerate(plan.periods)}
     end = len(numbers)
     hired: list[tuple[str, str, int, range]] = []
-    for order in (own for own in plan.orders if not own.hourly):
+    for order in (order for order in plan.orders if not order.hourly):
         quarters = range(numbers.get(order.ready, end), numbers.get(order.last_period, end) + 1)
         hired.append((order.kind, order.node_type, order.count, quarters))
     for node_type in plan.scenario.node_types:
@@ -42,4 +42,4 @@ def _hired(plan: Plan) -> list[tuple[str, str, int, range]]:
             if offer := node_type.offer_of(holding):
                 quarters = quarters_served(plan.scenario, node_type, holding)
                 hired.append((offer.kind, node_type.name, holding.count, quarters))
-    return [own for own in hired if own[0] != "buy"]
+    return [entry for entry in hired if entry[0] != "buy"]

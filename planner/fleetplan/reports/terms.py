@@ -27,7 +27,7 @@ def _own_card_words(gpu: Gpu) -> str:
 
 
 def node_rows(scenario: Scenario, node: NodeType) -> Iterator[Row]:
-    held = [_holding_words(scenario.currency, own) for own in node.holdings]
+    held = [_holding_words(scenario.currency, holding) for holding in node.holdings]
     facts = {
         phrases.board_words(scenario, node): True,
         _own_card_words(scenario.gpu_of(node)): scenario.gpu_of(node).like,
@@ -61,7 +61,10 @@ def _offer_words(currency: str, offer: Offer) -> str:
         f"billed by the hour, and ready in {ready_minutes:g} minutes": offer.is_hourly,
         f"a term of {counted(offer.term_quarters or 0, 'quarter')}": offer.term_quarters,
         f"{whole(offer.upfront_per_node)} up front": offer.upfront_per_node,
-        **{f"{percent(o.share)} off from {o.from_nodes:,} nodes": True for o in offer.discounts},
+        **{
+            f"{percent(tier.share)} off from {tier.from_nodes:,} nodes": True
+            for tier in offer.discounts
+        },
         f"one-off costs of {whole(offer.one_off_cost)} an order": offer.one_off_cost,
         f"tax of {percent(offer.tax_rate)}": offer.tax_rate,
         f"a deposit of {percent(offer.deposit or 0)}": offer.deposit is not None,
@@ -99,10 +102,12 @@ def _prices(currency: str, price: Price) -> list[str]:
 def accounting_rows(scenario: Scenario) -> Iterator[Row]:
     finance, site, currency = scenario.finance, scenario.site, scenario.currency
     billing = "Rented nodes are billed around the clock"
-    if any(own.has_hourly_offers for own in scenario.node_types):
+    if any(node_type.has_hourly_offers for node_type in scenario.node_types):
         billing += ", but for hourly ones, which are billed from when they are asked for"
     yield "Billing", f"A quarter is 2,190 hours. {billing}."
-    if any(offer.kind != "rent" for own in scenario.node_types for offer in own.all_offers):
+    if any(
+        offer.kind != "rent" for node_type in scenario.node_types for offer in node_type.all_offers
+    ):
         yield (
             "Amortisation",
             (
@@ -135,7 +140,10 @@ def _limits(scenario: Scenario) -> Iterator[Row]:
         f"{site.max_kw_per_rack or 0:g} kW a rack before cooling": site.max_kw_per_rack,
         f"{currency} {whole(yearly or 0)} of cash a fiscal year": yearly,
         f"{currency} {whole(quarterly or 0)} of cash a quarter": quarterly,
-        **{f"{currency} {whole(own.cash)} in {own.period}": own.cash for own in finance.budgets},
+        **{
+            f"{currency} {whole(budget.cash)} in {budget.period}": budget.cash
+            for budget in finance.budgets
+        },
     }
     if stated := [words for words, limit in limits.items() if limit is not None]:
         yield "Limits", f"At most {listed(stated)}."
@@ -147,5 +155,5 @@ def _electricity(scenario: Scenario) -> Iterator[Row]:
     if types_drawing_power(scenario):
         price = f"{scenario.currency} {price_per_kwh(scenario):g} a kWh"
         yield "Electricity", f"{price} at a PUE of {pue(scenario):g}, for owned and bought nodes."
-    for own in assumed_figures(scenario):
-        yield own.key, f"Left out, so {own.value:g} is assumed: {own.source}."
+    for assumed in assumed_figures(scenario):
+        yield assumed.key, f"Left out, so {assumed.value:g} is assumed: {assumed.source}."

@@ -65,12 +65,12 @@ def brief_table(plan: Plan) -> Table:
     entries = list(years.values())
     if len(entries) > MOST_YEARS_LISTED:
         entries[MOST_YEARS_LISTED - 1 :] = [merged(entries[MOST_YEARS_LISTED - 1 :])]
-    return _nodes_table(plan, "Fiscal year", {_years_words(own): own for own in entries})
+    return _nodes_table(plan, "Fiscal year", {_years_words(entry): entry for entry in entries})
 
 
 def years_table(plan: Plan) -> Table:
     entries = year_entries(plan).values()
-    return _nodes_table(plan, "Fiscal year", {_years_words(own): own for own in entries})
+    return _nodes_table(plan, "Fiscal year", {_years_words(entry): entry for entry in entries})
 
 
 def _nodes_table(plan: Plan, heading: str, entries: Mapping[str, Entry]) -> Table:
@@ -118,7 +118,8 @@ def with_totals(
     """Each row gains its entry's cost and cash."""
     currency, total = plan.scenario.currency, merged(entries)
     rows = [
-        [*row, money(own.cost), money(own.cash)] for row, own in zip(cells, entries, strict=True)
+        [*row, money(entry.cost), money(entry.cash)]
+        for row, entry in zip(cells, entries, strict=True)
     ]
     last = ["Total", *[""] * (len(headings) - 1), money(total.cost), money(total.cash)]
     headings = [*headings, f">Cost ({currency})", f">Cash ({currency})"]
@@ -126,7 +127,7 @@ def with_totals(
 
 
 def tenure_cells(nodes: Tenures) -> list[str]:
-    cells = {kind: node_words(own) for kind, own in nodes.items() if own.total()}
+    cells = {kind: node_words(counts) for kind, counts in nodes.items() if counts.total()}
     if "hourly" in cells:
         cells["hourly"] = f"up to {cells['hourly']}"
     return [cells.get(kind, "") for kind in TENURES]

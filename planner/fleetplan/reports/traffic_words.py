@@ -11,10 +11,10 @@ from fleetplan.scenario.users import ThinkTimes
 
 def peak_words(band: Band, quarters: Sequence[Period]) -> str:
     peaks = {
-        own.name: f"{figure(own.users[band.name])} users"
-        if band.name in own.cycles
-        else f"{figure(own.peak_rps[band.name])} requests/s"
-        for own in (quarters[0], quarters[-1])
+        period.name: f"{figure(period.users[band.name])} users"
+        if band.name in period.cycles
+        else f"{figure(period.peak_rps[band.name])} requests/s"
+        for period in (quarters[0], quarters[-1])
     }
     return f"Peak of {' and '.join(f'{peak} in {name}' for name, peak in peaks.items())}."
 
@@ -40,7 +40,7 @@ def shape_words(band: Band, has_users: bool) -> str:
 
 
 def user_rows(band: Band, quarters: Sequence[Period]) -> Iterator[tuple[str, str]]:
-    if closed := [own for own in quarters if band.name in own.cycles]:
+    if closed := [period for period in quarters if band.name in period.cycles]:
         yield f"{band.name}, users", " ".join(_promise_words(band, closed[0]))
     if band.session:
         yield f"{band.name}, sessions", _session_words(band, bool(closed))

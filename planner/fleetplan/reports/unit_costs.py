@@ -34,7 +34,7 @@ def unit_cost(plan: Plan) -> Iterator[Point]:
 
 def cheapest_provider(plan: Plan) -> Iterator[Point]:
     if plan.unit_costs and plan.unit_costs.providers:
-        cheapest = min(plan.unit_costs.providers, key=lambda own: own.total)
+        cheapest = min(plan.unit_costs.providers, key=lambda provider: provider.total)
         words = provider_words(plan, plan.unit_costs, cheapest)
         if any(band.simulates_cache or band.stated_hit_rate for band in plan.scenario.bands):
             words += " Cached prompt tokens are priced in full, which flatters the fleet."
@@ -83,12 +83,12 @@ def unit_costs_table(plan: Plan) -> Table:
     guesses = dict.fromkeys(bands_on_short_logs(plan.scenario), " (at its log's rate all day)")
     cells = [
         [
-            band + (" (at peak all day)" if own.at_peak else guesses.get(band, "")),
-            unit_price(own.per_thousand_requests),
-            unit_price(own.per_million_tokens),
-            unit_price(own.per_million_tokens_with_capital) if has_capital else "",
+            band + (" (at peak all day)" if cost.at_peak else guesses.get(band, "")),
+            unit_price(cost.per_thousand_requests),
+            unit_price(cost.per_million_tokens),
+            unit_price(cost.per_million_tokens_with_capital) if has_capital else "",
         ]
-        for band, own in by_band.items()
+        for band, cost in by_band.items()
     ]
     values = [_discounted_cost(plan, band) for band in by_band]
     if round(idle := plan.cost.total - sum(values)):
@@ -103,8 +103,8 @@ def unit_costs_table(plan: Plan) -> Table:
 
 def _discounted_cost(plan: Plan, band: str) -> float:
     served = (period for period in plan.periods if band in period.band_costs)
-    return sum(own.band_costs[band].cost * discount_factor(own.cost) for own in served)
+    return sum(period.band_costs[band].cost * discount_factor(period.cost) for period in served)
 
 
 def _has_held_capital(plan: Plan) -> bool:
-    return any(own.held_capital for period in plan.periods for own in period.band_costs.values())
+    return any(cost.held_capital for period in plan.periods for cost in period.band_costs.values())

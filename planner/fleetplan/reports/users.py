@@ -51,12 +51,12 @@ def users_table(checks: Sequence[Check]) -> Table:
 def by_quarter_and_band(checks: Sequence[Check]) -> dict[tuple[str, str], ByState]:
     """Each band at the level with the most of its users."""
     rows: dict[tuple[str, str], ByState] = {}
-    own = [check for check in checks if check.users]
-    for quarter, level, state in dict.fromkeys((c.period, c.level, c.state) for c in own):
-        together = (c for c in own if (c.period, c.level) == (quarter, level))
+    of_users = [check for check in checks if check.users]
+    for quarter, level, state in dict.fromkeys((c.period, c.level, c.state) for c in of_users):
+        together = (c for c in of_users if (c.period, c.level) == (quarter, level))
         for band, got in throughputs(together, state).items():
             by_state = rows.setdefault((quarter, band), {})
-            by_state[state] = max(by_state.get(state, got), got, key=lambda each: each.users)
+            by_state[state] = max(by_state.get(state, got), got, key=lambda entry: entry.users)
     return rows
 
 

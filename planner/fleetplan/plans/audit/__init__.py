@@ -80,17 +80,21 @@ def _shares(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
             if abs(share - 1) > SHARE_TOLERANCE:
                 yield f"the pools serve {share:.2%} of {band.name}"
         for pool in (pool for pool in period.pools if band.name in pool.bands):
-            own = [c for c in period.checks if (c.pool, c.band) == (pool.name, band.name)]
-            if not own or not all(check.passed for check in own):
+            checks = [
+                check
+                for check in period.checks
+                if (check.pool, check.band) == (pool.name, band.name)
+            ]
+            if not checks or not all(check.passed for check in checks):
                 yield f"{band.name} has not passed a replay in {pool.name}"
 
 
 def _policies(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
     asked = scenario.routing.policy
     for pool in period.pools:
-        own = pool.routing_policy
-        if own != asked and (asked != "auto" or own == "least-loaded"):
-            yield f"{pool.name} is routed by {own}, which routing.policy: {asked} does not allow"
+        policy = pool.routing_policy
+        if policy != asked and (asked != "auto" or policy == "least-loaded"):
+            yield f"{pool.name} is routed by {policy}, which routing.policy: {asked} does not allow"
 
 
 def _drafts(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
@@ -108,9 +112,11 @@ def _users(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
     """A slow pool is sent less, so its latencies alone prove nothing."""
     for pool in period.pools:
         for band in pool.bands.keys() & period.demand_users.keys():
-            own = [c for c in period.checks if (c.pool, c.band) == (pool.name, band)]
+            checks = [
+                check for check in period.checks if (check.pool, check.band) == (pool.name, band)
+            ]
             users = period.demand_users[band] * pool.bands[band] * (1 + scenario.headroom.demand)
-            replayed = [check.users for check in own if check.users]
+            replayed = [check.users for check in checks if check.users]
             if not replayed and not pool.stated:
                 yield f"the throughput of {band}'s users was not judged in {pool.name}"
             if any(got.users < users - USERS_TOLERANCE for got in replayed):
@@ -121,7 +127,11 @@ def _failure_cover(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
     resilience = scenario.resilience
     for pool in period.pools:
         replayed = min(
-            (c.activity.replicas for c in period.checks if c.pool == pool.name and c.activity),
+            (
+                check.activity.replicas
+                for check in period.checks
+                if check.pool == pool.name and check.activity
+            ),
             default=math.inf,
         )
         if (left := min(_survivors(pool, period, resilience))) < replayed:
@@ -161,7 +171,10 @@ def _precisions(plan: Plan) -> Iterator[str]:
     offered = {precision.name: precision for precision in scenario.precisions}
     for band in scenario.bands:
         used = {
-            p.precision for period in plan.by_level for p in period.pools if band.name in p.bands
+            pool.precision
+            for period in plan.by_level
+            for pool in period.pools
+            if band.name in pool.bands
         }
         free |= set() if band.precisions else used
         if len(used) > 1:

@@ -77,8 +77,8 @@ class Books:
 def limit_faults(books: Books, planned: Sequence[PlannedPeriod]) -> Iterator[str]:
     limits = list(_yearly_budgets(books))
     for n, period in enumerate(planned):
-        own = (*_limits(books, n), *_rack_limits(books, n, period.racks))
-        limits += [(f"{period.period}: {name}", used, most) for name, used, most in own]
+        quarterly = (*_limits(books, n), *_rack_limits(books, n, period.racks))
+        limits += [(f"{period.period}: {name}", used, most) for name, used, most in quarterly]
         racked: Counter[str] = Counter()
         for load in period.racks:
             racked.update({name: count * load.count for name, count in load.nodes.items()})
@@ -91,13 +91,15 @@ def limit_faults(books: Books, planned: Sequence[PlannedPeriod]) -> Iterator[str
 
 def _limits(books: Books, quarter: int) -> Iterator[Limit]:
     scenario = books.scenario
-    budgets = {period_index(scenario, b.period): b.cash for b in scenario.finance.budgets}
+    budgets = {
+        period_index(scenario, budget.period): budget.cash for budget in scenario.finance.budgets
+    }
     budget = budgets.get(quarter, scenario.finance.budget_per_quarter)
     yield "site.max_kw", books.kw[quarter], scenario.site.max_kw
     yield "site.max_nodes", books.on_site[quarter].total(), scenario.site.max_nodes
     yield "the budget", sum(books.cash[quarter].values()), budget
     for node in scenario.node_types:
-        hourly = (own[node.name] for (n, _), own in books.hourly_nodes.items() if n == quarter)
+        hourly = (nodes[node.name] for (n, _), nodes in books.hourly_nodes.items() if n == quarter)
         most = books.nodes[quarter][node.name] + max(hourly, default=0)
         yield f"{node.name}'s max_nodes", most, node.max_nodes
 
@@ -106,7 +108,9 @@ def _rack_limits(books: Books, quarter: int, loads: Sequence[RackLoad]) -> Itera
     """Where racks are not counted, each node may have its own."""
     scenario, site = books.scenario, books.scenario.site
     yield "site.racks", sum(load.count for load in loads), site.racks
-    for nodes in [load.nodes for load in loads] or [{own: 1} for own in +books.on_site[quarter]]:
+    for nodes in [load.nodes for load in loads] or [
+        {type_name: 1} for type_name in +books.on_site[quarter]
+    ]:
         held = [(node, nodes.get(node.name, 0)) for node in scenario.node_types]
         kw = sum(node_kw(scenario, node) * count for node, count in held)
         yield "site.max_kw_per_rack", kw, site.max_kw_per_rack

@@ -22,7 +22,9 @@ FLEET_KEYS = ("nodes", "pools", "placement", "checks")
 def audit_levels(plan: Plan) -> Iterator[str]:
     for number, period in enumerate(plan.periods):
         if period.levels:
-            yield from (f"{period.period}: {own}" for own in _faults(plan.scenario, period, number))
+            yield from (
+                f"{period.period}: {fault}" for fault in _faults(plan.scenario, period, number)
+            )
         elif any(band.profile or band.deadline_hours for band in plan.scenario.bands):
             yield f"{period.period} has no levels"
 
@@ -33,7 +35,9 @@ def _faults(scenario: Scenario, period: PlannedPeriod, number: int) -> Iterator[
         return
     most = max(sum(level.nodes.values()) for level in period.levels)
     fullest = (level for level in period.levels if sum(level.nodes.values()) == most)
-    if not any(all(getattr(own, k) == getattr(period, k) for k in FLEET_KEYS) for own in fullest):
+    if not any(
+        all(getattr(level, k) == getattr(period, k) for k in FLEET_KEYS) for level in fullest
+    ):
         yield "the period's fleet is not that of a level with the most nodes"
     quarter, deadlines = periods(scenario)[number], deadlines_of(scenario)
     for band in scenario.bands:
@@ -56,7 +60,7 @@ def _rates(band: Band, peak_rps: float) -> list[float]:
 
 
 def _level_by_hour(period: PlannedPeriod) -> list[int]:
-    levels = sorted((hour, n) for n, own in enumerate(period.levels) for hour in own.hours)
+    levels = sorted((hour, n) for n, level in enumerate(period.levels) for hour in level.hours)
     return [level for _, level in levels]
 
 
@@ -83,7 +87,7 @@ def weekly_node_hours(use: HourlyUse, period: PlannedPeriod) -> tuple[float, flo
     if len(use.nodes_by_level) != len(period.levels):
         return 0, 0
     nodes = [use.nodes_by_level[level] for level in _level_by_hour(period)]
-    started = sum(max(own - nodes[hour - 1], 0) for hour, own in enumerate(nodes))
+    started = sum(max(count - nodes[hour - 1], 0) for hour, count in enumerate(nodes))
     return sum(nodes), started * use.lead_s / 3600
 
 
@@ -108,7 +112,7 @@ def _most_weights_gib(period: PlannedPeriod, node_type: str) -> float:
     """On any one node."""
     most = 0.0
     for level in period.levels:
-        for layout in (own for own in level.placement if own.node_type == node_type):
+        for layout in (layout for layout in level.placement if layout.node_type == node_type):
             held = ((pool, layout.replicas.get(pool.name, 0)) for pool in level.pools)
             gib = sum(p.memory.weights_gib * p.gpus / p.replicas * count for p, count in held)
             most = max(most, gib / layout.nodes_per_replica)

@@ -22,13 +22,15 @@ def audit_money(plan: Plan) -> Iterator[str]:
     _enter_holdings(books, plan)
     yield from _enter_orders(books, plan)
     for n, period in enumerate(plan.periods):
-        for level, own in enumerate(period.by_level):
-            if (nodes := books.nodes[n] + books.hourly_nodes[n, level]) != Counter(own.nodes):
-                yield f"{period.period}: the orders give {dict(nodes)}, not {own.nodes}"
+        for level, fleet in enumerate(period.by_level):
+            if (nodes := books.nodes[n] + books.hourly_nodes[n, level]) != Counter(fleet.nodes):
+                yield f"{period.period}: the orders give {dict(nodes)}, not {fleet.nodes}"
         for level, stated in enumerate(period.levels):
             if +books.hourly_nodes[n, level] != Counter(stated.hourly_nodes):
                 yield f"{period.period}: the orders do not give {stated.hourly_nodes} by the hour"
-        yield from (f"{period.period}: {own}" for own in _differences(_figures(books, n, period)))
+        yield from (
+            f"{period.period}: {fault}" for fault in _differences(_figures(books, n, period))
+        )
     yield from limit_faults(books, plan.periods)
     total = sum(sum(books.charges[n].values()) * books.factor**n for n in range(count))
     committed = sum(owed for n, owed in books.owed.items() if n >= count)
@@ -95,7 +97,9 @@ def _held_fee(holding: Holding, offer: Offer | None, node: NodeType) -> float:
 
 def _enter_orders(books: Books, plan: Plan) -> Iterator[str]:
     scenario, names = plan.scenario, [period.period for period in plan.periods]
-    offers = {(n.name, o.name): (n, o) for n in scenario.node_types for o in n.all_offers}
+    offers = {
+        (n.name, offer.name): (n, offer) for n in scenario.node_types for offer in n.all_offers
+    }
     sizes: Counter[str] = Counter()
     for order in plan.orders:
         label = f"the order of {order.node_type}/{order.offer} in {order.period}"
@@ -116,7 +120,9 @@ def _enter_orders(books: Books, plan: Plan) -> Iterator[str]:
             yield f"{label} is to {offer.kind} until {last}"
         if order.hourly:
             period = plan.periods[ordered]
-            yield from (f"{label} {own}" for own in hourly_faults(scenario, order, offer, period))
+            yield from (
+                f"{label} {fault}" for fault in hourly_faults(scenario, order, offer, period)
+            )
             figures = _enter_hourly(books, order, node, offer, period, ordered)
         else:
             figures = _enter_order(books, order, node, offer, quarters)
@@ -149,7 +155,7 @@ def _enter_order(
         "on_delivery": paid - deposit,
         "each_quarter": count * fee,
     }
-    stated = [(f"payment.{key}", own, payment[key]) for key, own in order.payment or ()]
+    stated = [(f"payment.{key}", amount, payment[key]) for key, amount in order.payment or ()]
     return [("cash_per_node", order.cash_per_node, in_all / (count or 1)), *stated]
 
 
@@ -160,7 +166,9 @@ def _enter_hourly(
     assert order.hourly
     terms, years = _terms(books.scenario, offer, quarter)
     price = (1 + offer.price_change_per_year) ** years * _fee(terms, node) / HOURS
-    serving, starting = (own * HOURS / len(WEEK) for own in weekly_node_hours(order.hourly, period))
+    serving, starting = (
+        hours * HOURS / len(WEEK) for hours in weekly_node_hours(order.hourly, period)
+    )
     bill = price * (serving + starting)
     books.hire(node, order.hourly.nodes_by_level, quarter, bill)
     return [
@@ -178,7 +186,7 @@ def _name(scenario: Scenario, quarter: int) -> str:
 
 def _kept(offer: Offer, count: int) -> float:
     """The share of the list price that the discount leaves."""
-    return min([1.0, *(1 - own.share for own in offer.discounts if count >= own.from_nodes)])
+    return min([1.0, *(1 - tier.share for tier in offer.discounts if count >= tier.from_nodes)])
 
 
 def _terms(scenario: Scenario, offer: Offer, ordered: int) -> tuple[dict[str, float | None], float]:

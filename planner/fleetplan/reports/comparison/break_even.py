@@ -27,7 +27,7 @@ def break_even_words(found: BreakEvenPrice, currency: str) -> str:
     )
     if (planned := found.price_factor_as_planned) is None:
         return f"{words} As planned, no price was found that does."
-    prices = listed([_rounded(own.stated * planned, FOUND_DIGITS) for own in found.prices])
+    prices = listed([_rounded(price.stated * planned, FOUND_DIGITS) for price in found.prices])
     return words if planned == factor else f"{words} As planned, it does at {prices}."
 
 
@@ -35,8 +35,8 @@ def _range_words(
     found: BreakEvenPrice, currency: str, low: float | None, high: float | None
 ) -> str:
     def between(stated: float) -> str:
-        least, most = (own and _rounded(stated * own, RANGE_DIGITS) for own in (low, high))
-        return " to ".join(own for own in (least, most) if own)
+        least, most = (factor and _rounded(stated * factor, RANGE_DIGITS) for factor in (low, high))
+        return " to ".join(end for end in (least, most) if end)
 
     words = f"The price at which {found.option} matches {found.against} is undecided"
     if not (low or high):
@@ -47,12 +47,12 @@ def _range_words(
 
 def _prices(found: BreakEvenPrice, currency: str, amount: Callable[[float], str]) -> str:
     """Each offer is named, unless the option is named for it."""
-    is_plain = [own.offer for own in found.prices] in ([found.option], ["rent"])
+    is_plain = [price.offer for price in found.prices] in ([found.option], ["rent"])
     prices = []
-    for own in found.prices:
-        offer = "" if is_plain else f" for {own.offer}"
-        now = f"(now {_amount(own.stated)})"
-        prices.append(f"{amount(own.stated)} {PRICE_UNITS[own.key]}{offer} {now}")
+    for price in found.prices:
+        offer = "" if is_plain else f" for {price.offer}"
+        now = f"(now {_amount(price.stated)})"
+        prices.append(f"{amount(price.stated)} {PRICE_UNITS[price.key]}{offer} {now}")
     return f"{currency} {listed(prices)}"
 
 

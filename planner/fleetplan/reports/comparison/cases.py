@@ -39,26 +39,32 @@ class CaseRow(NamedTuple):
 def cases_headline(result: Comparison) -> str:
     today, *cases = result.options
     if not today.cost:
-        working = sum(1 for own in cases if own.cost)
+        working = sum(1 for option in cases if option.cost)
         others = f" One can in {working} of {counted(len(cases), 'case')}." if cases else ""
         return f"as it stands, no fleet can do it.{others}"
     if result.by != BY_RISK:
-        moved = sum(1 for own in cases if not own.case or own.case.order_moved != 0)
+        moved = sum(1 for option in cases if not option.case or option.case.order_moved != 0)
         return f"what to order now changes in {moved} of {counted(len(cases), 'case')}."
     return _risks_headline(cases, result.currency)
 
 
 def _risks_headline(cases: Sequence[OptionSummary], currency: str) -> str:
-    held = {own.name: own.case.todays_order for own in cases if own.case and own.case.todays_order}
-    unknown = [name for name, own in held.items() if own.outcome == "out of time"]
-    if failing := [n for n, own in held.items() if own.outcome != "serves" and n not in unknown]:
+    held = {
+        option.name: option.case.todays_order
+        for option in cases
+        if option.case and option.case.todays_order
+    }
+    unknown = [name for name, order in held.items() if order.outcome == "out of time"]
+    if failing := [
+        n for n, order in held.items() if order.outcome != "serves" and n not in unknown
+    ]:
         return f"today's order does not hold with {listed(failing)}."
     if unknown:
         return f"the time limit came before today's order was tried with {listed(unknown)}."
     words = f"today's order holds in all {len(held)} cases"
-    if topped_up := sum(1 for own in held.values() if own.rented_on_top):
+    if topped_up := sum(1 for order in held.values() if order.rented_on_top):
         words += f", in {topped_up} of them only with more nodes rented at once"
-    if (regret := max(own.extra_cost or 0 for own in held.values())) < SAME_COST:
+    if (regret := max(order.extra_cost or 0 for order in held.values())) < SAME_COST:
         return f"{words}."
     return f"{words}. At worst it costs {currency} {money(regret)} more than need be."
 
@@ -84,7 +90,7 @@ def case_rows(result: Comparison) -> Iterator[CaseRow]:
 def order_now_words(option: OptionSummary) -> str:
     assert option.case and option.plan
     orders = sorted(option.case.order_now, key=lambda order: order.kind == "rent")
-    words = (order_in_brief(o, nodes_name(option.plan.scenario, o)) for o in orders)
+    words = (order_in_brief(order, nodes_name(option.plan.scenario, order)) for order in orders)
     return ", ".join(words) or "nothing"
 
 
@@ -126,7 +132,7 @@ def risk_sources(result: Comparison) -> Iterator[tuple[str, str, str]]:
 
 
 def cases_notes(result: Comparison) -> Iterator[str]:
-    plans = [own.plan for own in result.options if own.plan and own.cost]
+    plans = [option.plan for option in result.options if option.plan and option.cost]
     yield from (f"Not asked, {words}." for words in result.unasked)
     if not plans:
         return
@@ -138,8 +144,8 @@ def cases_notes(result: Comparison) -> Iterator[str]:
         )
     if result.by == BY_RISK:
         yield "Today's order holds if the case can still be served once that order is placed."
-    if kept := [own for own in result.options if own.case and own.case.keeps_precision]:
-        used = listed(sorted({pool.precision for own in kept for pool in own.pools}))
+    if kept := [option for option in result.options if option.case and option.case.keeps_precision]:
+        used = listed(sorted({pool.precision for option in kept for pool in option.pools}))
         yield (
             f"The cases keep the plan's precision, {used}, unless one changes the model, the "
             "engine or the GPUs, or has no fleet in it."
@@ -173,8 +179,10 @@ def _like_for_like_words(option: OptionSummary, result: Comparison) -> Iterator[
         yield f"{lead} {'it' if cost is None else 'the plan'} has no fleet."
     else:
         yield f"{lead} it costs {difference_words(cost, todays)} the plan."
-    doubts = [own for own in undecided_leads(result) if option.name in (own.cheaper, own.dearer)]
-    yield from (f"It is undecided. {doubt_words(own)}" for own in doubts)
+    doubts = [
+        lead for lead in undecided_leads(result) if option.name in (lead.cheaper, lead.dearer)
+    ]
+    yield from (f"It is undecided. {doubt_words(lead)}" for lead in doubts)
     yield from benchmark_words(doubts)
     if result.is_untested and not doubts:
         yield UNTESTED
@@ -190,9 +198,9 @@ def _todays_order_words(option: OptionSummary, held: TodaysOrder) -> str:
         case "out of time":
             return "Not known: raise --time-limit."
     more = [
-        f"{own.count:,} more {nodes_name(option.plan.scenario, own)}"
-        + (" by the hour" if own.hourly else "")
-        for own in held.rented_on_top
+        f"{order.count:,} more {nodes_name(option.plan.scenario, order)}"
+        + (" by the hour" if order.hourly else "")
+        for order in held.rented_on_top
     ]
     words = f"Holds if you also rent {listed(more)} at once" if more else "Holds"
     if (extra_cost := held.extra_cost or 0) < SAME_COST:

@@ -30,7 +30,7 @@ def source_words(option: OptionSummary, other: OptionSummary, currency: str) -> 
         amount = f"{currency} {money(abs(by_band[band]))}"
         lead = f"The largest part, {amount}, is for {band}, which" if len(by_band) > 1 else "It"
         now, before = (
-            listed([_pool_words(pool, pools + others) for pool in own]) for own in (pools, others)
+            listed([_pool_words(pool, pools + others) for pool in side]) for side in (pools, others)
         )
         if now != before:
             yield f"{lead} runs on {now}, in place of {before}."
@@ -39,7 +39,7 @@ def source_words(option: OptionSummary, other: OptionSummary, currency: str) -> 
 
 def holds_nodes(option: OptionSummary) -> bool:
     node_types = option.plan.scenario.node_types if option.plan else ()
-    return any(holding.count for own in node_types for holding in own.holdings)
+    return any(holding.count for node_type in node_types for holding in node_type.holdings)
 
 
 def _price_words(option: OptionSummary, other: OptionSummary) -> str:
@@ -65,8 +65,8 @@ def _pools_of(option: OptionSummary, band: str) -> list[Pool]:
 
 def _pool_words(pool: Pool, every: Sequence[Pool]) -> str:
     """With what sets it apart from any of the others."""
-    apart = [pool.node_type] if any(own.node_type != pool.node_type for own in every) else []
-    if pool.limited_by and any(own.limited_by != pool.limited_by for own in every):
+    apart = [pool.node_type] if any(other.node_type != pool.node_type for other in every) else []
+    if pool.limited_by and any(other.limited_by != pool.limited_by for other in every):
         apart.append(f"limited by {BOTTLENECKS[pool.limited_by]}")
     words = copies_words(pool.replicas, pool.replica_gpus)
     return f"{words} ({', '.join(apart)})" if apart else words
@@ -74,8 +74,8 @@ def _pool_words(pool: Pool, every: Sequence[Pool]) -> str:
 
 def _memory_words(pool: Pool, other: Pool) -> Iterator[str]:
     if (pool.weights, pool.kv_cache, pool.model) != (other.weights, other.kv_cache, other.model):
-        weights = [own.memory.weights_gib * own.replica_gpus for own in (pool, other)]
-        tokens = [own.replica_kv_tokens / own.replica_gpus for own in (pool, other)]
+        weights = [side.memory.weights_gib * side.replica_gpus for side in (pool, other)]
+        tokens = [side.replica_kv_tokens / side.replica_gpus for side in (pool, other)]
         yield (
             f"A copy takes {figure(weights[0])} GiB of memory against {figure(weights[1])}, and "
             f"each GPU has room for {whole(tokens[0])} tokens of requests against "

@@ -38,7 +38,10 @@ class Figure(NamedTuple):
 def charts_of(result: Comparison) -> Iterator[Chart]:
     """Charts of money share one scale, so that their bars can be set against each other."""
     costs = [
-        cost for own in result.options for cost in (own.price, like_for_like_cost(own)) if cost
+        cost
+        for option in result.options
+        for cost in (option.price, like_for_like_cost(option))
+        if cost
     ]
     if not costs:
         return
@@ -51,7 +54,7 @@ def charts_of(result: Comparison) -> Iterator[Chart]:
         bars = _cost_bars(result, like_for_like_cost, max(costs), lambda _: "")
         yield Chart(f"Cost like for like ({result.currency})", note, bars)
     note = "Each allows for more, where less was measured."
-    bars = _cost_bars(result, lambda own: own.price, max(costs), _fleet_words)
+    bars = _cost_bars(result, lambda option: option.price, max(costs), _fleet_words)
     yield Chart(f"Cost as planned ({result.currency})", "" if margin is None else note, bars)
 
 
@@ -61,11 +64,11 @@ def figures_of(result: Comparison) -> Iterator[Figure]:
     if not (leader and leader.plan and other):
         return
     pair = {leader.name, other.name}
-    is_in_doubt = any(pair == {own.cheaper, own.dearer} for own in undecided_leads(result))
+    is_in_doubt = any(pair == {lead.cheaper, lead.dearer} for lead in undecided_leads(result))
     doubt = " That is undecided." if is_in_doubt else ""
     kinds: dict[str, CostOf] = {
         "Like for like": like_for_like_cost,
-        "As planned": lambda own: own.price,
+        "As planned": lambda option: option.price,
     }
     if is_planned_alike([leader, other]):
         kinds = {"Cost": like_for_like_cost}
@@ -96,7 +99,7 @@ def _span_words(plan: Plan) -> str:
 
 def _one_margin(result: Comparison) -> float | None:
     """None where the figures at one margin would only repeat those as planned."""
-    alike = next((own.like_for_like for own in result.options if own.like_for_like), None)
+    alike = next((option.like_for_like for option in result.options if option.like_for_like), None)
     return alike.margin if alike and not is_planned_alike(result.options) else None
 
 
@@ -122,7 +125,7 @@ def _fleet_words(option: OptionSummary) -> str:
 
 def _case_bars(options: Sequence[OptionSummary]) -> Iterator[Bar]:
     today = options[0]
-    most = max((own.cost.total for own in options if own.cost), default=0) or 1
+    most = max((option.cost.total for option in options if option.cost), default=0) or 1
     for option in options:
         if not option.cost:
             yield Bar(option.name, "", [], "cannot work")

@@ -35,7 +35,7 @@ def _harm(failure: Failure) -> str:
 
 
 def _wait(check: Check) -> str:
-    value, limit = (value_words(check.metric, own) for own in (check.value, check.limit))
+    value, limit = (value_words(check.metric, amount) for amount in (check.value, check.limit))
     words = f"{value}, against a limit of {limit}"
     if check.limit and (check.value or 0) > FAR_OVER * check.limit:
         words = f"over {FAR_OVER} times its limit of {limit}"

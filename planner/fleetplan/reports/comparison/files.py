@@ -23,21 +23,23 @@ def save_comparison(result: Comparison, folder: Path) -> list[Path]:
         "comparison.html": comparison_page(result),
         "comparison.xlsx": as_xlsx(comparison_sheets(result)),
     }
-    save(folder, {name: (kinds.COMPARISON[name], own) for name, own in contents.items()})
+    save(folder, {name: (kinds.COMPARISON[name], content) for name, content in contents.items()})
     return [folder / name for name in contents]
 
 
 def comparison_page(result: Comparison) -> str:
     spoken, text = with_keys_named(result), comparison_text(result)
-    starts_with_a_name = text.headline.startswith(tuple(own.name for own in spoken.options))
+    starts_with_a_name = text.headline.startswith(tuple(option.name for option in spoken.options))
     context: dict[str, object] = {
         "result": result,
         "text": text,
         "headline": text.headline if starts_with_a_name else sentence(text.headline),
-        "models": sorted({own.plan.scenario.model.name for own in result.options if own.plan}),
+        "models": sorted(
+            {option.plan.scenario.model.name for option in result.options if option.plan}
+        ),
         "figures": list(figures_of(spoken)),
         "charts": list(charts_of(spoken)),
-        "warnings": [f"{own}." for own in comparison_warnings(result)],
+        "warnings": [f"{warning}." for warning in comparison_warnings(result)],
     }
     if result.is_of_cases:
         doubts = [(name, why, shlex.quote(case)) for name, why, case in risk_sources(result)]

@@ -43,24 +43,26 @@ def _options(result: Comparison) -> Sheet:
     columns += [Column("One margin", SHARE), Column("Widest margin as planned", SHARE)]
     columns += [_money(result, "Cash"), Column(f"A million tokens ({result.currency})", PRECISE)]
     columns += [Column("Quality, of 16-bit", SHARE), *map(Column, ("First order", "Nodes", "Note"))]
-    names = [own.name for own in result.options]
+    names = [option.name for option in result.options]
     position = names.index(result.baseline) if result.baseline else 0
     baseline, line = result.options[position], FIRST_ROW + position
     rows: list[list[Cell]] = [
         [
-            own.name,
-            *_against("B", line, like_for_like_cost(own), like_for_like_cost(baseline), sign=-1),
-            *_against("E", line, own.price, baseline.price, sign=-1),
-            own.like_for_like.margin if own.like_for_like else None,
-            max(own.margins, default=None),
-            own.plan.cost.cash if own.plan and own.plan.cost else None,
-            own.per_million_tokens,
-            own.quality,
-            ", ".join(order_words(own.first_orders)),
-            f"{fleet_words(own.nodes, own.hourly_nodes)} in {own.period}" if own.period else None,
-            status_words(own) or ("baseline" if own is baseline else None),
+            option.name,
+            *_against("B", line, like_for_like_cost(option), like_for_like_cost(baseline), sign=-1),
+            *_against("E", line, option.price, baseline.price, sign=-1),
+            option.like_for_like.margin if option.like_for_like else None,
+            max(option.margins, default=None),
+            option.plan.cost.cash if option.plan and option.plan.cost else None,
+            option.per_million_tokens,
+            option.quality,
+            ", ".join(order_words(option.first_orders)),
+            f"{fleet_words(option.nodes, option.hourly_nodes)} in {option.period}"
+            if option.period
+            else None,
+            status_words(option) or ("baseline" if option is baseline else None),
         ]
-        for own in result.options
+        for option in result.options
     ]
     return Sheet("Comparison", columns, rows)
 
@@ -72,20 +74,20 @@ def _cases(result: Comparison) -> Sheet:
     todays = _total(result.options[0])
     rows: list[list[Cell]] = [
         [
-            own.name,
-            order_now_words(own) if own.cost else "cannot work",
-            own.cost.cash if own.cost else None,
-            *_against("D", FIRST_ROW, _total(own), todays, sign=1),
-            _remarks(own, result),
-            own.case.text if own.case else None,
+            option.name,
+            order_now_words(option) if option.cost else "cannot work",
+            option.cost.cash if option.cost else None,
+            *_against("D", FIRST_ROW, _total(option), todays, sign=1),
+            _remarks(option, result),
+            option.case.text if option.case else None,
         ]
-        for own in result.options
+        for option in result.options
     ]
     return Sheet("Comparison", columns, rows)
 
 
 def _remarks(option: OptionSummary, result: Comparison) -> str:
-    points = [f"{own.title}: {own.detail}" for own in remarks_on(option, result)]
+    points = [f"{remark.title}: {remark.detail}" for remark in remarks_on(option, result)]
     if option.case and option.case.source:
         points.append(f"Its size: {option.case.source}.")
     return " ".join(points).removeprefix("Why: ")
@@ -97,8 +99,8 @@ def _against(
     """A cost, its difference from that in the baseline's line, and the same as a share."""
     if cost is None or baseline is None:
         return [cost, None, None]
-    own, other = f"{column}{{row}}", f"{column}${line}"
-    text, value = f"{own}-{other}" if sign > 0 else f"{other}-{own}", sign * (cost - baseline)
+    cell, other = f"{column}{{row}}", f"{column}${line}"
+    text, value = f"{cell}-{other}" if sign > 0 else f"{other}-{cell}", sign * (cost - baseline)
     share = Formula(f"=({text})/{other}", value / baseline) if baseline else None
     return [cost, Formula(f"={text}", value), share]
 
@@ -113,7 +115,7 @@ def _in_words(result: Comparison) -> Sheet:
 def _quarters(result: Comparison) -> Sheet:
     columns = [*map(Column, ("Option", "Quarter", "Nodes")), Column("GPUs", WHOLE)]
     rows: list[list[Cell]] = [
-        [name, *_quarter_cells(own)] for name, plan in _plans(result) for own in plan.periods
+        [name, *_quarter_cells(period)] for name, plan in _plans(result) for period in plan.periods
     ]
     return Sheet("Quarters", [*columns, _money(result, "Cost"), _money(result, "Cash")], rows)
 
@@ -133,7 +135,7 @@ def _orders(result: Comparison) -> Sheet:
     columns = [*map(Column, ("Option", "Order in", "Ready", "Kind", "Node type", "Offer"))]
     columns += [Column("Nodes", WHOLE), _money(result, "A node"), _money(result, "The order")]
     rows: list[list[Cell]] = [
-        [name, *_order_cells(own)] for name, plan in _plans(result) for own in plan.orders
+        [name, *_order_cells(order)] for name, plan in _plans(result) for order in plan.orders
     ]
     return Sheet("Orders", columns, rows)
 
@@ -157,7 +159,7 @@ def _waits(result: Comparison) -> Sheet:
 
 
 def _plans(result: Comparison) -> Iterator[tuple[str, Plan]]:
-    return ((own.name, own.plan) for own in result.options if own.plan)
+    return ((option.name, option.plan) for option in result.options if option.plan)
 
 
 def _total(option: OptionSummary) -> float | None:

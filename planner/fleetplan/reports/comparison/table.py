@@ -36,74 +36,97 @@ def comparison_rows(result: Comparison, options: Sequence[OptionSummary]) -> Ite
     cells = {option.name: _latency_cells(option) for option in options}
     for label in _limits_to_show(result):
         yield [label, *(cells[option.name].get(label, "") for option in options)]
-    streaming = (c.band for option in result.options for c in option.checks if c.streaming)
+    streaming = (
+        check.band for option in result.options for check in option.checks if check.streaming
+    )
     for band in list(dict.fromkeys(streaming))[:MOST_LIMITS_LISTED]:
         yield [f"{band}: tokens a second", *(_speed_words(option, band) for option in options)]
 
 
 def _cost_rows(result: Comparison) -> Iterator[Row]:
-    cost = "Expected cost" if any(o.plan and o.plan.risk for o in result.options) else "Cost"
-    named = {own.name: own for own in result.options}
+    cost = (
+        "Expected cost"
+        if any(option.plan and option.plan.risk for option in result.options)
+        else "Cost"
+    )
+    named = {option.name: option for option in result.options}
     baseline = named[result.baseline] if result.baseline and len(named) > 1 else None
-    alike = next((own.like_for_like for own in result.options if own.like_for_like), None)
+    alike = next((option.like_for_like for option in result.options if option.like_for_like), None)
     if alike and not is_planned_alike(result.options):
         yield (
             f"{cost}, all at {alike.margin:.0%} margin",
-            lambda o: _cost_words(o, like_for_like_cost(o)),
+            lambda option: _cost_words(option, like_for_like_cost(option)),
         )
         yield "  Saving", partial(_saving_words, baseline, like_for_like_cost)
         cost += " as planned"
-    yield f"{cost} ({result.currency})", lambda o: _cost_words(o, o.price)
-    yield "  Saving", partial(_saving_words, baseline, lambda o: o.price)
-    yield "  Margin", lambda o: share_range(o.margins) if o.margins else ""
+    yield f"{cost} ({result.currency})", lambda option: _cost_words(option, option.price)
+    yield "  Saving", partial(_saving_words, baseline, lambda option: option.price)
+    yield "  Margin", lambda option: share_range(option.margins) if option.margins else ""
     yield "Note", partial(_note_words, result)
 
 
 def _money_rows(result: Comparison) -> Iterator[Row]:
-    plans = [own.plan for own in result.options if own.plan]
-    if any(own.cost and abs(own.cost.cash - own.minimised_cost) >= 1 for own in plans):
-        yield "Cash", lambda o: money(o.plan.cost.cash) if o.plan and o.plan.cost else ""
-    if any(own.cost and own.cost.committed_after_horizon for own in plans):
+    plans = [option.plan for option in result.options if option.plan]
+    if any(plan.cost and abs(plan.cost.cash - plan.minimised_cost) >= 1 for plan in plans):
+        yield (
+            "Cash",
+            lambda option: money(option.plan.cost.cash) if option.plan and option.plan.cost else "",
+        )
+    if any(plan.cost and plan.cost.committed_after_horizon for plan in plans):
         yield "  Still owed after that", _owed_words
-    if any(own.saving and own.saving.gpus_freed for own in result.options):
-        yield "Cash avoided", lambda o: money(o.saving.cash_avoided) if o.saving else ""
+    if any(option.saving and option.saving.gpus_freed for option in result.options):
+        yield (
+            "Cash avoided",
+            lambda option: money(option.saving.cash_avoided) if option.saving else "",
+        )
         yield "GPUs freed, already paid for", _freed_words
-    yield "Pays back in", lambda o: (o.payback.period or "never") if o.payback else ""
-    yield "Per million tokens", lambda o: unit_price(o.per_million_tokens or 0)
-    units = [own.unit_costs for own in result.options if own.unit_costs]
-    if any(own.per_million_tokens_with_capital > own.per_million_tokens for own in units):
+    yield (
+        "Pays back in",
+        lambda option: (option.payback.period or "never") if option.payback else "",
+    )
+    yield "Per million tokens", lambda option: unit_price(option.per_million_tokens or 0)
+    units = [option.unit_costs for option in result.options if option.unit_costs]
+    if any(unit.per_million_tokens_with_capital > unit.per_million_tokens for unit in units):
         yield "  With capital in hand", _with_capital_words
 
 
 def _fleet_rows(result: Comparison) -> Iterator[Row]:
-    plans = [own.plan for own in result.options if own.plan]
-    if any(plan.periods[1:] or any(o.kind != "rent" for o in plan.orders) for plan in plans):
+    plans = [option.plan for option in result.options if option.plan]
+    if any(
+        plan.periods[1:] or any(order.kind != "rent" for order in plan.orders) for plan in plans
+    ):
         yield "First order", _first_order_words
     quarters = {option.period for option in result.options if option.period}
     when = f"in {min(quarters)}" if len(quarters) == 1 else "at the busiest"
-    yield f"Nodes {when}", lambda o: fleet_words(o.nodes, o.hourly_nodes)
-    if any(own.site_kw for own in result.options):
-        yield "kW on site", lambda o: figure(o.site_kw or 0)
+    yield f"Nodes {when}", lambda option: fleet_words(option.nodes, option.hourly_nodes)
+    if any(option.site_kw for option in result.options):
+        yield "kW on site", lambda option: figure(option.site_kw or 0)
     yield "GPUs for each copy of the model", _copy_size_words
     yield "Number format: model, working memory", _formats_words
-    if any(speculating(own.pools) for own in result.options):
-        yield "Speculation", lambda o: "\n".join(dict.fromkeys(map(drafts_words, o.pools)))
-    yield "Quality, of 16-bit", lambda o: "not stated" if o.quality is None else percent(o.quality)
-    yield "Evidence for speed", lambda o: "\n".join(o.evidence)
+    if any(speculating(option.pools) for option in result.options):
+        yield (
+            "Speculation",
+            lambda option: "\n".join(dict.fromkeys(map(drafts_words, option.pools))),
+        )
+    yield (
+        "Quality, of 16-bit",
+        lambda option: "not stated" if option.quality is None else percent(option.quality),
+    )
+    yield "Evidence for speed", lambda option: "\n".join(option.evidence)
 
 
 def _user_rows(result: Comparison) -> Iterator[Row]:
-    if any(own.hit_rates for own in result.options):
+    if any(option.hit_rates for option in result.options):
         yield "Prompt tokens found cached", partial(_hit_cell, 0)
         yield "  In host memory", partial(_hit_cell, 1)
-    bands = dict.fromkeys(band for own in result.options for band in own.throughput)
+    bands = dict.fromkeys(band for option in result.options for band in option.throughput)
     for band in list(bands)[:MOST_LIMITS_LISTED]:
         yield f"{band}: replies a second, and promised", partial(_throughput_words, band)
 
 
 def _hit_cell(part: int, option: OptionSummary) -> str:
     """From the lowest of its pools to the highest."""
-    rates = sorted(rate for own in option.hit_rates.values() if (rate := own[part]) is not None)
+    rates = sorted(rate for hits in option.hit_rates.values() if (rate := hits[part]) is not None)
     return " to ".join(dict.fromkeys(map(hit_words, (*rates[:1], *rates[-1:]))))
 
 
@@ -175,7 +198,9 @@ def _copy_size_words(option: OptionSummary) -> str:
 def _speed_words(option: OptionSummary, band: str) -> str:
     """Of the typical reply, for a band with no limit on that."""
     speeds = [
-        c.streaming.median_tokens_per_s for c in option.checks if c.streaming and c.band == band
+        check.streaming.median_tokens_per_s
+        for check in option.checks
+        if check.streaming and check.band == band
     ]
     return figure(min(speeds)) if speeds else ""
 
@@ -187,7 +212,7 @@ def _limit_label(check: Check) -> str:
 
 def _formats_words(option: OptionSummary) -> str:
     formats = ((pool.weights, pool.kv_cache) for pool in option.pools)
-    return "; ".join(dict.fromkeys(", ".join(map(phrases.format_words, own)) for own in formats))
+    return "; ".join(dict.fromkeys(", ".join(map(phrases.format_words, pair)) for pair in formats))
 
 
 def _latency_cells(option: OptionSummary) -> dict[str, str]:

@@ -73,16 +73,20 @@ def with_keys_named(result: Comparison) -> Comparison:
     """In a sentence, a setting's value needs its key, as in `ttft_ms=300`."""
     if result.is_of_cases or not _is_of_a_setting(result):
         return result
-    called = {own.name: f"{result.by.rpartition('.')[2]}={own.name}" for own in result.options}
+    called = {
+        option.name: f"{result.by.rpartition('.')[2]}={option.name}" for option in result.options
+    }
     ranking = result.ranking
     if ranking:
         leads = tuple(
-            own.model_copy(update={"cheaper": called[own.cheaper], "dearer": called[own.dearer]})
-            for own in ranking.leads
+            lead.model_copy(update={"cheaper": called[lead.cheaper], "dearer": called[lead.dearer]})
+            for lead in ranking.leads
         )
         ranking = ranking.model_copy(update={"leads": leads})
     update = {
-        "options": tuple(o.model_copy(update={"name": called[o.name]}) for o in result.options),
+        "options": tuple(
+            option.model_copy(update={"name": called[option.name]}) for option in result.options
+        ),
         "order": tuple(called[name] for name in result.order),
         "baseline": result.baseline and called[result.baseline],
         "cheapest": result.cheapest and called[result.cheapest],
@@ -92,7 +96,7 @@ def with_keys_named(result: Comparison) -> Comparison:
 
 
 def _price_words(result: Comparison) -> str:
-    plans = (own.plan for own in result.options if own.plan and own.plan.cost)
+    plans = (option.plan for option in result.options if option.plan and option.plan.cost)
     is_assumed = any(assumed_price(plan.scenario) for plan in plans)
     return " The costs rest on an assumed price." if is_assumed else ""
 
@@ -102,7 +106,7 @@ def _is_of_a_setting(result: Comparison) -> bool:
 
 
 def _failures(result: Comparison) -> Iterator[str]:
-    for option in (own for own in result.options if own.failure):
+    for option in (option for option in result.options if option.failure):
         yield f"{option.name} gives up cover. {failure_sentence(option)}"
 
 
@@ -115,15 +119,15 @@ def _reasons(result: Comparison) -> Iterator[str]:
     yield from _source(result)
     yield from (break_even_words(found, result.currency) for found in result.break_even)
     if (pair := main_pair(result)) and (plan := pair[0].plan):
-        yield from (f"Beside {pair[0].name}: {own.detail}" for own in cheapest_provider(plan))
+        yield from (f"Beside {pair[0].name}: {point.detail}" for point in cheapest_provider(plan))
 
 
 def _source(result: Comparison) -> Iterator[str]:
     """Where the difference between the two in the headline comes from."""
-    pair = [own for own in main_pair(result) or () if own and own.cost]
-    if len(pair) < 2 or result.baseline not in [own.name for own in pair]:
+    pair = [member for member in main_pair(result) or () if member and member.cost]
+    if len(pair) < 2 or result.baseline not in [member.name for member in pair]:
         return
-    option, baseline = sorted(pair, key=lambda own: own.name == result.baseline)
+    option, baseline = sorted(pair, key=lambda member: member.name == result.baseline)
     assert option.plan and option.saving and baseline.plan
     words = " ".join(source_words(option, baseline, result.currency))
     if _is_of_a_setting(result) and abs(option.saving.total) >= SAME_COST:
@@ -133,26 +137,30 @@ def _source(result: Comparison) -> Iterator[str]:
 
 
 def _footnotes(result: Comparison) -> Iterator[str]:
-    priced = [own for own in result.options if own.price is not None]
-    plans = [own.plan for own in priced if own.plan]
+    priced = [option for option in result.options if option.price is not None]
+    plans = [option.plan for option in priced if option.plan]
     yield span_words(priced)
     if any(order.kind != "rent" for plan in plans for order in plan.orders):
         yield "Cost spreads a purchase over its life; cash is what leaves the bank in that time."
-    if any(own.payback for own in priced):
+    if any(option.payback for option in priced):
         yield "A purchase has paid back once it has taken no more cash than renting alone."
     if any(map(holds_nodes, priced)):
         yield "Nodes in hand stay in every option, whose cost leaves out what was paid for them."
-    if unpriced := next((o.unit_costs.unpriced_holdings for o in priced if o.unit_costs), None):
+    if unpriced := next(
+        (option.unit_costs.unpriced_holdings for option in priced if option.unit_costs), None
+    ):
         yield f"No offer prices {node_words(unpriced)} in hand, so no figure has their capital."
     if words := WHAT_AN_OPTION_ORDERS.get(result.by):
         yield words
     if result.by == BY_PRECISION:
         yield "A precision is how many bits hold each of the model's numbers."
     yield "A node is a server with its GPUs, and a token is a piece of a word."
-    bands = (cost for plan in plans for own in plan.periods for cost in own.band_costs.values())
+    bands = (
+        cost for plan in plans for period in plan.periods for cost in period.band_costs.values()
+    )
     if any(cost.rate == "peak" for cost in bands):
         yield "Without a mean_rps, tokens are counted at the peak rate all day."
-    kinds = sorted({kind for own in priced for kind in own.evidence})
+    kinds = sorted({kind for option in priced for kind in option.evidence})
     if meanings := "; ".join(f"{kind} is {EVIDENCE_MEANINGS[kind]}" for kind in kinds):
         yield f"Of the evidence for speed, {meanings}."
     if result.by.endswith("host_cache_gib"):

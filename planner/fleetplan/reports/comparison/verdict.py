@@ -27,7 +27,7 @@ def headline(result: Comparison) -> str:
     if not result.order:
         if result.cheapest:
             return "no offer can do it alone, but a mix can."
-        is_priced = any(own.cost_if_allowed is not None for own in result.options)
+        is_priced = any(option.cost_if_allowed is not None for option in result.options)
         return "no option may be chosen." if is_priced else "no option can work."
     leader, *others = result.order
     if rivals := [lead.dearer for lead in undecided_leads(result) if lead.cheaper == leader]:
@@ -35,7 +35,7 @@ def headline(result: Comparison) -> str:
     noun = "offer" if result.by == BY_OFFER else "option"
     if not others:
         return f"{leader} is the only {noun}{' that can be chosen' if result.options[1:] else ''}."
-    named = {own.name: own for own in result.options}
+    named = {option.name: option for option in result.options}
     first = named[leader]
     if tied := [
         name
@@ -54,7 +54,7 @@ def headline(result: Comparison) -> str:
 
 def main_pair(result: Comparison) -> tuple[OptionSummary, OptionSummary | None] | None:
     """The leader, with the baseline; or, where it is the baseline, with the next in order."""
-    named = {own.name: own for own in result.options}
+    named = {option.name: option for option in result.options}
     if not (leader := result.order[0] if result.order else result.cheapest):
         return None
     others = (name for name in (result.baseline, *result.order) if name and name != leader)
@@ -66,7 +66,7 @@ def lead_words(result: Comparison) -> Iterator[str]:
         return
     leader, other = pair
     yield " ".join([*cost_words(leader, other, result.currency), MARGIN_MEANING])
-    if has_several_spans(own.plan for own in result.options if own.plan and own.cost):
+    if has_several_spans(option.plan for option in result.options if option.plan and option.cost):
         yield "The options cover different numbers of quarters, so a lower cost is no saving."
     for mix in result.options:
         if result.by == BY_OFFER and mix.name == BEST_MIX and mix.cost and mix is not leader:
@@ -80,13 +80,13 @@ def ranking_words(result: Comparison) -> Iterator[str]:
         yield doubt_words(min(first, key=lambda lead: lead.dearer_without_margin))
     elif result.ranking and not result.is_untested:
         yield _decided_words(result, "First place" if doubts else "The ranking")
-    if behind := [f"{own.cheaper} against {own.dearer}" for own in doubts if own not in first]:
+    if behind := [f"{lead.cheaper} against {lead.dearer}" for lead in doubts if lead not in first]:
         yield f"Further down, these are undecided: {'; '.join(behind)}."
     yield from benchmark_words(first or doubts)
 
 
 def _decided_words(result: Comparison, subject: str) -> str:
-    plans = [own.plan for own in result.options if own.plan]
+    plans = [option.plan for option in result.options if option.plan]
     if any(plan.scenario.headroom.performance != "auto" for plan in plans):
         return "The scenario fixes headroom.performance, so no option's own error is tested."
     return f"{subject} holds even if an error in the predicted speeds favours the dearer options."

@@ -51,9 +51,12 @@ def like_for_like_cost(option: OptionSummary) -> float | None:
 def is_planned_alike(options: Iterable[OptionSummary]) -> bool:
     """Whether the figures at one margin would only repeat those as planned."""
     return all(
-        not own.like_for_like
-        or (set(own.margins) <= {own.like_for_like.margin} and like_for_like_cost(own) == own.price)
-        for own in options
+        not option.like_for_like
+        or (
+            set(option.margins) <= {option.like_for_like.margin}
+            and like_for_like_cost(option) == option.price
+        )
+        for option in options
     )
 
 
@@ -76,7 +79,7 @@ def cost_words(option: OptionSummary, other: OptionSummary | None, currency: str
         yield f"Like for like, at one margin of {option.like_for_like.margin:.0%}, {alike}."
         if is_planned_alike(pair):
             return
-    ranges = {own.name: share_range(own.margins) for own in pair if own.margins}
+    ranges = {member.name: share_range(member.margins) for member in pair if member.margins}
     margins = listed([f"{shares} for {name}" for name, shares in ranges.items()])
     if len(alike_ranges := set(ranges.values())) == 1 < len(ranges):
         margins = f"{alike_ranges.pop()} for both"
@@ -99,7 +102,7 @@ def share_words(share: float) -> str:
 
 def span_words(options: Iterable[OptionSummary]) -> str:
     """The quarters that the costs are for."""
-    plans = [own.plan for own in options if own.plan and own.plan.cost]
+    plans = [option.plan for option in options if option.plan and option.plan.cost]
     if has_several_spans(plans):
         return "Costs are for horizons that differ."
     quarters = counted(len(plans[0].periods), "quarter")
@@ -125,7 +128,7 @@ def doubt_words(lead: Lead) -> str:
 
 
 def benchmark_words(leads: Sequence[Lead]) -> Iterator[str]:
-    benchmarks = list(dict.fromkeys(own for lead in leads for own in lead.benchmarks))
+    benchmarks = list(dict.fromkeys(benchmark for lead in leads for benchmark in lead.benchmarks))
     if benchmarks:
         what = "these" if benchmarks[1:] else "this"
         yield f"To decide, measure {what} and give the results to fleetplan calibrate:"

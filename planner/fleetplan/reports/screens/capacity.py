@@ -23,24 +23,34 @@ def show_capacity(result: Capacity) -> None:
     say_wrapped(" ".join(_details(result)))
     if result.cash_by_period:
         show_table(["Quarter", "Orders", f">Cash, {result.currency}"], list(_cash_rows(result)))
-    states = [own for own in (result.healthy, result.degraded) if own]
+    states = [state for state in (result.healthy, result.degraded) if state]
     headings = [">Healthy", f">With {result.failure} down"][: len(states)]
     bands = [
-        [band, figure(result.demand_rps[band]), *(figure(own.rps[band]) for own in states)]
+        [band, figure(result.demand_rps[band]), *(figure(state.rps[band]) for state in states)]
         for band in result.healthy.rps
         if band not in result.demand_users
     ]
     users = [
-        [band, *(_people(own[band]) for own in (result.demand_users, *(s.users for s in states)))]
+        [
+            band,
+            *(
+                _people(counts[band])
+                for counts in (result.demand_users, *(s.users for s in states))
+            ),
+        ]
         for band in result.healthy.users
     ]
-    multiples = ["Times the peak", "1", *(figure(own.multiple) for own in states)]
+    multiples = ["Times the peak", "1", *(figure(state.multiple) for state in states)]
     for unit, rows in (("Requests a second", bands), ("Users at once", users)):
         if rows:
             show_table([unit, f">Peak in {result.period}", *headings], [*rows, multiples])
     pools = [
-        [own[0].pool, _pool_words(result, own[-1]), *(f"{figure(o.multiple)}x" for o in own)]
-        for own in zip(*(state.pools for state in states), strict=True)
+        [
+            reaches[0].pool,
+            _pool_words(result, reaches[-1]),
+            *(f"{figure(reach.multiple)}x" for reach in reaches),
+        ]
+        for reaches in zip(*(state.pools for state in states), strict=True)
     ]
     show_table(["Pool", "Runs", *headings], pools)
     say()
@@ -86,7 +96,7 @@ def _people(users: float) -> str:
 def _details(result: Capacity) -> Iterator[str]:
     assert result.fleet and result.healthy
     nodes = node_words(result.fleet.nodes or {})
-    if any(own.fleet.nodes != result.fleet.nodes for own in result.levels):
+    if any(level.fleet.nodes != result.fleet.nodes for level in result.levels):
         nodes += " at most, and fewer in quieter hours"
     if result.cash is not None:
         spent = money(result.cash + (result.committed_after_horizon or 0))
@@ -97,16 +107,16 @@ def _details(result: Capacity) -> Iterator[str]:
     sized_for = result.degraded or result.healthy
     if result.multiple < sized_for.multiple:
         yield "That fleet has more room than the tightest quarter's, as the tables show."
-    for own in sized_for.pools:
-        yield from (f"When {own.pool} is full, {line}" for line in own.refusals)
-    full = [own.pool for own in sized_for.pools if own.multiple == sized_for.multiple]
+    for pool in sized_for.pools:
+        yield from (f"When {pool.pool} is full, {line}" for line in pool.refusals)
+    full = [reach.pool for reach in sized_for.pools if reach.multiple == sized_for.multiple]
     if sized_for.multiple and len(full) < len(sized_for.pools):
         yield f"{listed(full)} {'is' if len(full) == 1 else 'are'} full first."
 
 
 def _cash_rows(result: Capacity) -> Iterator[list[str]]:
     for period, cash in (result.cash_by_period or {}).items():
-        placed = "; ".join(_order_words(own) for own in result.orders if own.period == period)
+        placed = "; ".join(_order_words(order) for order in result.orders if order.period == period)
         yield [period, placed or "none", money(cash)]
     if owed := result.committed_after_horizon or 0:
         yield ["Later", "still owed on these orders", money(owed)]

@@ -46,7 +46,7 @@ def _show_options(result: Comparison) -> None:
 
 def _show_cases(result: Comparison) -> None:
     """A cause is too long for a column, so it runs on under its row."""
-    rows, titles = list(case_rows(result)), [own.removeprefix(RIGHT) for own in HEADINGS]
+    rows, titles = list(case_rows(result)), [heading.removeprefix(RIGHT) for heading in HEADINGS]
     columns = zip(titles, *(row.cells for row in rows), strict=True)
     widths = [max(cell_len(visible(cell)) for cell in column) for column in columns]
     widths[1] = min(widths[1], WIDEST_ORDER)

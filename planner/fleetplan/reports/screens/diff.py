@@ -65,7 +65,7 @@ def _show(title: str, changes: Sequence[Change], footer: str = "") -> None:
     say(title, "bold")
     for change in changes:
         sign, colour = SIGNS[change.action]
-        values = [_value(own) for own in (change.before, change.after) if own is not None]
+        values = [_value(side) for side in (change.before, change.after) if side is not None]
         shown = " -> ".join(values) if len(set(values)) == len(values) else "replaced"
         say(f"  {sign} {' '.join(filter(None, (change.period, change.what)))}: {shown}", colour)
     say(f"    {footer}\n" if footer else "")
@@ -84,7 +84,9 @@ def _costs_in_brief(costs: Sequence[Change]) -> list[Change]:
 def _value(value: Any) -> str:
     if isinstance(value, dict):
         stated = [
-            key for key, own in value.items() if key not in NAMING_KEYS and own not in (None, [], 0)
+            key
+            for key, item in value.items()
+            if key not in NAMING_KEYS and item not in (None, [], 0)
         ]
         pairs = ", ".join(f"{key} {_value(value[key])}" for key in stated)
         text = str(value["name"]) if "vocab" in value else pairs

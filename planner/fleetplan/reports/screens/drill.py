@@ -108,7 +108,7 @@ def _missed_at_return(drill: Drill) -> str:
         for band in pool.bands
         if band.recovered_s is not None and band.recovered_s < drill.times_s[step]
         if drill.event.kind == "failure"
-        and any(any(own.broken[step : step + 2]) for own in band.limits)
+        and any(any(limit.broken[step : step + 2]) for limit in band.limits)
     }
     return ", ".join(names)
 
@@ -151,7 +151,7 @@ def _bars(values: Sequence[float | None], full: float, broken: Sequence[bool] = 
 
 
 def _name(drill: Drill, pool: DrilledPool, band: DrilledBand) -> str:
-    pools = sum(own.band == band.band for each in drill.pools for own in each.bands)
+    pools = sum(served.band == band.band for pool in drill.pools for served in pool.bands)
     return f"{band.band} in {pool.pool}" if pools > 1 else band.band
 
 

@@ -56,7 +56,9 @@ def show_explanation(result: Explanation) -> None:
 def _show_fleet(result: Explanation) -> None:
     fleet = f"{node_words(result.nodes)} ({counted(result.gpus, 'GPU')})"
     plan = result.planned.plan
-    period = next(own for own in plan.periods if own.period == result.period) if plan else None
+    period = (
+        next(period for period in plan.periods if period.period == result.period) if plan else None
+    )
     when = (
         f"at the busiest hours of {result.period}" if result.hourly_nodes else f"in {result.period}"
     )
@@ -85,7 +87,7 @@ def _show_fleet(result: Explanation) -> None:
         checks = checks_of([period])
         for point in (*users_point(plan.scenario, checks), *cache_point(plan.scenario, checks)):
             say_wrapped(point.detail)
-        pools = next(own.pools for own in plan.periods if own.period == result.period)
+        pools = next(period.pools for period in plan.periods if period.period == result.period)
         for point in speculation_point(plan.scenario, pools):
             say_wrapped(point.detail)
         for words in step_words(plan):
@@ -99,7 +101,9 @@ def _show_fleet(result: Explanation) -> None:
             f">Saves ({result.currency})",
             ">",
         ]
-        show_table(headings, [_relaxation_row(own, result) for own in result.relaxations])
+        show_table(
+            headings, [_relaxation_row(relaxation, result) for relaxation in result.relaxations]
+        )
     say()
     savings = " Each saving is for that limit alone, over the whole plan; they do not add up."
     say_wrapped(f"Simulated.{savings if result.relaxations else ''}", "dim")
@@ -109,8 +113,8 @@ def _pool_row(pool: PoolLimit, growth: Growth | None) -> list[str]:
     nearest = ""
     if (check := pool.tightest) and check.value is not None:
         nearest = f"{check.band}: {wait_words(check)}, at {check.value / check.limit:.0%} of it"
-    each = replica_words(Parallelism(pool.tp, pool.pp, pool.ep).gpus, pool.nodes_per_replica)
-    size = f"{counted(pool.replicas, 'replica')} of {each}"
+    width = replica_words(Parallelism(pool.tp, pool.pp, pool.ep).gpus, pool.nodes_per_replica)
+    size = f"{counted(pool.replicas, 'replica')} of {width}"
     return [
         pool.pool,
         f"{size}, on {pool.node_type}, by {pool.routing_policy}",
@@ -127,13 +131,15 @@ def _growth_words(growth: Growth) -> str:
     return f"{words}; any more needs another node."
 
 
-def _relaxation_row(own: Relaxation, result: Explanation) -> list[str]:
-    saving = "out of time" if own.saving is None else money(own.saving)
+def _relaxation_row(relaxation: Relaxation, result: Explanation) -> list[str]:
+    saving = "out of time" if relaxation.saving is None else money(relaxation.saving)
     return [
-        own.band,
-        wait_words(own),
-        value_words(own.metric, own.limit),
-        value_words(own.metric, own.relaxed_limit),
+        relaxation.band,
+        wait_words(relaxation),
+        value_words(relaxation.metric, relaxation.limit),
+        value_words(relaxation.metric, relaxation.relaxed_limit),
         "nothing" if saving == "0" else saving,
-        f"{own.saving / (result.planned.expected_cost or 1):.1%}" if own.saving else "",
+        f"{relaxation.saving / (result.planned.expected_cost or 1):.1%}"
+        if relaxation.saving
+        else "",
     ]

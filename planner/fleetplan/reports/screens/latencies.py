@@ -35,7 +35,7 @@ def show_latencies(scenario: Scenario, checks: Sequence[Check]) -> None:
         limits = [
             row
             for row in every
-            if row is tightest[row.band] or not all(own.passed for own in row.worst.values())
+            if row is tightest[row.band] or not all(check.passed for check in row.worst.values())
         ]
     has_names = not is_unnamed([band.name for band in scenario.bands])
     rows = [

@@ -70,7 +70,7 @@ def _quarters_table(plan: Plan) -> Table:
 
 def _fleet_points(plan: Plan) -> list[Point]:
     points = []
-    if period := next((own for own in plan.periods if own.pools), None):
+    if period := next((period for period in plan.periods if period.pools), None):
         when = f"{period.period}, with the most nodes" if period.levels[1:] else period.period
         words = [f"In {when}, {_pools_words(period)}.", *remarks.stated_words(plan)]
         points.append(Point("What runs", " ".join(words)))
@@ -78,7 +78,10 @@ def _fleet_points(plan: Plan) -> list[Point]:
     points += speculation_point(plan.scenario, list(pools_of(plan.periods)))
     if remarks.has_a_costly_margin(plan) and (margin := remarks.margin_cost_words(plan)):
         points.append(Point("Margin", f"{margin} The report says what to measure to shrink that."))
-    if any(not own.chosen and own is not next_precision(plan) for own in plan.alternatives):
+    if any(
+        not alternative.chosen and alternative is not next_precision(plan)
+        for alternative in plan.alternatives
+    ):
         points.append(Point("Number formats", precisions_words(plan)))
     return points
 
@@ -96,7 +99,7 @@ def _pools_words(period: PlannedPeriod) -> str:
         if pool.input_ranges or not is_unnamed(period.demand_rps):
             words += f" for {phrases.serves_words(pool, ' + ')}"
         by_type.setdefault(pool.node_type, []).append(words)
-    pools = "; ".join(f"on {name}: {listed(own)}" for name, own in by_type.items())
+    pools = "; ".join(f"on {name}: {listed(sizes)}" for name, sizes in by_type.items())
     return f"{pools}. {phrases.size_words(period.pools[0])} means {_copies_words(period.pools[0])}"
 
 

@@ -31,7 +31,10 @@ PLAIN_WORDS = {
 
 
 def sizing_text(sizing: Sizing) -> str:
-    plans = {_title(own): sizing.by_precision[own.name] for own in sizing.plan.scenario.precisions}
+    plans = {
+        _title(precision): sizing.by_precision[precision.name]
+        for precision in sizing.plan.scenario.precisions
+    }
     if sizing.plan.cost:
         answer = [_fleets(sizing, plans), "", *_notes(sizing, plans)]
     else:
@@ -85,7 +88,7 @@ def _column(sizing: Sizing, plan: Plan) -> dict[str, str]:
     first_ms, gap_ms = _slowest_ms(plan, "ttft_ms"), _slowest_ms(plan, "tpot_ms")
     return {
         f"Servers, each with {counted(node.gpus, 'GPU')}": f"{_servers(plan):,}",
-        "Replicas (copies of the model)": " + ".join(f"{own.replicas:,}" for own in period.pools),
+        "Replicas (copies of the model)": " + ".join(f"{pool.replicas:,}" for pool in period.pools),
         "GPUs that each replica is split over (TP)": " + ".join(map(_width_words, period.pools)),
         f"Cost a month{price}": f"${money(cost.cost / MONTHS_PER_QUARTER)}",
         "Cost a million tokens, in and out together": _dollars(cost.per_million_tokens),
@@ -95,7 +98,7 @@ def _column(sizing: Sizing, plan: Plan) -> dict[str, str]:
         f"Streaming, tokens a second (at least {speed_limit(question):.4g})": (
             f"{MS_PER_S / gap_ms:,.1f}" if gap_ms else "-"
         ),
-        "Margin for GPUs slower than predicted": f"{max(own.margin for own in period.pools):.0%}",
+        "Margin for GPUs slower than predicted": f"{max(pool.margin for pool in period.pools):.0%}",
     }
 
 
@@ -109,12 +112,12 @@ def _dollars(amount: float) -> str:
 
 
 def _slowest_ms(plan: Plan, metric: str) -> float | None:
-    checks = (own for own in plan.periods[0].checks if own.metric == metric)
-    return max((own.value for own in checks if own.value is not None), default=None)
+    checks = (check for check in plan.periods[0].checks if check.metric == metric)
+    return max((check.value for check in checks if check.value is not None), default=None)
 
 
 def _notes(sizing: Sizing, plans: dict[str, Plan]) -> Iterator[str]:
-    question, planned = sizing.question, {title: own for title, own in plans.items() if own.cost}
+    question, planned = sizing.question, {title: plan for title, plan in plans.items() if plan.cost}
     down = (
         f", with {counted(question.servers_down, 'server')} down" if question.servers_down else ""
     )
@@ -125,7 +128,7 @@ def _notes(sizing: Sizing, plans: dict[str, Plan]) -> Iterator[str]:
             "wider. Test before you pay."
         )
     pools = [pool for plan in planned.values() for pool in plan.periods[0].pools]
-    is_compressed = any({own.weights, own.kv_cache} != {"bf16"} for own in pools)
+    is_compressed = any({pool.weights, pool.kv_cache} != {"bf16"} for pool in pools)
     if is_compressed and not sizing.plan.scenario.model.quantization:
         yield "Fewer bits shrink the model, but may worsen answers. Test them on your own tasks."
     (period,) = sizing.plan.periods
@@ -140,14 +143,14 @@ def _notes(sizing: Sizing, plans: dict[str, Plan]) -> Iterator[str]:
 
 
 def _is_extrapolated(plan: Plan) -> bool:
-    return any(own.evidence == "extrapolated" for own in plan.periods[0].pools)
+    return any(pool.evidence == "extrapolated" for pool in plan.periods[0].pools)
 
 
 def _refusals(plans: dict[str, Plan]) -> Iterator[str]:
     """Where one replica fits, its speed is what must give."""
     for title, plan in plans.items():
         if not plan.cost:
-            causes = {own.cause for own in plan.rejected}
+            causes = {rejection.cause for rejection in plan.rejected}
             advice = next((words for cause, words in ADVICE.items() if cause in causes), "")
             yield printable(
                 f"{title} cannot work: {_plain('; '.join(plan.reasons))}. {advice}".strip()

@@ -33,7 +33,10 @@ def assumption_rows(sizing: Sizing) -> Iterator[Row]:
 
 
 def _hardware(scenario: Scenario) -> Iterator[tuple[str, ...]]:
-    node, bits = scenario.node_types[0], listed([bits_words(own) for own in scenario.precisions])
+    node, bits = (
+        scenario.node_types[0],
+        listed([bits_words(precision) for precision in scenario.precisions]),
+    )
     gpu = scenario.gpu_of(node)
     cards = counted(node.gpus, "GPU" if gpu.like else f"{gpu.name.partition('-')[0].upper()} GPU")
     yield (

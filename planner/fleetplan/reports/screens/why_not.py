@@ -37,7 +37,11 @@ def show_why_not(result: Explanation) -> None:
         )
     leads = result.ranking.leads if result.ranking else ()
     for option in result.why_not:
-        doubts = [o for o in leads if not o.survives and option.name in (o.cheaper, o.dearer)]
+        doubts = [
+            lead
+            for lead in leads
+            if not lead.survives and option.name in (lead.cheaper, lead.dearer)
+        ]
         say_wrapped(f"\nWhy not {option.name}? {_verdict(option, result, doubts)}", "bold")
         for line in filter(None, _reasons(option, result, doubts)):
             say_wrapped(line)
@@ -83,7 +87,9 @@ def _reasons(option: OptionSummary, result: Explanation, doubts: list[Lead]) -> 
 
 def _order_words(option: OptionSummary, currency: str) -> Iterator[str]:
     """For an option that commits to anything."""
-    if not (option.plan and option.cost and any(o.kind != "rent" for o in option.plan.orders)):
+    if not (
+        option.plan and option.cost and any(order.kind != "rent" for order in option.plan.orders)
+    ):
         return
     first = listed(order_words(option.first_orders))
     cash = f"{currency} {money(option.cost.cash)}"
@@ -105,11 +111,12 @@ def _fleet_words(option: OptionSummary) -> str:
 def _rejections(option: OptionSummary) -> Iterator[str]:
     """Those in the precisions that it uses."""
     used = {pool.precision for pool in option.pools}
-    rejected = [own for own in option.rejected if own.precision in used]
-    for own in rejected[:MOST_REJECTIONS_LISTED]:
-        size = f"{counted(own.parallelism.gpus, 'GPU')} a copy"
-        if own.parallelism != Parallelism(own.tp):
-            size += f" ({own.parallelism})"
-        yield f"- Not {own.node_type} with {size} for {', '.join(own.bands)}: {own.reason}."
+    rejected = [rejection for rejection in option.rejected if rejection.precision in used]
+    for rejection in rejected[:MOST_REJECTIONS_LISTED]:
+        size = f"{counted(rejection.parallelism.gpus, 'GPU')} a copy"
+        if rejection.parallelism != Parallelism(rejection.tp):
+            size += f" ({rejection.parallelism})"
+        bands = ", ".join(rejection.bands)
+        yield f"- Not {rejection.node_type} with {size} for {bands}: {rejection.reason}."
     if more := len(rejected[MOST_REJECTIONS_LISTED:]):
         yield f"- And {counted(more, 'more rejection')}, which --json lists."

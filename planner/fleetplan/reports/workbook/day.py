@@ -23,22 +23,34 @@ def day_sheets(plan: Plan) -> Iterator[Sheet]:
 
 
 def _levels(plan: Plan) -> Sheet:
-    levels = [(p.period, n, own) for p in plan.periods for n, own in enumerate(p.levels)]
-    types = list(dict.fromkeys(name for *_, own in levels for name, n in own.nodes.items() if n))
-    bands = [own.name for own in plan.scenario.bands]
+    levels = [
+        (period.period, n, level)
+        for period in plan.periods
+        for n, level in enumerate(period.levels)
+    ]
+    types = list(
+        dict.fromkeys(name for *_, level in levels for name, n in level.nodes.items() if n)
+    )
+    bands = [band.name for band in plan.scenario.bands]
     columns = [
         *(Column("Quarter"), Column("Level", WHOLE)),
         *(Column(f"When ({plan.scenario.day.time_zone})"), Column("Hours a week", WHOLE)),
         *(Column(f"{kind} nodes: {name}", WHOLE) for name in types for kind in ("Base", "Hourly")),
-        *(Column(f"{w}: {b} (req/s)", DECIMAL) for b in bands for w in ("Demand", "Capacity")),
+        *(
+            Column(f"{w}: {band} (req/s)", DECIMAL)
+            for band in bands
+            for w in ("Demand", "Capacity")
+        ),
     ]
     rows = []
-    for quarter, number, own in levels:
-        row: list[Cell] = [quarter, number, hours_text(own.hours), len(own.hours)]
+    for quarter, number, level in levels:
+        row: list[Cell] = [quarter, number, hours_text(level.hours), len(level.hours)]
         for name in types:
-            hourly = own.hourly_nodes.get(name, 0)
-            row += [own.nodes.get(name, 0) - hourly, hourly]
-        row += [rps.get(band, 0) for band in bands for rps in (own.demand_rps, own.capacity_rps)]
+            hourly = level.hourly_nodes.get(name, 0)
+            row += [level.nodes.get(name, 0) - hourly, hourly]
+        row += [
+            rps.get(band, 0) for band in bands for rps in (level.demand_rps, level.capacity_rps)
+        ]
         rows.append(row)
     return Sheet("Levels", columns, rows)
 

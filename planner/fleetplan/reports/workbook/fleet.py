@@ -29,15 +29,15 @@ def fleet_sheets(plan: Plan) -> list[Sheet]:
 
 
 def _fleet(plan: Plan) -> Sheet:
-    nodes, has_racks = nodes_by_tenure(plan), any(own.racks for own in plan.periods)
+    nodes, has_racks = nodes_by_tenure(plan), any(period.racks for period in plan.periods)
     used = [
-        (kind, own.name)
+        (kind, node_type.name)
         for kind in TENURES
-        for own in plan.scenario.node_types
-        if any(quarter[kind][own.name] for quarter in nodes.values())
+        for node_type in plan.scenario.node_types
+        if any(quarter[kind][node_type.name] for quarter in nodes.values())
     ]
-    bands = [own.name for own in plan.scenario.bands]
-    closed = [band for band in bands if any(band in own.demand_users for own in plan.periods)]
+    bands = [band.name for band in plan.scenario.bands]
+    closed = [band for band in bands if any(band in period.demand_users for period in plan.periods)]
     columns = [
         Column("Quarter"),
         *(Column(_nodes_heading(kind, name), WHOLE) for kind, name in used),
@@ -50,17 +50,21 @@ def _fleet(plan: Plan) -> Sheet:
     ]
     rows: list[tuple[Cell, ...]] = [
         (
-            own.period,
-            *(nodes[own.period][kind][name] for kind, name in used),
-            gpus_paid(own),
-            own.gpus_used,
-            own.utilisation,
-            own.site_kw,
-            *([racks_used(own)] if has_racks else []),
-            *(rps.get(band, 0) for band in bands for rps in (own.demand_rps, own.capacity_rps)),
-            *(n.get(band) for band in closed for n in (own.demand_users, own.capacity_users)),
+            period.period,
+            *(nodes[period.period][kind][name] for kind, name in used),
+            gpus_paid(period),
+            period.gpus_used,
+            period.utilisation,
+            period.site_kw,
+            *([racks_used(period)] if has_racks else []),
+            *(
+                rps.get(band, 0)
+                for band in bands
+                for rps in (period.demand_rps, period.capacity_rps)
+            ),
+            *(n.get(band) for band in closed for n in (period.demand_users, period.capacity_users)),
         )
-        for own in plan.periods
+        for period in plan.periods
     ]
     return Sheet("Fleet", columns, rows)
 
@@ -70,7 +74,7 @@ def _nodes_heading(kind: str, node_type: str) -> str:
 
 
 def _pools(plan: Plan) -> Sheet:
-    is_wide = any(own.ep > 1 or own.nodes_per_replica > 1 for own in pools_of(plan.periods))
+    is_wide = any(pool.ep > 1 or pool.nodes_per_replica > 1 for pool in pools_of(plan.periods))
     has_levels = any(period.levels for period in plan.periods)
     columns = [
         *map(Column, ("Quarter", "Pool", "Node type", "Precision")),
@@ -85,24 +89,24 @@ def _pools(plan: Plan) -> Sheet:
     rows: list[tuple[Cell, ...]] = [
         (
             period.period,
-            own.name,
-            own.node_type,
-            phrases.precision_words(own),
-            own.tp,
-            own.pp,
-            own.replicas,
-            Formula(f"={stage_gpus}*F{{row}}*G{{row}}", own.gpus),
-            own.replicas_alive,
-            own.margin,
-            own.evidence,
-            phrases.serves_words(own),
-            own.routing_policy,
-            *((own.ep, own.nodes_per_replica) if is_wide else ()),
+            pool.name,
+            pool.node_type,
+            phrases.precision_words(pool),
+            pool.tp,
+            pool.pp,
+            pool.replicas,
+            Formula(f"={stage_gpus}*F{{row}}*G{{row}}", pool.gpus),
+            pool.replicas_alive,
+            pool.margin,
+            pool.evidence,
+            phrases.serves_words(pool),
+            pool.routing_policy,
+            *((pool.ep, pool.nodes_per_replica) if is_wide else ()),
             *([number] if has_levels else []),
         )
         for period in plan.periods
         for number, level in enumerate(period.by_level)
-        for own in level.pools
+        for pool in level.pools
     ]
     return Sheet("Pools", columns, rows)
 
@@ -117,7 +121,9 @@ def _unit_costs(plan: Plan) -> Sheet:
         Column(f"Per million tokens, not discounted ({currency})", PRECISE),
         Column(f"The same, with the capital of nodes in hand ({currency})", PRECISE),
     ]
-    return Sheet("Unit costs", columns, [r for own in quarter_entries(plan) for r in _bands(own)])
+    return Sheet(
+        "Unit costs", columns, [r for entry in quarter_entries(plan) for r in _bands(entry)]
+    )
 
 
 def _bands(entry: Entry) -> list[tuple[Cell, ...]]:
@@ -125,20 +131,20 @@ def _bands(entry: Entry) -> list[tuple[Cell, ...]]:
     if not period.band_costs:
         return [(period.period, None, "no traffic", entry.cost, *[None] * 5)]
     factor, bands = discount_factor(period.cost), period.band_costs
-    costs = apportioned([own.cost * factor for own in bands.values()], entry.cost)
+    costs = apportioned([share.cost * factor for share in bands.values()], entry.cost)
     return [
         (
             period.period,
             band,
-            f"{own.rate} demand",
+            f"{share.rate} demand",
             cost,
-            own.requests,
-            own.tokens,
-            own.per_thousand_requests,
-            own.per_million_tokens,
-            UnitCost.of([own]).per_million_tokens_with_capital,
+            share.requests,
+            share.tokens,
+            share.per_thousand_requests,
+            share.per_million_tokens,
+            UnitCost.of([share]).per_million_tokens_with_capital,
         )
-        for (band, own), cost in zip(bands.items(), costs, strict=True)
+        for (band, share), cost in zip(bands.items(), costs, strict=True)
     ]
 
 
@@ -156,9 +162,9 @@ def _futures(plan: Plan) -> list[Sheet]:
     rows = []
     for future in plan.risk.futures:
         row: list[Cell] = [future.name, future.probability]
-        for letter, own in (("C", future.planned), ("G", future.base_only)):
-            weighted = Formula(f"=B{{row}}*{letter}{{row}}", future.probability * own.cost)
-            row += [own.cost, own.regret, own.unserved_requests, weighted]
+        for letter, outcome in (("C", future.planned), ("G", future.base_only)):
+            weighted = Formula(f"=B{{row}}*{letter}{{row}}", future.probability * outcome.cost)
+            row += [outcome.cost, outcome.regret, outcome.unserved_requests, weighted]
         rows.append(row)
     return [Sheet("Futures", columns, rows)]
 
@@ -171,5 +177,5 @@ def _actuals(plan: Plan) -> list[Sheet]:
     users = actual_users(plan.scenario)
     if any(forecast is not None for forecast, _ in users):
         columns += [Column(f"{name} peak (users)", WHOLE) for name in ("Forecast", "Actual")]
-        rows = [(*row, *own) for row, own in zip(rows, users, strict=True)]
+        rows = [(*row, *counts) for row, counts in zip(rows, users, strict=True)]
     return [Sheet("Last forecast", columns, rows)] if rows else []

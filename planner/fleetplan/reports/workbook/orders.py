@@ -14,7 +14,7 @@ HOURLY_KIND = "rent by the hour: the most nodes at one time, and their mean bill
 def orders_sheet(plan: Plan) -> Sheet:
     """The terms of a quote have columns only where some order has such terms."""
     currency = plan.scenario.currency
-    has_terms = any(quote_words(own) or _has_deposit(own) for own in plan.orders)
+    has_terms = any(quote_words(order) or _has_deposit(order) for order in plan.orders)
     names = ["Order in", "Ready", "Last quarter", "Kind", "Node type", "Board", "Offer"]
     columns = [*map(Column, names), Column("Nodes", WHOLE)]
     columns.append(Column(f"List price of a node, whole term ({currency})", WHOLE))
@@ -38,9 +38,9 @@ def _has_deposit(order: Order) -> bool:
 
 def _order_row(plan: Plan, order: Order, has_terms: bool) -> list[Cell]:
     board = next(
-        board_words(plan.scenario, own)
-        for own in plan.scenario.node_types
-        if own.name == order.node_type
+        board_words(plan.scenario, node_type)
+        for node_type in plan.scenario.node_types
+        if node_type.name == order.node_type
     )
     kind = HOURLY_KIND if order.hourly else order.kind
     row: list[Cell] = [order.period, order.ready, order.last_period, kind, order.node_type]

@@ -53,7 +53,7 @@ def _summary(plan: Plan, flow: Sheet) -> Sheet:
     """The report's first page. The fiscal years add up to the two totals below them."""
     page = first_page(plan)
     cost, cash = page.totals
-    cost_x, cash_x = (flow.columns.index(_total(plan, own.name)) for own in page.totals)
+    cost_x, cash_x = (flow.columns.index(_total(plan, total.name)) for total in page.totals)
     rows: list[Sequence[Cell]] = [
         ("Recommendation", page.headline),
         ("Service", page.service),

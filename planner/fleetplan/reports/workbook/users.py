@@ -18,10 +18,10 @@ def _users(checks: Sequence[Check]) -> Sheet:
     rows: list[tuple[Cell, ...]] = [
         (
             *(quarter, band, STATE_HEADINGS[state]),
-            *(own.users, own.promised_requests_per_s, own.requests_per_s, own.in_flight),
+            *(got.users, got.promised_requests_per_s, got.requests_per_s, got.in_flight),
         )
         for (quarter, band), states in by_quarter_and_band(checks).items()
-        for state, own in states.items()
+        for state, got in states.items()
     ]
     return Sheet("Users", columns, rows)
 
@@ -35,10 +35,20 @@ def _caches(checks: Sequence[Check]) -> Sheet:
     ]
     rows: list[tuple[Cell, ...]] = [
         (
-            *(quarter, pool, STATE_HEADINGS[state], own.prefix_hit_rate, own.host_hit_rate),
-            *(own.resident_tokens.p50, own.retained_tokens.p50, own.resident_tokens.limit),
+            *(
+                quarter,
+                pool,
+                STATE_HEADINGS[state],
+                activity.prefix_hit_rate,
+                activity.host_hit_rate,
+            ),
+            *(
+                activity.resident_tokens.p50,
+                activity.retained_tokens.p50,
+                activity.resident_tokens.limit,
+            ),
         )
-        for quarter, pool, state, own in cache_rows(checks)
-        if own.retained_tokens
+        for quarter, pool, state, activity in cache_rows(checks)
+        if activity.retained_tokens
     ]
     return Sheet("Prefix cache", columns, rows)
