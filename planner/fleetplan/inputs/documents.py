@@ -87,7 +87,8 @@ class Document:
     def _problems(self, details: ErrorDetails, section: type[BaseModel]) -> Iterator[Problem]:
         if isinstance(cause := details.get("ctx", {}).get("error"), FindingsError):
             for path, message, fix in cause.findings:
-                yield self.problem((*details["loc"], *path), message, fix)
+                if (place := (*details["loc"], *path)) not in self.unread:
+                    yield self.problem(place, message, fix)
         else:
             bad = complaint(details, section)
             yield self.problem((*details["loc"], *bad.at), bad.message, bad.fix)

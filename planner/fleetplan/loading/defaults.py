@@ -5,7 +5,13 @@ from copy import deepcopy
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.refusal import KeyPath
 from fleetplan.loading.changes import Change
-from fleetplan.loading.linked_keys import as_gap, keep_one_streaming_limit, names_of, with_scores
+from fleetplan.loading.linked_keys import (
+    as_gap,
+    forget_the_old_drafter,
+    keep_one_streaming_limit,
+    names_of,
+    with_scores,
+)
 from fleetplan.loading.overrides import apply_overrides
 from fleetplan.scenario.defaults import PRICE, SUPPLY_KEYS, Values, has_supply, with_defaults
 from fleetplan.scenario.offers import RATE_KEYS
@@ -21,6 +27,7 @@ def apply_over_defaults(document: Document, overrides: list[str]) -> list[Change
     before = deepcopy(values)
     changes = list(map(as_gap, apply_overrides(document, overrides)))
     keep_one_streaming_limit(document)
+    forget_the_old_drafter(document)
     if ("precisions",) in document.overridden and values.get("precisions"):
         values["precisions"] = with_scores(values["precisions"], before["precisions"])
     if not isinstance(assumed := values.get("assumed"), dict):

@@ -7,12 +7,14 @@ from pydantic import ValidationError
 
 from fleetplan.catalog import Precision
 from fleetplan.catalog.precision import known_precision
+from fleetplan.catalog.speculation import read_method
 from fleetplan.inputs.documents import Document
 from fleetplan.loading.changes import Change
 from fleetplan.scenario.quality import with_16_bit_score
 
 GAP = "tpot_ms"
 SPEED = "tokens_per_second"
+SPECULATIVE = ("engine", "speculative")
 
 
 def with_scores(new: Any, old: Any) -> list[Any]:
@@ -58,3 +60,14 @@ def as_gap(change: Change) -> Change:
     if change.path[-1] != SPEED or not change.factor:
         return change
     return Change(change.key.removesuffix(SPEED) + GAP, (*change.path[:-1], GAP), 1 / change.factor)
+
+
+def forget_the_old_drafter(document: Document) -> None:
+    """A loaded scenario holds its draft model's shape, which is not that of another checkpoint."""
+    changed = {path[2] for path in document.overridden if path[:2] == SPECULATIVE and path[2:]}
+    if document.file or "model" in changed or changed.isdisjoint(("checkpoint", "method")):
+        return
+    match document.values.get("engine"):
+        case {"speculative": dict() as drafter}:
+            if "checkpoint" in changed or read_method(drafter.get("method")) != "draft-model":
+                drafter.pop("model", None)

@@ -13,6 +13,7 @@ from fleetplan.loading.changes import Change, read_change
 from fleetplan.loading.key_paths import Step, path_of, steps_to, with_rivals
 from fleetplan.scenario import Scenario
 from fleetplan.scenario.demand import MEAN_UNITS, PEAK_UNITS
+from fleetplan.scenario.demand_file import READING_OPTIONS
 
 PATH_KEYS = ("model", "trace", "forecast", "actuals", "file", "profile", "current_fleet")
 
@@ -44,7 +45,20 @@ def apply_overrides(document: Document, overrides: list[str]) -> list[Change]:
 
 
 def idle_overrides(scenario: Scenario, document: Document) -> Iterator[Finding]:
-    """Peaks that were set, and that the forecast's table would replace."""
+    """Keys that were set, and that would change nothing."""
+    yield from _idle_peaks(scenario, document)
+    forecast = scenario.forecast
+    for source in filter(None, (forecast, forecast and forecast.actuals)):
+        for key in READING_OPTIONS:
+            path = (*source.key.split("."), key)
+            is_set = any(path[:length] in document.overridden for length in (1, 2, 3))
+            if is_set and getattr(source, key) and not source.file:
+                message = "has no effect, since no file is read here"
+                yield path, message, f"set {source.key}.file too"
+
+
+def _idle_peaks(scenario: Scenario, document: Document) -> Iterator[Finding]:
+    """The forecast's table would replace them."""
     in_table = {row.band for row in scenario.forecast.table} if scenario.forecast else set()
     for index, band in enumerate(scenario.bands):
         for unit in band.stated_units(PEAK_UNITS):

@@ -15,6 +15,7 @@ from fleetplan.loading.references import inline_references
 from fleetplan.loading.rolling.placed_orders import with_placed_orders
 from fleetplan.loading.traces import with_trace_facts
 from fleetplan.scenario import Scenario
+from fleetplan.scenario.bands import WAITING_PRIORITY
 from fleetplan.scenario.checks import scenario_findings
 
 
@@ -66,11 +67,15 @@ def _resolved(document: Document) -> Scenario:
 
 
 def values_of(scenario: Scenario) -> dict[str, Any]:
+    """Its keys, without those that an override of another key must be free to change."""
     values = scenario.model_dump(mode="json", exclude_none=True)
     for band in values["bands"]:
         # Left out, it follows a session that an override adds or removes.
         if band["prefix_hit_rate"] == ("auto" if "session" in band else 0):
             del band["prefix_hit_rate"]
+        # Likewise, it follows a deadline.
+        if band["priority"] == (WAITING_PRIORITY if "deadline_hours" in band else 0):
+            del band["priority"]
     # Left out, it gives way to what the planned routers achieve.
     if "detection_s" not in scenario.resilience.model_fields_set:
         del values["resilience"]["detection_s"]

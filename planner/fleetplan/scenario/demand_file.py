@@ -8,6 +8,8 @@ from fleetplan.inputs.numbers import Mark
 from fleetplan.inputs.quantities import Keyword, Name
 from fleetplan.inputs.section import Section
 
+READING_OPTIONS = ("sheet", "unit", "decimal_mark")
+
 Unit = Literal[
     "peak_rps", "peak_concurrent_users", "mean_rps", "requests_per_day", "tokens_per_day"
 ]

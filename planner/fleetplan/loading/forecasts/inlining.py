@@ -11,10 +11,9 @@ from fleetplan.loading.forecasts.future_names import FutureNames
 from fleetplan.loading.forecasts.reader import ForecastFile, read_forecast
 from fleetplan.loading.references import written_bands
 from fleetplan.scenario import Band, Finance, Forecast
+from fleetplan.scenario.demand_file import READING_OPTIONS
 from fleetplan.scenario.forecast_table import table_findings
 from fleetplan.scenario.futures import BASE
-
-READING_KEYS = {"file", "sheet", "unit", "decimal_mark"}
 
 
 def inline_forecast(document: Document) -> None:
@@ -42,7 +41,9 @@ def inline_forecast(document: Document) -> None:
         rows = sorted(
             read.rows, key=lambda r: (r.month(start_month), r.period, names.index(r.band))
         )
-        kept = forecast.model_dump(mode="json", exclude=READING_KEYS, exclude_unset=True)
+        kept = forecast.model_dump(
+            mode="json", exclude={"file", *READING_OPTIONS}, exclude_unset=True
+        )
         document.values["forecast"] = kept | {"table": rows, "notes": read.notes}
 
 

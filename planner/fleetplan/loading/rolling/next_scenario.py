@@ -9,7 +9,6 @@ from fleetplan.inputs.quarters import first_month, parse_quarter
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.section import Section
 from fleetplan.loading.defaults import apply_over_defaults
-from fleetplan.loading.forecasts.inlining import READING_KEYS
 from fleetplan.loading.rolling.earlier_plan import EarlierPlan
 from fleetplan.loading.rolling.holdings import order_words, orders_placed, retired
 from fleetplan.loading.rolling.later_quarter import advanced
@@ -17,6 +16,7 @@ from fleetplan.loading.rolling.scenario_file import scenario_files
 from fleetplan.loading.scenarios import resolve, revise_scenario, values_of
 from fleetplan.saving.guard import save
 from fleetplan.scenario import Band, NodeType, Scenario, first_quarter, period_index
+from fleetplan.scenario.demand_file import READING_OPTIONS
 from fleetplan.scenario.forecast_table import table_quarters
 from fleetplan.scenario.horizon import period_names, quarter_name
 
@@ -158,7 +158,8 @@ def _forecast_files(moved: Scenario, overrides: list[str]) -> dict[str, Any]:
         change.path[0] == "bands" for change in apply_over_defaults(document, overrides)
     )
     forecast = document.values["forecast"]
-    keys = {"actuals"} if is_changed or not forecast.get("file") else {"actuals", *READING_KEYS}
+    stays_a_file = forecast.get("file") and not is_changed
+    keys = {"actuals", "file", *READING_OPTIONS} if stays_a_file else {"actuals"}
     return {key: value for key, value in forecast.items() if key in keys and value}
 
 
