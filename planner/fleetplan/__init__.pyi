@@ -45,6 +45,6 @@ from .questions.comparison import Comparison as Comparison
 from .questions.explanation import Explanation as Explanation
 from .questions.sizing import Sizing as Sizing
 from .replica import MemoryFit as MemoryFit
-from .reports.changes import PlanDiff as PlanDiff
+from .reports.diff import PlanDiff as PlanDiff
 from .runtime.resources import Options as Options
 from .scenario import Scenario as Scenario
