@@ -6,7 +6,8 @@ in the model nor a precise capacity.
 
 import numpy as np
 
-from fleetplan_solvers.sizes import ROUNDING, Floats, Ints, Sizes
+from fleetplan_solvers.partitions import Floats, Ints
+from fleetplan_solvers.sizes import ROUNDING, Sizes
 
 
 def cheapest_cover(sizes: Sizes, rows: Ints, costs: Floats) -> Ints | None:
@@ -16,10 +17,10 @@ def cheapest_cover(sizes: Sizes, rows: Ints, costs: Floats) -> Ints | None:
     if (groups := sizes.partitions.cheapest(group_costs)) is None:
         return None
     by_group = (rows[sizes.group[rows] == group] for group in groups)
-    return np.array([own[costs[own].argmin()] for own in by_group], np.int64)
+    return np.array([of_group[costs[of_group].argmin()] for of_group in by_group], np.int64)
 
 
-def fleets_through(sizes: Sizes, costs: Floats) -> Floats:
+def least_costs_with(sizes: Sizes, costs: Floats) -> Floats:
     """For each row, a lower bound on the cost of any fleet that has such a pool."""
     with_rest, group_costs = costs.copy(), np.full(len(sizes.partitions.groups), np.inf)
     for group, rows in sizes.rows_by_share.items():

@@ -100,7 +100,7 @@ class Formulation:
         """Each demand is in one group. Only those groups run pools, whose shares reach 1."""
         for demand in self.problem.demands:
             self.model += (
-                total(own for group, own in self.is_formed.items() if demand in group) == 1
+                total(formed for group, formed in self.is_formed.items() if demand in group) == 1
             )
         for group, is_formed in self.is_formed.items():
             pools = [pool for pool in self.pools if pool.option.demands == group]
@@ -191,8 +191,10 @@ class Formulation:
         self.model += alive_gpus <= kind.gpus * (self._working_nodes(kind) - lost_nodes)
 
     def _nodes_in(self, kind: NodeKind, zone: int) -> Expression:
-        own = (shape for shape in self.copies if (shape.node_kind, shape.zone) == (kind.name, zone))
-        return total(shape.nodes * self.copies[shape] for shape in own)
+        shapes = (
+            shape for shape in self.copies if (shape.node_kind, shape.zone) == (kind.name, zone)
+        )
+        return total(shape.nodes * self.copies[shape] for shape in shapes)
 
     def _working_nodes(self, kind: NodeKind) -> Expression:
         return total(self._nodes_in(kind, zone) for zone in range(self.problem.cover.of_zones))
@@ -208,12 +210,12 @@ class Formulation:
     def _shapes(self, kind: NodeKind) -> list[Shape]:
         options = [option for option in self.problem.options if option.node_kind == kind.name]
         sizes = sorted({option.gpus_per_replica for option in options}, reverse=True)
-        cuts = _cuts(kind.gpus, [size for size in sizes if size <= kind.gpus])
+        patterns = _slot_patterns(kind.gpus, [size for size in sizes if size <= kind.gpus])
         wide = [(size,) for size in sizes if size > kind.gpus]
         return [
             Shape(kind.name, zone, slots, math.ceil(sum(slots) / kind.gpus))
             for zone in range(self.problem.cover.of_zones)
-            for slots in (*wide, *cuts)
+            for slots in (*wide, *patterns)
         ]
 
     def _pool(self, name: str, option: PoolOption) -> PoolVariables:
@@ -238,7 +240,7 @@ class Formulation:
         )
 
 
-def _cuts(gpus: int, sizes: list[int]) -> list[tuple[int, ...]]:
+def _slot_patterns(gpus: int, sizes: list[int]) -> list[tuple[int, ...]]:
     """The ways to cut a node into these sizes, largest first, leaving no room for the smallest."""
     if not sizes:
         return []
@@ -248,7 +250,7 @@ def _cuts(gpus: int, sizes: list[int]) -> list[tuple[int, ...]]:
     return [
         (size,) * count + rest
         for count in range(gpus // size + 1)
-        for rest in _cuts(gpus - count * size, smaller)
+        for rest in _slot_patterns(gpus - count * size, smaller)
     ]
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan_solvers.partitions import Partitions
-from fleetplan_solvers.sizes import ROUNDING, Floats, Ints, Mask, Sizes
+from fleetplan_solvers.partitions import Floats, Ints, Partitions
+from fleetplan_solvers.sizes import ROUNDING, Mask, Sizes
 
 Cells = tuple[slice, ...]
 WHOLE = 1 - ROUNDING  # A group is served once its pools' shares reach this.
@@ -37,9 +37,9 @@ class Knapsack:
         self._most_value = math.inf if problem.max_objective is None else problem.max_objective
         uses, rooms, self._values = [], [], []
         for number, kind in enumerate(problem.node_kinds):
-            if (own := self.sizes.kind == number).any():
-                unit = int(np.gcd.reduce(self.sizes.replica_gpus[own]))
-                uses.append(gpus * own // unit)
+            if (is_of_kind := self.sizes.kind == number).any():
+                unit = int(np.gcd.reduce(self.sizes.replica_gpus[is_of_kind]))
+                uses.append(np.where(is_of_kind, gpus // unit, 0))
                 rooms.append((nodes[number] - problem.cover.idle_nodes) * kind.gpus // unit)
                 self._values.append(unit * (kind.price / kind.gpus + problem.price_per_gpu_used))
         if (priced := self.sizes.price > 0).any():

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fleetplan_solvers.fleet import FleetProblem
-from fleetplan_solvers.sizes import ROUNDING, Floats, Sizes
+from fleetplan_solvers.partitions import Floats
+from fleetplan_solvers.sizes import ROUNDING, Sizes
 
 MOST_COUNTS = 200_000  # They are held as the rows of one array.
 

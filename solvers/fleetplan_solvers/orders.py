@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from fleetplan_solvers.cuts import ROUNDING, Cut, Nodes, least_nodes_left
+from fleetplan_solvers.cuts import CUT_TOLERANCE, Cut, Nodes, least_nodes_left
 from fleetplan_solvers.linear import (
     Expression,
     Solver,
@@ -26,15 +26,15 @@ LARGEST_LIMIT = 1000  # solvers' tolerances are absolute, so a budget of million
 
 @dataclass(frozen=True)
 class Need:
-    """What is known of the nodes that give one level of service in one period of one future."""
+    """What is known of the nodes that give one grade of service in one period of one future."""
 
     enough: Sequence[Nodes]
     cuts: Sequence[Cut]
     cost: float = 0  # of what it leaves unserved
-    least_cost: float = 0  # of any service that falls short of the level above
+    least_cost: float = 0  # of any service that falls short of the grade above
 
 
-Levels = Sequence[Need]  # from full service down
+Grades = Sequence[Need]  # from full service down
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class OrderProblem:
     node_kinds: Sequence[str]
     sources: Sequence[Source]
     limits: Mapping[Hashable, float]
-    futures: Sequence[tuple[float, Sequence[Levels]]]  # probability, and levels for each period
+    futures: Sequence[tuple[float, Sequence[Grades]]]  # probability, and grades for each period
     excess_costs: Mapping[Hashable, float] = field(default_factory=dict)  # of limits that may give
     # Of a node that comes from nowhere, by period and kind.
     missing_costs: Mapping[tuple[int, str], float] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class Outcome:
 
     counts: list[int]  # by source
     nodes: list[dict[str, int]]  # by period
-    levels: list[int]
+    grades: list[int]
     missing: list[dict[str, int]]
     excess: dict[Hashable, float]
 
@@ -88,7 +88,7 @@ class OrderFormulation:
         self.counts = [[order.count for order in orders] for orders in self.orders]
         self.missing = [self._missing(future) for future in futures]
         self.excess = [self._excess(future) for future in futures]
-        self.levels = [self._levels(future) for future in futures]
+        self.grades = [self._grades(future) for future in futures]
         self.minimise_expected_cost(relaxed)
         carry = self.respect_cuts if relaxed else self.hold_a_known_fleet
         for future, (_, periods) in enumerate(problem.futures):
@@ -101,16 +101,18 @@ class OrderFormulation:
                     + self.missing[future].get((period, kind), 0)
                     for kind in problem.node_kinds
                 }
-                carry(f"f{future}_q{period}", needs, self.levels[future][period], nodes)
+                carry(f"f{future}_q{period}", needs, self.grades[future][period], nodes)
 
     def minimise_expected_cost(self, relaxed: bool) -> None:
         """Over futures: probability x (sources, shortfall, missing nodes and excess, at cost)."""
         problem, terms = self.problem, []
         for future, (probability, periods) in enumerate(problem.futures):
-            pairs = [(own.cost, n) for order in self.orders[future] for own, n in order.charges]
-            for needs, levels in zip(periods, self.levels[future], strict=True):
+            pairs = [
+                (charge.cost, n) for order in self.orders[future] for charge, n in order.charges
+            ]
+            for needs, grades in zip(periods, self.grades[future], strict=True):
                 costs = [need.least_cost if relaxed else need.cost for need in needs]
-                pairs += zip(costs, levels, strict=True)
+                pairs += zip(costs, grades, strict=True)
             pairs += [(problem.missing_costs[key], n) for key, n in self.missing[future].items()]
             pairs += [(problem.excess_costs[key], n) for key, n in self.excess[future].items()]
             terms += [probability * cost * amount for cost, amount in pairs]
@@ -152,47 +154,49 @@ class OrderFormulation:
                 self.model += started >= counts[after] - counts[before]
 
     def hold_a_known_fleet(
-        self, name: str, needs: Levels, levels: list[Expression], nodes: Mapping[str, Expression]
+        self, name: str, needs: Grades, grades: list[Expression], nodes: Mapping[str, Expression]
     ) -> None:
-        """Nodes of each kind >= those of one fleet that is enough for the level chosen."""
+        """Nodes of each kind >= those of one fleet that is enough for the grade chosen."""
         fleets: list[tuple[Nodes, Expression]] = []
-        for level, need in enumerate(needs):
-            names = (f"{name}_level{level}_fleet{n}" for n in range(len(need.enough)))
-            chosen = [count_variable(self.model, own, 1) for own in names]
-            self.model += total(chosen) == levels[level]
+        for grade, need in enumerate(needs):
+            names = (f"{name}_grade{grade}_fleet{n}" for n in range(len(need.enough)))
+            chosen = [count_variable(self.model, label, 1) for label in names]
+            self.model += total(chosen) == grades[grade]
             fleets += zip(need.enough, chosen, strict=True)
         for kind, count in nodes.items():
             self.model += count >= total(fleet[kind] * is_chosen for fleet, is_chosen in fleets)
 
     def respect_cuts(
-        self, name: str, needs: Levels, levels: list[Expression], nodes: Mapping[str, Expression]
+        self, name: str, needs: Grades, grades: list[Expression], nodes: Mapping[str, Expression]
     ) -> None:
-        """prices x nodes >= a cut's bound, unless a lower level is chosen, or some kind has more
+        """prices x nodes >= a cut's bound, unless a lower grade is chosen, or some kind has more
         nodes than the cut covers.
 
         Where the smallest fleets that are left are few, choosing one of them is a tighter model.
         """
         if left := least_nodes_left([need.cuts for need in needs], list(nodes)):
-            hoped = [replace(need, enough=own) for need, own in zip(needs, left, strict=True)]
-            self.hold_a_known_fleet(name, hoped, levels, nodes)
+            optimistic = [
+                replace(need, enough=smallest) for need, smallest in zip(needs, left, strict=True)
+            ]
+            self.hold_a_known_fleet(name, optimistic, grades, nodes)
             return
         cuts = [
-            (level, cut) for level, need in enumerate(needs) for cut in need.cuts if cut.bound > 0
+            (grade, cut) for grade, need in enumerate(needs) for cut in need.cuts if cut.bound > 0
         ]
-        for number, (level, cut) in enumerate(cuts):
-            escapes = levels[level + 1 :]
+        for number, (grade, cut) in enumerate(cuts):
+            escapes = grades[grade + 1 :]
             for position, (kind, most) in enumerate(cut.most.items()):
                 escapes.append(count_variable(self.model, f"{name}_cut{number}_t{position}", 1))
                 self.model += nodes[kind] >= (most + 1) * escapes[-1]
             cost = total(price / cut.bound * nodes[kind] for kind, price in cut.prices.items())
-            self.model += cost + total(escapes) >= 1 - ROUNDING
+            self.model += cost + total(escapes) >= 1 - CUT_TOLERANCE
 
     def read(self) -> Schedule:
         outcomes = [self._outcome(future) for future in range(len(self.problem.futures))]
         return Schedule(float(self.model.objective.valueOrDefault()), outcomes)
 
     def _outcome(self, future: int) -> Outcome:
-        kinds, periods = self.problem.node_kinds, range(len(self.levels[future]))
+        kinds, periods = self.problem.node_kinds, range(len(self.grades[future]))
         missing, excess = self.missing[future], self.excess[future]
         # A source that is free and bears on nothing is not in the model, and has no value.
         pairs = zip(self.problem.sources, self.counts[future], strict=True)
@@ -203,9 +207,11 @@ class OrderFormulation:
         return Outcome(
             counts=counts,
             nodes=[{k: count_of(self._nodes(future, n, k)) for k in kinds} for n in periods],
-            levels=[[count_of(level) for level in own].index(1) for own in self.levels[future]],
+            grades=[
+                [count_of(grade) for grade in choices].index(1) for choices in self.grades[future]
+            ],
             missing=[{k: count_of(missing.get((n, k), 0)) for k in kinds} for n in periods],
-            excess={k: v.varValue for k, v in excess.items() if (v.varValue or 0) > ROUNDING},
+            excess={k: v.varValue for k, v in excess.items() if (v.varValue or 0) > CUT_TOLERANCE},
         )
 
     def _nodes(self, future: int, period: int, kind: str) -> Expression:
@@ -222,14 +228,14 @@ class OrderFormulation:
             return self.orders[0][number]
         return Order(self.model, f"f{future}_source{number}", source)
 
-    def _levels(self, future: int) -> list[list[Expression]]:
-        """Each period is served at exactly one level."""
-        levels = []
+    def _grades(self, future: int) -> list[list[Expression]]:
+        """Each period is served at exactly one grade."""
+        grades = []
         for period, needs in enumerate(self.problem.futures[future][1]):
-            names = (f"f{future}_q{period}_level{level}" for level in range(len(needs)))
-            levels.append([count_variable(self.model, name, 1) for name in names])
-            self.model += total(levels[-1]) == 1
-        return levels
+            names = (f"f{future}_q{period}_grade{grade}" for grade in range(len(needs)))
+            grades.append([count_variable(self.model, name, 1) for name in names])
+            self.model += total(grades[-1]) == 1
+        return grades
 
     def _missing(self, future: int) -> dict[tuple[int, str], Expression]:
         return {

@@ -8,14 +8,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fleetplan_solvers.bounds import fleets_through
+from fleetplan_solvers.bounds import least_costs_with
 from fleetplan_solvers.fleet import Fleet, FleetProblem
 from fleetplan_solvers.knapsack import Knapsack
 from fleetplan_solvers.linear import Solver
 from fleetplan_solvers.node_counts import Allowance, GpuFloors
+from fleetplan_solvers.partitions import Floats
 from fleetplan_solvers.placement import solve_fleet
 from fleetplan_solvers.relaxation import Relaxation
-from fleetplan_solvers.sizes import ROUNDING, Floats, Pick, Sizes
+from fleetplan_solvers.sizes import ROUNDING, Pick, Sizes
 
 MOST_KNAPSACK_WORK = 3e8  # Past this, over all node counts, the solver alone is quicker.
 
@@ -97,11 +98,11 @@ def _work(sizes: Sizes, counts: Floats) -> int:
 def shortlist(sizes: Sizes, allowance: Allowance) -> Sizes:
     """The rows that a fleet within the allowance and the cutoff can have."""
     cutoff = math.inf if sizes.problem.max_objective is None else sizes.problem.max_objective
-    bounds = Relaxation(sizes, allowance.most).through()
+    bounds = Relaxation(sizes, allowance.most).bounds_by_row()
     sizes = sizes.where(np.isfinite(bounds) & (bounds <= cutoff * (1 + ROUNDING)))
     if not len(sizes):
         return sizes
     weights = GpuFloors.of(sizes).tightest(allowance)
     worth = allowance.most_value(weights * [kind.gpus for kind in sizes.problem.node_kinds])
-    bounds = fleets_through(sizes, sizes.gpus(allowance.most) * weights[sizes.kind])
+    bounds = least_costs_with(sizes, sizes.gpus(allowance.most) * weights[sizes.kind])
     return sizes.where(np.isfinite(bounds) & (bounds <= worth * (1 + ROUNDING)))

@@ -22,14 +22,18 @@ def racks_for(
     """Nodes of each kind <= its places in all racks. The racks of each pattern are returned."""
     racks = [count_variable(model, f"{name}_pattern{n}") for n in range(len(patterns))]
     for kind, count in nodes.items():
-        places = (own.get(kind, 0) * filled for own, filled in zip(patterns, racks, strict=True))
+        places = (
+            pattern.get(kind, 0) * filled for pattern, filled in zip(patterns, racks, strict=True)
+        )
         model += count <= total(places)
     return racks
 
 
 def fewest_racks(patterns: Sequence[Nodes], nodes: Nodes) -> list[Nodes]:
     """The nodes of each rack. A kind that is in no pattern is left out."""
-    left = Counter({kind: n for kind, n in nodes.items() if any(kind in own for own in patterns)})
+    left = Counter(
+        {kind: n for kind, n in nodes.items() if any(kind in pattern for pattern in patterns)}
+    )
     if not left:
         return []
     model = new_model("racks")

@@ -9,10 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fleetplan_solvers.bounds import cheapest_cover, fleets_through
+from fleetplan_solvers.bounds import cheapest_cover, least_costs_with
 from fleetplan_solvers.fleet import FleetProblem
 from fleetplan_solvers.node_counts import Allowance, gpus_per_share
-from fleetplan_solvers.sizes import ROUNDING, Floats, Ints, Pick, Sizes
+from fleetplan_solvers.partitions import Floats, Ints
+from fleetplan_solvers.sizes import ROUNDING, Pick, Sizes
 
 LEAST_PRICE = 1e-3  # of the dearest GPU's; so that free GPUs are not wasted either
 REBATES = (0.5, 1.0)  # of a multiplier, which takes no account of a small pool's spares
@@ -43,14 +44,14 @@ class Relaxation:
         )
         return Relaxation(self.sizes.where(is_alone[self.sizes.group]), self.most_nodes)
 
-    def through(self) -> Floats:
+    def bounds_by_row(self) -> Floats:
         """For each row, a lower bound on the objective of a fleet that has such a pool."""
-        return fleets_through(self.sizes, self._costs(self._prices))
+        return least_costs_with(self.sizes, self._costs(self._prices))
 
     def lower_bound(self) -> float:
         """On the objective of the fleets within the problem's limits and cutoff."""
         return self._as_objective(
-            fleets_through(self.sizes, self._relaxed_costs).min(initial=np.inf)
+            least_costs_with(self.sizes, self._relaxed_costs).min(initial=np.inf)
         )
 
     def likeliest_cost(self) -> float:
@@ -150,7 +151,7 @@ def _duals(sizes: Sizes, prices: Floats, most_gpus: Floats) -> Floats:
     limited = np.flatnonzero(np.isfinite(most_gpus))
     found = linprog(
         gpus * prices[kind],
-        A_ub=(kind == limited[:, None]) * gpus,
+        A_ub=np.where(kind == limited[:, None], gpus, 0),
         b_ub=most_gpus[limited],
         A_eq=sizes.partitions.membership[:, group],
         b_eq=np.ones(sizes.partitions.demands),

@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan_solvers.fleet import FleetProblem, PoolOption, Span
-from fleetplan_solvers.partitions import Partitions, partitions_of
+from fleetplan_solvers.partitions import Floats, Ints, Partitions, partitions_of
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Pick = tuple[PoolOption, int]  # a pool, with its live replicas
 
-ROUNDING = 1e-9
+ROUNDING = 1e-9  # far above the error of a sum of shares, and far below one replica's share
 ROWS_PER_DOUBLING = 256  # so that a pool of a million replicas does not take a million rows
 
 
@@ -45,7 +43,7 @@ class Sizes:
             for number, option in enumerate(problem.options)
         ]
         rows = [_rows(option.spans) for option in problem.options]
-        counts = [own.shape[1] for own in rows]
+        counts = [block.shape[1] for block in rows]
         columns = np.array(options, np.int64).reshape(-1, 4).T.repeat(counts, axis=1)
         prices = np.array([option.price for option in problem.options], float).repeat(counts)
         least, most, share = np.concatenate([np.empty((3, 0)), *rows], axis=1)
@@ -92,8 +90,11 @@ class Sizes:
         """With only these options, each cut to the range of its rows."""
         options = []
         for number in np.unique(self.option):
-            own, option = self.option == number, self.problem.options[number]
-            spans = (_trimmed(span, self.least[own], self.most[own]) for span in option.spans)
+            is_of_option, option = self.option == number, self.problem.options[number]
+            spans = (
+                _trimmed(span, self.least[is_of_option], self.most[is_of_option])
+                for span in option.spans
+            )
             options.append(replace(option, spans=tuple(span for span in spans if span)))
         return replace(self.problem, options=tuple(options))
 
@@ -101,7 +102,9 @@ class Sizes:
 @lru_cache(maxsize=8192)
 def _rows(spans: tuple[Span, ...]) -> Floats:
     mosts = [_row_ends(span) for span in spans]
-    leasts = [[span.least, *(own[:-1] + 1)] for span, own in zip(spans, mosts, strict=True)]
+    leasts = [
+        [span.least, *(row_ends[:-1] + 1)] for span, row_ends in zip(spans, mosts, strict=True)
+    ]
     most = np.concatenate(mosts)
     ends = [(s.least, s.share_at_least) for s in spans] + [(s.most, s.share_at_most) for s in spans]
     sizes, shares = zip(*sorted(ends), strict=True)

@@ -14,7 +14,7 @@ class Charge:
 
     def for_each(self, nodes: int, setup: "Charge") -> "Charge":
         """One node's part of this charge for a whole order, without the order's setup."""
-        uses = {key: (own - setup.uses.get(key, 0)) / nodes for key, own in self.uses.items()}
+        uses = {key: (used - setup.uses.get(key, 0)) / nodes for key, used in self.uses.items()}
         return Charge((self.cost - setup.cost) / nodes, uses)
 
 
@@ -60,7 +60,9 @@ class Source:
         """No order of it costs more, or takes more of a limit, than the same order of this."""
         tiers = self.tiers.values()
         uses = {
-            key: min(tier.uses.get(key, 0) for tier in tiers) for own in tiers for key in own.uses
+            key: min(tier.uses.get(key, 0) for tier in tiers)
+            for other in tiers
+            for key in other.uses
         }
         cost = min(tier.cost for tier in tiers)
         return replace(self, cost=cost, uses=uses, setup=None, price_breaks={})
@@ -68,7 +70,7 @@ class Source:
     def cost_of(self, count: int) -> float:
         if not count:
             return 0.0
-        reached = [own.cost for least, own in self.price_breaks.items() if least <= count]
+        reached = [charge.cost for least, charge in self.price_breaks.items() if least <= count]
         return count * [self.cost, *reached][-1] + (self.setup.cost if self.setup else 0.0)
 
 

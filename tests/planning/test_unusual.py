@@ -5,7 +5,7 @@ import pytest
 
 import fleetplan
 from fleetplan.capacities import groups, measurement
-from fleetplan.planning.naming import rounded_shares
+from fleetplan.planning.pool_specs import rounded_shares
 from fleetplan.replay import bottleneck
 from fleetplan.replica import step_time
 from fleetplan.simulation import sampling

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fleetplan_solvers.branching import refined_bound
+from fleetplan_solvers.branch_and_bound import refined_bound
 from fleetplan_solvers.fleet import Cover, FleetProblem, NodeKind, PoolOption, Span
 from fleetplan_solvers.linear import Solver
 from fleetplan_solvers.placement import solve_fleet

@@ -2,50 +2,37 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import product
 
 from fleetplan.capacities.config import (
-    MOST_CACHED,
     Config,
     bare_server,
     memory_fit,
     sized_replica,
     sizing_of,
 )
-from fleetplan.capacities.prefix_caches import (
-    offloaded_gib,
-    reuse_share,
+from fleetplan.capacities.engine_arguments import (
+    FEWEST_SEQUENCES,
+    TOKEN_BUDGETS,
+    token_budgets,
+    useful_sequences,
+    with_defaults,
 )
-from fleetplan.capacities.setup import Setup, with_arguments, with_routers
+from fleetplan.capacities.prefix_caches import offloaded_gib, reuse_share
+from fleetplan.capacities.setup import Setup, policies_for, with_arguments, with_routers
 from fleetplan.plans.failures import cover_of
 from fleetplan.plans.fleet import EngineArgs, pool_identity
-from fleetplan.replica import Margin, MarginRule, MemoryFit, Replica, step_time
-from fleetplan.replica.drafter import budget_per_decode
+from fleetplan.replica import Margin, MarginRule, MemoryFit, Replica
 from fleetplan.replica.margin import LIGHTEST
-from fleetplan.scenario import Scenario
-from fleetplan.scenario.policy import CACHE_AWARE_ENGINE, RoutingPolicy
+from fleetplan.scenario import Band, Scenario
+from fleetplan.scenario.policy import RoutingPolicy
 from fleetplan.simulation.beams import beam_block_tokens, with_beams
 from fleetplan.simulation.ceiling import Ceiling, Ceilings
-from fleetplan.simulation.kernel.server import UNLIMITED
-from fleetplan.simulation.kernel.state import MOST_SEQUENCES
 from fleetplan.simulation.pool import SimulatedPool, SimulatedReplica
 from fleetplan.simulation.streams import Load, Stream
-from fleetplan.units import MS_PER_S
 
-# A small budget keeps decoding smooth, and a large one starts prompts sooner. Above 128 they are
-# multiples of 256, where FP8 matrix products are quickest.
-TOKEN_BUDGETS = (128, 256, 512, 768, 1024, 1536, 2048, 4096, 8192)
-# These are for a GPU so slow that a step of 128 tokens takes much of the gap between tokens.
-SMALL_TOKEN_BUDGETS = (64, 96)
-SLOW_STEP_SHARE = 0.5  # of the limit on that gap
-LEAST_GAIN_OF_A_SMALL_STEP = 0.1  # of its time; where reading the weights takes it all, none
-FEWEST_SEQUENCES = 64
-SEQUENCES_PER_FULL_CACHE = 2  # so the cap hardly binds, yet the sampler takes little memory
-CONTEXT_STEP_TOKENS = 1024
-# A tie goes to the first, since least-requests has every replica tokenise every prompt. Random and
-# power-of-two were never found to beat both by more than 1%: see docs/routing.md.
-BALANCING_POLICIES: tuple[RoutingPolicy, ...] = ("round-robin", "least-requests")
+CONTEXT_STEP_TOKENS = 1024  # A context is rounded up to this, so that quarters share their setups.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +50,7 @@ class Candidate:
 
     @cached_property
     def gpus(self) -> int:
-        """Of one replica."""
+        """The GPUs of one replica."""
         return self.config.replica.gpus
 
     @cached_property
@@ -88,7 +75,7 @@ class Candidate:
 
     @cached_property
     def max_model_len(self) -> int:
-        """The context promised, in the pool of the longest band; else room for its own requests."""
+        """The context promised, in the pool of the longest band; or else room for its requests."""
         promised = self.scenario.engine.max_model_len
         if promised and self.has_longest_band:
             return promised
@@ -111,16 +98,7 @@ class Candidate:
 
     @cached_property
     def policies(self) -> tuple[RoutingPolicy, ...]:
-        """The scenario's, or those that `auto` weighs, the likeliest first."""
-        if (asked := self.scenario.routing.policy) != "auto":
-            return (asked,)
-        affinities: list[RoutingPolicy] = []
-        if cached := [stream for stream in self.streams if stream.band.simulates_cache]:
-            if all(stream.has_session_ids for stream in cached):
-                affinities.append("session-hash")
-            if self.scenario.engine.name == CACHE_AWARE_ENGINE:
-                affinities.append("cache-aware")
-        return *affinities, *BALANCING_POLICIES
+        return policies_for(self.scenario, self.streams)
 
     @cached_property
     def fitting_setups(self) -> list[Setup]:
@@ -129,8 +107,10 @@ class Candidate:
 
     @cached_property
     def setups(self) -> list[Setup]:
-        """Those, under each policy in turn."""
-        return [own.routed_by(policy) for policy in self.policies for own in self.fitting_setups]
+        """The fitting setups, under each policy in turn."""
+        return [
+            setup.routed_by(policy) for policy in self.policies for setup in self.fitting_setups
+        ]
 
     @cached_property
     def fits(self) -> bool:
@@ -153,7 +133,7 @@ class Candidate:
         return self.fit(args)
 
     def simulated(self, replicas: int, load: Load) -> list[SimulatedPool]:
-        """With each of its setups."""
+        """The pool once for each of its setups."""
         return [setup.pool(replicas, load) for setup in self.setups]
 
     def setups_within(self, given: EngineArgs) -> list[Setup]:
@@ -166,36 +146,14 @@ class Candidate:
 
     def completed(self, args: EngineArgs) -> EngineArgs:
         """With what it leaves out taken from the scenario, or chosen."""
-        replica, bands = self.config.replica, [stream.band for stream in self.streams]
-        budget = args.max_num_batched_tokens or replica.max_num_batched_tokens
-        given = args.num_speculative_tokens
-        drafts = self.draft_lengths[0] if given is None else given
-        # With no more sequences than this, the engine never has to cut their drafts short.
-        decodes = max(budget // budget_per_decode(replica.engine, drafts or 0), 1)
-        defaults = EngineArgs(
-            max_num_batched_tokens=budget,
-            max_num_seqs=min(replica.engine.max_num_seqs or self._useful_sequences, decodes),
-            num_speculative_tokens=drafts,
-            max_model_len=self.max_model_len,
-            gpu_memory_utilization=replica.gpu_memory_utilization,
-            long_prefill_token_threshold=replica.engine.long_prefill_token_threshold,
-            scheduling_policy="priority" if len({b.priority for b in bands}) > 1 else "fcfs",
-            enable_prefix_caching=any(
-                band.simulates_cache
-                or band.stated_hit_rate
-                or band.shared_prefix_tokens
-                or band.sequences > 1
-                for band in bands
-            ),
+        replica, shortest_draft = self.config.replica, self.draft_lengths[0]
+        full = with_defaults(
+            args, replica, self._bands, self.max_model_len, self._most_sequences, shortest_draft
         )
-        own = defaults.model_copy(update=args.model_dump(exclude_none=True))
-        if (own.long_prefill_token_threshold or 0) > (own.max_model_len or UNLIMITED):
-            # Such a cap never binds, and vLLM refuses it.
-            own = own.model_copy(update={"long_prefill_token_threshold": own.max_model_len})
-        if self._simulates_cache and own.enable_prefix_caching and not own.kv_offloading_size:
-            host_gib = offloaded_gib(self.config.node_type, replica, self.fit(own))
-            own = own.model_copy(update={"kv_offloading_size": host_gib})
-        return own
+        if self._simulates_cache and full.enable_prefix_caching and not full.kv_offloading_size:
+            host_gib = offloaded_gib(self.config.node_type, replica, self.fit(full))
+            full = full.model_copy(update={"kv_offloading_size": host_gib})
+        return full
 
     def fit(self, args: EngineArgs) -> MemoryFit:
         fit = memory_fit(self.config, sizing_of(args), args.max_model_len or self.max_model_len)
@@ -211,12 +169,16 @@ class Candidate:
         server = bare_server(self.config, sizing_of(args), fit.max_model_len)
         if self._narrowest_beam:
             server = with_beams(server, fit.block_tokens, self._narrowest_beam)
-        server = with_arguments(server, replica, args, [stream.band for stream in self.streams])
+        server = with_arguments(server, replica, args, self._bands)
         server = with_routers(server, self.scenario, self.policies[0])
         simulated = SimulatedReplica(server, self._margins(replica, fit, slowdown))
         cover = cover_of(self.scenario.resilience)
         replicas_per_node = max(self.config.node_type.gpus // self.gpus, 1)
         return Setup(args, self.policies[0], replica, fit, simulated, cover, replicas_per_node)
+
+    @cached_property
+    def _bands(self) -> list[Band]:
+        return [stream.band for stream in self.streams]
 
     @cached_property
     def _narrowest_beam(self) -> int | None:
@@ -237,13 +199,7 @@ class Candidate:
     def _budgets(self) -> tuple[int, ...]:
         if fixed := self.scenario.engine.max_num_batched_tokens:
             return (fixed,)
-        slos = [slo for stream in self.streams for slo in stream.band.slo]
-        gaps_ms = [ms for slo in slos for ms in (slo.tpot_ms, slo.itl_ms) if ms]
-        small_s, usual_s = _small_steps_s(self.config, self.least_margin.slowdown)
-        is_slow = usual_s * MS_PER_S > SLOW_STEP_SHARE * min(gaps_ms, default=math.inf)
-        if is_slow and small_s < usual_s * (1 - LEAST_GAIN_OF_A_SMALL_STEP):
-            return (*SMALL_TOKEN_BUDGETS, *TOKEN_BUDGETS)
-        return TOKEN_BUDGETS
+        return token_budgets(self.config, self._bands, self.least_margin.slowdown)
 
     def _args_for(self, budget: int, drafts: int | None) -> EngineArgs:
         return self.completed(
@@ -266,26 +222,8 @@ class Candidate:
         return Ceiling(servers, self._least_margin_at(drafts).slowdown)
 
     @cached_property
-    def _useful_sequences(self) -> int:
-        fit = self.leanest_fit
-        window_share = fit.window_layers / (fit.full_layers + fit.window_layers)
-        own_tokens = min(
-            max(s.mean_input_tokens - s.band.shared_prefix_tokens, 1) / s.band.sequences
-            + s.mean_output_tokens / 2
-            for s in self.streams
+    def _most_sequences(self) -> int:
+        replica = self.config.replica
+        return replica.engine.max_num_seqs or useful_sequences(
+            replica, self.leanest_fit, self.streams
         )
-        held_tokens = own_tokens - window_share * max(own_tokens - fit.window_tokens, 0)
-        wanted = max(SEQUENCES_PER_FULL_CACHE * fit.kv_tokens / held_tokens, FEWEST_SEQUENCES)
-        most = min(self.config.replica.max_num_seqs, MOST_SEQUENCES)
-        if fit.sequence_state_gib:
-            return min(fit.sequences_with_state(own_tokens), most)
-        return int(min(2 ** math.ceil(math.log2(wanted)), most))
-
-
-@lru_cache(maxsize=MOST_CACHED)
-def _small_steps_s(config: Config, slowdown: float) -> tuple[float, float]:
-    """At the smallest budget of all, and at the smallest usual one."""
-    by_tokens_s = step_time(config.replica, TOKEN_BUDGETS[0], slowdown).by_tokens_s
-    ranks = config.replica.ranks  # The table counts the tokens of them all.
-    small_s, usual_s = by_tokens_s[[SMALL_TOKEN_BUDGETS[0] * ranks, TOKEN_BUDGETS[0] * ranks]]
-    return float(small_s), float(usual_s)

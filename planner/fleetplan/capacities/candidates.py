@@ -53,9 +53,9 @@ class Candidates:
         """For a written pool, which need not be among the candidates."""
         node_type = next(t for t in self.scenario.node_types if t.name == spec.node_type)
         precision = precision_named(self.scenario, spec.precision)
-        own = Config.of(self.scenario, node_type, model, precision, spec.parallelism)
-        same = (c for c in self.configs if (c.node_type, c.replica) == (node_type, own.replica))
-        return next(same, own)
+        written = Config.of(self.scenario, node_type, model, precision, spec.parallelism)
+        same = (c for c in self.configs if (c.node_type, c.replica) == (node_type, written.replica))
+        return next(same, written)
 
     def candidate_for(self, config: Config, group: tuple[Stream, ...], load: Load) -> Candidate:
         model = config.replica.model.name
@@ -103,7 +103,9 @@ def quality_fault(band: Band, precision: Precision) -> str | None:
 def quality_notes(scenario: Scenario) -> list[str]:
     """Why a precision is passed over although no band asks for that."""
     bands = [band for band in scenario.bands if band.min_quality is None]
-    faults = (quality_fault(band, own) for band in bands[:1] for own in scenario.precisions)
+    faults = (
+        quality_fault(band, precision) for band in bands[:1] for precision in scenario.precisions
+    )
     return list(filter(None, faults))
 
 

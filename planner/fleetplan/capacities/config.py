@@ -44,8 +44,8 @@ class Config:
 
     def stated_rps(self, band: Band) -> float | None:
         """What the user measured one such replica to carry of this band."""
-        own = (self.node_type.name, self.precision, self.replica.parallelism)
-        stated = (m for m in band.measured if (m.node_type, m.precision, Parallelism(m.tp)) == own)
+        key = (self.node_type.name, self.precision, self.replica.parallelism)
+        stated = (m for m in band.measured if (m.node_type, m.precision, Parallelism(m.tp)) == key)
         return next((measured.rps_per_replica for measured in stated), None)
 
     def split_fault(self, band: Band) -> str | None:

@@ -24,25 +24,28 @@ def groups_of(load: Load, model_of: Callable[[Band], Model]) -> list[Group]:
     """Of a load in order of model, and then of prompt length."""
     return [
         tuple(stream for stream, _ in part)
-        for own in _by_model(load, model_of)
-        for positions in _family([stream for stream, _ in own])
-        if _can_be_routed(part := tuple(own[n] for n in positions)) and _can_be_replayed(part)
+        for of_one_model in _by_model(load, model_of)
+        for positions in _family([stream for stream, _ in of_one_model])
+        if _can_be_routed(part := tuple(of_one_model[n] for n in positions))
+        and _can_be_replayed(part)
         if decode_alike([stream.band for stream, _ in part])
     ]
 
 
 def restrictions_on(load: Load, model_of: Callable[[Band], Model]) -> Iterator[str]:
     """What keeps some groupings of whole bands from being tried."""
-    for own in _by_model(load, model_of):
-        if len(own) > MOST_GROUPED_FREELY:
-            alike = "length or in limits" if len(own) <= MOST_GROUPED_BY_LIMITS else "length"
+    for of_one_model in _by_model(load, model_of):
+        if len(of_one_model) > MOST_GROUPED_FREELY:
+            alike = (
+                "length or in limits" if len(of_one_model) <= MOST_GROUPED_BY_LIMITS else "length"
+            )
             yield (
                 f"of more than {MOST_GROUPED_FREELY} bands, only neighbours in {alike} were tried "
                 "in one pool"
             )
-        if not decode_alike([stream.band for stream, _ in own]):
+        if not decode_alike([stream.band for stream, _ in of_one_model]):
             yield "a band with beam search was not tried in one pool with a band without it"
-        if not _can_be_replayed(own):
+        if not _can_be_replayed(of_one_model):
             yield "a long log was not tried in one pool with a busy band that has none as long"
 
 
@@ -52,14 +55,16 @@ def decode_alike(bands: Sequence[Band]) -> bool:
 
 
 def _by_model(load: Load, model_of: Callable[[Band], Model]) -> list[Load]:
-    return [tuple(own) for _, own in groupby(load, lambda pair: model_of(pair[0].band).name)]
+    return [tuple(pairs) for _, pairs in groupby(load, lambda pair: model_of(pair[0].band).name)]
 
 
 def _family(streams: Sequence[Stream]) -> list[Positions]:
     """Every set of a few streams. Of more, the runs of neighbours: in all, and in each tier."""
     everyone = tuple(range(len(streams)))
     if len(streams) <= MOST_GROUPED_FREELY:
-        return sorted(own for size in everyone for own in combinations(everyone, size + 1))
+        return sorted(
+            positions for size in everyone for positions in combinations(everyone, size + 1)
+        )
     rows = [everyone, *(_tiers(streams) if len(streams) <= MOST_GROUPED_BY_LIMITS else ())]
     return sorted({row[a:b] for row in rows for a, b in combinations(range(len(row) + 1), 2)})
 
@@ -70,11 +75,13 @@ def _tiers(streams: Sequence[Stream]) -> Iterator[Positions]:
         starts = [high for low, high in pairwise(sorted(set(limits))) if high >= step * low]
         tiers = [sum(limit >= start for start in starts) for limit in limits]
         for tier in set(tiers):
-            yield tuple(position for position, own in enumerate(tiers) if own == tier)
+            yield tuple(position for position, tier_there in enumerate(tiers) if tier_there == tier)
 
 
 def _tightest(band: Band, metrics: tuple[str, ...]) -> float:
-    return min((own.value for own in limits_of(band) if own.metric in metrics), default=math.inf)
+    return min(
+        (limit.value for limit in limits_of(band) if limit.metric in metrics), default=math.inf
+    )
 
 
 def _can_be_routed(load: Load) -> bool:

@@ -19,8 +19,10 @@ def ladder_of(pools: Pools, setup: int) -> range:
 
 def ladders_beside(pools: Pools, setup: int) -> list[range]:
     """Those under this setup's policy, its own included, from the shortest draft up."""
-    own = (n for n in range(len(pools)) if _bare(pools, n).policy == _bare(pools, setup).policy)
-    runs = [list(run) for _, run in groupby(own, lambda n: _bare(pools, n).drafts.tokens)]
+    routed_alike = (
+        n for n in range(len(pools)) if _bare(pools, n).policy == _bare(pools, setup).policy
+    )
+    runs = [list(run) for _, run in groupby(routed_alike, lambda n: _bare(pools, n).drafts.tokens)]
     return [range(run[0], run[-1] + 1) for run in runs]
 
 
@@ -32,7 +34,11 @@ def nearest_setup(pools: Pools, like: Server) -> int:
     """With that policy and draft length if any has them, and otherwise the first."""
     first = next((n for n in range(len(pools)) if _bare(pools, n).policy == like.policy), 0)
     ladders = ladders_beside(pools, first)
-    same = (own for own in ladders if _bare(pools, own.start).drafts.tokens == like.drafts.tokens)
+    same = (
+        ladder
+        for ladder in ladders
+        if _bare(pools, ladder.start).drafts.tokens == like.drafts.tokens
+    )
     return nearest_budget(pools, next(same, ladders[0]), like.max_num_batched_tokens)
 
 

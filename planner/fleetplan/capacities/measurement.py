@@ -6,7 +6,7 @@ Each function takes the same pool once for each setup, in the order of `Candidat
 import math
 from typing import NamedTuple
 
-from fleetplan.capacities.climbing import Climb, most_promising, slope_of
+from fleetplan.capacities.hill_climb import Climb, most_promising, slope_of
 from fleetplan.capacities.ladders import Pools, ladder_of, ladders_beside, nearest_budget
 from fleetplan.capacities.threshold import STEP, highest_passing
 from fleetplan.runtime.store import Store
@@ -68,14 +68,14 @@ def better_measured(pools: Pools, likeliest: int, store: Store) -> int | None:
 
     Speculation, and a budget that nobody has measured, are kept only where the pool needs them.
     """
-    plain, own = ladders_beside(pools, likeliest)[0], ladder_of(pools, likeliest)
-    hopeful = [n for n in plain if not pools[n].replica.bare.drafts.tokens and plain != own]
+    plain, ladder = ladders_beside(pools, likeliest)[0], ladder_of(pools, likeliest)
+    hopeful = [n for n in plain if not pools[n].replica.bare.drafts.tokens and plain != ladder]
     if hopeful := [setup for setup in hopeful if pools[setup].ceiling >= 1]:
         inputs = "promising", [pools[setup].key for setup in hopeful]
         place = store.remember(inputs, lambda: hopeful.index(most_promising(pools, hopeful)))
         if is_accepted(pools[hopeful[place]], store):
             return int(hopeful[place])
-    first = next((n for n in own if pools[n].replica.margins.has_measured_budget), 0)
+    first = next((n for n in ladder if pools[n].replica.margins.has_measured_budget), 0)
     return first if first > likeliest and is_accepted(pools[first], store) else None
 
 
@@ -84,10 +84,10 @@ def capacity_of(
 ) -> Capacity:
     """To within 1%. Each stage starts from the result of the one before."""
     found = estimate_capacity(pools, store, most)
-    for own in range(min(stage, Stage.USUAL), stage + 1):
+    for step in range(min(stage, Stage.USUAL), stage + 1):
         if found.multiple:
             loaded = [pool.scaled(found.multiple) for pool in pools]
-            part = passing_part(loaded, Stage(own), found.setup, store)
+            part = passing_part(loaded, Stage(step), found.setup, store)
             found = Capacity(found.multiple * part.multiple, part.setup)
     return found
 
@@ -137,8 +137,10 @@ def _climb(
 
 def _guess(pools: Pools) -> Capacity:
     """Where capacities usually are; or lower, if a replay would be long there."""
-    likeliest = (nearest_budget(pools, own, LIKELIEST_BUDGET) for own in ladders_beside(pools, 0))
-    setup = max(likeliest, key=lambda own: pools[own].ceiling)
+    likeliest = (
+        nearest_budget(pools, ladder, LIKELIEST_BUDGET) for ladder in ladders_beside(pools, 0)
+    )
+    setup = max(likeliest, key=lambda n: pools[n].ceiling)
     load, usual = pools[setup].load, pools[setup].ceiling * USUAL_SHARE_OF_CEILING
     if requests := replay_requests(load):
         # The ceiling is for a log's mean rate, and the pool must carry its peak.

@@ -37,7 +37,9 @@ def with_host_cache(server: Server, replica: Replica, host_gib: float) -> Server
 def reuse_share(streams: Sequence[Stream]) -> float | None:
     """The highest hit rate that any could have. None unless a cache is simulated."""
     cached = (stream.unabridged for stream in streams if stream.band.simulates_cache)
-    return max((1 - own.mean_new_tokens / own.mean_input_tokens for own in cached), default=None)
+    return max(
+        (1 - whole.mean_new_tokens / whole.mean_input_tokens for whole in cached), default=None
+    )
 
 
 def lost_share(cover: Cover, replicas_per_node: int, alive: int) -> float:

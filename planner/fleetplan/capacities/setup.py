@@ -1,22 +1,24 @@
 """A replica with all its arguments chosen, behind its routers, as it is simulated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fleetplan.capacities.prefix_caches import (
-    lost_share,
-    with_host_cache,
-)
+from fleetplan.capacities.prefix_caches import lost_share, with_host_cache
 from fleetplan.plans.failures import routers_per_pool
 from fleetplan.plans.fleet import EngineArgs
 from fleetplan.replica import MemoryFit, Replica
 from fleetplan.scenario import Band, Scenario
-from fleetplan.scenario.policy import RoutingPolicy
+from fleetplan.scenario.policy import CACHE_AWARE_ENGINE, RoutingPolicy
 from fleetplan.simulation import Server
 from fleetplan.simulation.kernel.server import POLICY_CODES, UNLIMITED
 from fleetplan.simulation.pool import SimulatedPool, SimulatedReplica
-from fleetplan.simulation.streams import Load
+from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.user_streams import simulates_cache
 from fleetplan_solvers.fleet import Cover
+
+# A tie goes to the first, since least-requests has every replica tokenise every prompt. Random and
+# power-of-two were never found to beat both by more than 1%: see docs/routing.md.
+BALANCING_POLICIES: tuple[RoutingPolicy, ...] = ("round-robin", "least-requests")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,19 @@ class Setup:
             return SimulatedPool(self.simulated, replicas, load)
         lost = lost_share(self.cover, self.replicas_per_node, replicas)
         return SimulatedPool(self.simulated, replicas, load, lost)
+
+
+def policies_for(scenario: Scenario, streams: Sequence[Stream]) -> tuple[RoutingPolicy, ...]:
+    """The scenario's policy, or those that `auto` weighs, the likeliest first."""
+    if (asked := scenario.routing.policy) != "auto":
+        return (asked,)
+    affinities: list[RoutingPolicy] = []
+    if cached := [stream for stream in streams if stream.band.simulates_cache]:
+        if all(stream.has_session_ids for stream in cached):
+            affinities.append("session-hash")
+        if scenario.engine.name == CACHE_AWARE_ENGINE:
+            affinities.append("cache-aware")
+    return *affinities, *BALANCING_POLICIES
 
 
 def with_arguments(server: Server, replica: Replica, args: EngineArgs, bands: list[Band]) -> Server:

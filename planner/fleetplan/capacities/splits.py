@@ -22,7 +22,7 @@ def splits_of(scenario: Scenario, node: NodeType, model: Model, fit: Fitter) -> 
 
     def fitting(nodes: int) -> dict[Parallelism, MemoryFit]:
         splits = widened_splits(scenario, node, model, nodes)
-        return {split: own for split in splits if (own := fit(split)).fits}
+        return {split: memory for split in splits if (memory := fit(split)).fits}
 
     wider: dict[Parallelism, MemoryFit] = {}
     for nodes in range(1, MOST_NODES_UNASKED + 1):

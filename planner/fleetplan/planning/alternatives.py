@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from fleetplan.capacities.candidate import SMALL_TOKEN_BUDGETS, TOKEN_BUDGETS
 from fleetplan.capacities.candidates import Candidates
 from fleetplan.capacities.curve import SIZES
+from fleetplan.capacities.engine_arguments import SMALL_TOKEN_BUDGETS, TOKEN_BUDGETS
 from fleetplan.capacities.groups import groups_of, restrictions_on
 from fleetplan.capacities.screening import Screening
 from fleetplan.planning.solution import Solution
@@ -26,15 +26,15 @@ def alternatives_of(
 ) -> Iterator[Alternative]:
     """One for each precision, whether or not it routes by length."""
     for variant in (variant for variant in variants if not variant.by_length):
-        own = [result for other, result in results.items() if other.name == variant.name]
-        bound = max(min((result.lower_bound for result in own), default=math.inf), 0)
-        schedule = min(own, key=lambda result: result.cost).schedule if own else None
+        searched = [result for other, result in results.items() if other.name == variant.name]
+        bound = max(min((result.lower_bound for result in searched), default=math.inf), 0)
+        schedule = min(searched, key=lambda result: result.cost).schedule if searched else None
         is_chosen = False
         if solution and solution.variant.name == variant.name:
             schedule, is_chosen = solution.schedule, True
         if schedule:
             is_proved = is_within(0, schedule.expected_cost, bound)
-            horizon = own[0].horizon
+            horizon = searched[0].horizon
             last_nodes = horizon.most_nodes_held(schedule, horizon.state.forecast_quarters[-1])
             yield Alternative(
                 name=variant.name,
@@ -51,7 +51,7 @@ def alternatives_of(
                 name=variant.name, status="unfinished", lower_bound=bound, reason=reason
             )
         else:
-            reasons = "; ".join(unservable_bands(screenings, [variant])) if own else None
+            reasons = "; ".join(unservable_bands(screenings, [variant])) if searched else None
             yield Alternative(
                 name=variant.name,
                 status="ruled out" if variant.ruled_out else "infeasible",

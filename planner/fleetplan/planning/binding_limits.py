@@ -19,8 +19,8 @@ def binding_limits(plan: Planned) -> tuple[BindingLimit, ...]:
         return ()
     keys = list(_most_exceeded(free))
     alone = [_cheaper_without(plan, [key]) for key in keys] if len(keys) > 1 else [free]
-    found = [own for freer in filter(None, alone) for own in _binding(plan, freer)]
-    return tuple(sorted(found or _binding(plan, free)[:1], key=lambda own: -own.price))
+    found = [limit for freer in filter(None, alone) for limit in _binding(plan, freer)]
+    return tuple(sorted(found or _binding(plan, free)[:1], key=lambda limit: -limit.price))
 
 
 def _cheaper_without(plan: Planned, keys: Collection[str]) -> Planned | None:

@@ -1,14 +1,15 @@
 """Confirming and replaying the fleets that a search has chosen, and measuring their room."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from fleetplan.capacities.pools import LoadedPool
 from fleetplan.capacities.setup import Setup
 from fleetplan.capacities.table import CapacityTable
 from fleetplan.planning.families import Family
-from fleetplan.planning.naming import PoolNames, write_placement, write_pools
+from fleetplan.planning.pool_specs import PoolNames, write_placement, write_pools
 from fleetplan.planning.solution import DeployedPool, Deployment
 from fleetplan.replay.pool import CONFIRMATION_SEED, replay_pools, run_pool
 from fleetplan.runtime.resources import Runtime
@@ -17,30 +18,38 @@ from fleetplan.simulation.pass_rule import Stage
 
 MOST_HOLDS = 3  # Each adds a replica to a pool, and another round to the repair loop.
 
-
-def confirm(state: SearchState, chosen: Sequence[ChosenFleet], families: Sequence[Family]) -> bool:
-    """Whether every pool passes the planner's rule in full, with the setup of its family."""
-    table = state.table
-    smaller = {pool for own in families for pool in own.pools} - {own.largest for own in families}
-    if not table.all_pass((p for own in chosen for p in own.pools if p not in smaller), Stage.FULL):
-        return False
-    return not families or _share_setups(table, families, state.runtime)
+SharedSetups = Mapping[tuple[str, LoadedPool], Setup]
+"""By quarter and pool, since the same pool may keep other arguments in another quarter."""
 
 
-def _share_setups(table: CapacityTable, families: Sequence[Family], runtime: Runtime) -> bool:
+def confirm(
+    state: SearchState, chosen: Sequence[ChosenFleet], families: Sequence[Family]
+) -> SharedSetups | None:
+    """The setups that the families share. None unless every pool passes the full rule."""
+    members = {pool for family in families for pool in family.pools}
+    smaller = members - {family.largest for family in families}
+    pools = (pool for fleet in chosen for pool in fleet.pools if pool not in smaller)
+    if not state.table.all_pass(pools, Stage.FULL):
+        return None
+    return _shared_setups(state.table, families, state.runtime)
+
+
+def _shared_setups(
+    table: CapacityTable, families: Sequence[Family], runtime: Runtime
+) -> SharedSetups | None:
     """A pool that fails with its family's setup needs more replicas.
 
     If a few more have not helped, it keeps its own setup and stands apart.
     """
     found = runtime.map(partial(_passing_setups, table), families)
-    for family, setups in zip(families, found, strict=True):
-        family.setups.update(setups)
-    failed = [pool for own in families for pool in own.pools if pool not in own.setups]
-    tries = {pool: len(table.held_back[pool.candidate, pool.demand]) for pool in failed}
-    short = [pool for pool in tries if tries[pool] < MOST_HOLDS]
+    pairs = list(zip(families, found, strict=True))
+    failed = {pool: None for family, setups in pairs for pool in family.pools if pool not in setups}
+    short = [p for p in failed if len(table.held_back[p.candidate, p.demand]) < MOST_HOLDS]
     for pool in short:
         table.hold_back(pool)
-    return not short and table.all_pass(failed, Stage.FULL)
+    if short or not table.all_pass(failed, Stage.FULL):
+        return None
+    return {(family.quarter, pool): setups[pool] for family, setups in pairs for pool in setups}
 
 
 def _passing_setups(table: CapacityTable, family: Family) -> dict[LoadedPool, Setup]:
@@ -48,7 +57,7 @@ def _passing_setups(table: CapacityTable, family: Family) -> dict[LoadedPool, Se
 
     def passing(model: LoadedPool) -> dict[LoadedPool, Setup]:
         setups = family.setups_like(table.setup(model))
-        return {pool: own for pool, own in setups.items() if table.passes_with(pool, own)}
+        return {pool: setup for pool, setup in setups.items() if table.passes_with(pool, setup)}
 
     first = passing(family.largest)
     failed = sorted((pool for pool in family.pools if pool not in first), key=lambda p: -p.alive)
@@ -56,24 +65,26 @@ def _passing_setups(table: CapacityTable, family: Family) -> dict[LoadedPool, Se
 
 
 def deploy(
-    state: SearchState, chosen: Sequence[ChosenFleet], families: Sequence[Family]
+    state: SearchState,
+    chosen: Sequence[ChosenFleet],
+    families: Sequence[Family],
+    shared: SharedSetups,
 ) -> tuple[Deployment, ...]:
-    names, jobs, placements = PoolNames(families), [], []
-    kept = {(own.quarter, pool): setup for own in families for pool, setup in own.setups.items()}
-    setups = [
-        [kept.get((own.period.name, pool)) or state.table.setup(pool) for pool in own.pools]
-        for own in chosen
-    ]
-    for own, own_setups in zip(chosen, setups, strict=True):
-        specs = write_pools(own, own_setups, names)
-        placements.append(tuple(write_placement(own, specs)))
-        pools = [run_pool(state.candidates, own.period, spec, state.runtime) for spec in specs]
-        jobs += [(pool, placements[-1]) for pool in pools if pool]
+    """Write each fleet down as a user would run it, and replay that."""
+    names, jobs, written = PoolNames(families), [], []
+    for fleet in chosen:
+        period = fleet.period
+        setups = [shared.get((period.name, p)) or state.table.setup(p) for p in fleet.pools]
+        specs = write_pools(fleet, setups, names)
+        placement = tuple(write_placement(fleet, specs))
+        pools = [run_pool(state.candidates, period, spec, state.runtime) for spec in specs]
+        jobs += [(pool, placement) for pool in pools if pool]
+        written.append((fleet, setups, placement))
     state.runtime.begin("Replaying the fleet", len(jobs))
     replays = iter(replay_pools(jobs, state.runtime, CONFIRMATION_SEED))
     return tuple(
-        Deployment(own.period, tuple(map(DeployedPool, own.pools, own_setups, replays)), placement)
-        for own, own_setups, placement in zip(chosen, setups, placements, strict=True)
+        Deployment(fleet.period, tuple(map(DeployedPool, fleet.pools, setups, replays)), placement)
+        for fleet, setups, placement in written
     )
 
 
@@ -93,4 +104,4 @@ def with_room(state: SearchState, deployments: Sequence[Deployment]) -> tuple[De
     pools = [pool for deployment in deployments for pool in deployment.pools]
     runtime.begin("Measuring the room in each pool", len(pools))
     done = iter(runtime.map(measured, pools))
-    return tuple(replace(own, pools=tuple(next(done) for _ in own.pools)) for own in deployments)
+    return tuple(replace(d, pools=tuple(islice(done, len(d.pools)))) for d in deployments)

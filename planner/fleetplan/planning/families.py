@@ -6,7 +6,7 @@ while one of its bands has no demand, or while work that waits comes and goes.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from fleetplan.capacities.candidate import Candidate
 from fleetplan.capacities.pools import LoadedPool
@@ -18,13 +18,12 @@ from fleetplan.simulation.streams import Load
 
 @dataclass(frozen=True)
 class Family:
+    """What one deployed pool is at each level of a quarter."""
+
     quarter: str
     widest: Candidate
     """It serves every stream that any of the pools does."""
-    pools: list[LoadedPool]
-    setups: dict[LoadedPool, Setup] = field(default_factory=dict)
-    """Once it is confirmed, for the pools that have passed with the shared arguments. The same
-    pool may have others in another quarter."""
+    pools: tuple[LoadedPool, ...]
 
     @property
     def largest(self) -> LoadedPool:
@@ -40,31 +39,29 @@ class Family:
 
         shared = max(self.widest.setups, key=likeness)
         return {
-            own: own.candidate.setup(shared.args).routed_by(shared.policy) for own in self.pools
+            pool: pool.candidate.setup(shared.args).routed_by(shared.policy) for pool in self.pools
         }
 
 
 def families_of(chosen: Sequence[ChosenFleet]) -> list[Family]:
     by_quarter: dict[str, list[ChosenFleet]] = defaultdict(list)
-    for own in (own for own in chosen if own.period.level is not None):
-        by_quarter[own.period.name].append(own)
+    for fleet in chosen:
+        if fleet.period.level is not None:
+            by_quarter[fleet.period.name].append(fleet)
     found = (family for pair in by_quarter.items() for family in _families(*pair))
     return [family for family in found if len(family.pools) > 1]
 
 
 def _families(quarter: str, levels: Sequence[ChosenFleet]) -> Iterator[Family]:
     """Each takes at most one pool from a level."""
-    left = [own.pools for own in levels]
+    left = [level.pools for level in levels]
     while candidates := [pool.candidate for pools in left for pool in pools]:
-        family = Family(quarter, max(candidates, key=lambda own: len(own.streams)), [])
+        widest, members = max(candidates, key=lambda candidate: len(candidate.streams)), []
         for level, pools in zip(levels, left, strict=True):
-            heirs = [
-                pool for pool in pools if _continues(pool.candidate, family.widest, level.load)
-            ]
-            if heirs:
-                family.pools.append(max(heirs, key=lambda pool: len(pool.demand)))
-                pools.remove(family.pools[-1])
-        yield family
+            if alike := [pool for pool in pools if _continues(pool.candidate, widest, level.load)]:
+                members.append(max(alike, key=lambda pool: len(pool.demand)))
+                pools.remove(members[-1])
+        yield Family(quarter, widest, tuple(members))
 
 
 def _continues(candidate: Candidate, widest: Candidate, load: Load) -> bool:

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 
 from fleetplan.capacities.candidate import Candidate
 from fleetplan.capacities.curve import sizes_around
-from fleetplan.capacities.measurement import capacity_of, most_worth_trying
+from fleetplan.capacities.measurement import capacity_of
 from fleetplan.capacities.pools import LoadedPool
 from fleetplan.catalog.coverage import LOADED_REQUESTS
 from fleetplan.finance.futures import usual_rps
@@ -43,14 +43,16 @@ def margin_shares(deployments: Sequence[Deployment], runtime: Runtime) -> Margin
         if pool.candidate.stated_rps or pool.candidate.scenario.headroom.performance == 0:
             return 0.0
         size = sizes_around(min(pool.alive, LARGEST_SIZE))[0]
-        most = most_worth_trying(pool.mix, pool.demand[0][1])
+        most = pool.most_worth_trying
         with_margin, without = (
-            capacity_of(own.simulated(size, pool.mix), runtime.store, Stage.PILOT, most).multiple
-            for own in (pool.candidate, _without_margin(pool.candidate))
+            capacity_of(
+                candidate.simulated(size, pool.mix), runtime.store, Stage.PILOT, most
+            ).multiple
+            for candidate in (pool.candidate, _without_margin(pool.candidate))
         )
         return max(1 - with_margin / without, 0) if without else 0.0
 
-    pools = sorted((p.loaded for own in deployments for p in own.pools), key=lambda p: p.alive)
+    pools = sorted((p.loaded for fleet in deployments for p in fleet.pools), key=lambda p: p.alive)
     largest = {pool.candidate.identity: pool for pool in pools}
     runtime.begin("Pricing the margin", len(largest))
     return dict(zip(largest, runtime.map(share_of, largest.values()), strict=True))
@@ -58,8 +60,8 @@ def margin_shares(deployments: Sequence[Deployment], runtime: Runtime) -> Margin
 
 def gpu_steps(fleet: Deployment, shares: MarginShares, gpus_paid_for: int) -> tuple[GpuStep, ...]:
     """The load's own work first, as if it came evenly; then what each precaution adds."""
-    levels = [_levels(pool, shares, fleet.period) for pool in fleet.pools]
-    totals = [round(sum(own[n] for own in levels), 1) for n in range(len(STEP_NAMES) - 1)]
+    by_pool = [_gpus_by_step(pool, shares, fleet.period) for pool in fleet.pools]
+    totals = [round(sum(by_step[n] for by_step in by_pool), 1) for n in range(len(STEP_NAMES) - 1)]
     steps = zip(STEP_NAMES, pairwise([0, *totals, gpus_paid_for]), strict=True)
     return tuple(
         GpuStep(name=name, gpus=round(after - before, 1)) for name, (before, after) in steps
@@ -73,7 +75,7 @@ def margin_cost(
     if not bare:
         return None
     last = plan.horizon.state.forecast_quarters[-1]
-    held = (own.horizon.most_nodes_held(own.schedule, last) for own in (plan, bare))
+    held = (planned.horizon.most_nodes_held(planned.schedule, last) for planned in (plan, bare))
     with_it, without = (sum(nodes.values()) for nodes in held)
     widest = max(_simulated_pools(deployments), key=lambda pool: pool.margin.slowdown)
     return MarginCost(
@@ -108,7 +110,7 @@ def benchmark_for(running: RunningPool, alive: int) -> str:
     )
 
 
-def _levels(pool: DeployedPool, shares: MarginShares, period: Period) -> list[float]:
+def _gpus_by_step(pool: DeployedPool, shares: MarginShares, period: Period) -> list[float]:
     """The pool's GPUs up to each step."""
     candidate, alive, running = pool.loaded.candidate, pool.loaded.alive, pool.replayed.pool
     in_slo = candidate.gpus * alive / pool.room

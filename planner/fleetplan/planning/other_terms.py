@@ -22,7 +22,7 @@ TERMS: dict[str, Any] = {
 
 def solve_after(earlier: Iterable[Solved], scenario: Scenario, runtime: Runtime) -> Solved:
     """Without side questions. The earlier searches must have been made with the same runtime."""
-    states = (own.solution.horizon.state for own in earlier if own.solution)
+    states = (solved.solution.horizon.state for solved in earlier if solved.solution)
     known = next((state for state in states if _is_same_job(scenario, state.scenario)), None)
     return solve(scenario, runtime, side_questions=False, known=known)
 

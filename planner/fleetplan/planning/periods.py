@@ -64,15 +64,15 @@ def planned_period(
 
 def _level(serving: Taken, number: int, deployment: Deployment, types: Iterable[str]) -> Level:
     period = deployment.period
-    own = [(lot, count) for lot, count in serving if lot.serves_at(number, period.level or 0)]
+    lots = [(lot, count) for lot, count in serving if lot.serves_at(number, period.level or 0)]
     checks = (check for pool in deployment.pools for check in pool.replayed.checks)
     return Level(
         hours=period.hours,
         demand_rps=period.peak_rps,
         demand_users=_users(period),
         capacity_rps=_capacity_rps(deployment),
-        nodes=_nodes(own, types),
-        hourly_nodes=_nodes([(lot, n) for lot, n in own if lot.level is not None], types),
+        nodes=_nodes(lots, types),
+        hourly_nodes=_nodes([(lot, n) for lot, n in lots if lot.level is not None], types),
         pools=tuple(map(_pool, deployment.pools)),
         placement=deployment.placement,
         checks=tuple(check.model_copy(update={"level": period.level}) for check in checks),
@@ -94,7 +94,10 @@ def _least_capacity_rps(period: Period, levels: Sequence[Level]) -> dict[str, fl
     for level in levels:
         for band, rps in level.capacity_rps.items():
             room[band].append(rps / level.demand_rps[band])
-    return {band: float(f"{period.peak_rps[band] * min(own):.4g}") for band, own in room.items()}
+    return {
+        band: float(f"{period.peak_rps[band] * min(multiples):.4g}")
+        for band, multiples in room.items()
+    }
 
 
 def _utilisation(
@@ -110,16 +113,16 @@ def _utilisation(
 
 def _cold_start_s(scenario: Scenario, levels: Sequence[Level], serving: Taken) -> float | None:
     """A spare cannot stand in for an hourly node, so another such node must be asked for."""
-    starts_s = [cold_start_s(scenario.resilience, own.placement, own.pools) for own in levels]
+    starts_s = [cold_start_s(scenario.resilience, level.placement, level.pools) for level in levels]
     hired_s = [scenario.resilience.reschedule_s + lot.lead_s for lot, _ in serving if lot.lead_s]
     return max([*filter(None, starts_s), *hired_s]) if any(starts_s) else None
 
 
 def _uncovered_hours_per_year(scenario: Scenario, by_level: Sequence[Deployment]) -> float:
     hours = 0.0
-    for own in by_level:
-        busy_nodes = sum(layout.count for layout in own.placement if layout.replicas)
-        hours += own.period.share_of_time * uncovered_hours_per_year(
+    for fleet in by_level:
+        busy_nodes = sum(layout.count for layout in fleet.placement if layout.replicas)
+        hours += fleet.period.share_of_time * uncovered_hours_per_year(
             scenario.resilience, busy_nodes
         )
     return round(hours, 4)
@@ -170,7 +173,7 @@ def _capacity_rps(deployment: Deployment) -> dict[str, float]:
             share = pool.loaded.share * pool.room
             by_stream[stream.band.name, stream.name] += share * amount * stream.unit_rps
     return {
-        band: float(f"{min(rps for (own, _), rps in by_stream.items() if own == band):.4g}")
+        band: float(f"{min(rps for (name, _), rps in by_stream.items() if name == band):.4g}")
         for band, _ in by_stream
     }
 
@@ -182,7 +185,7 @@ def _work_shares(replayed: PoolReplay) -> dict[str, float]:
     work: dict[str, float] = defaultdict(float)
     for stream, amount in pool.load:
         work[stream.band.name] += 1 / ceiling.multiple(((stream, amount),))
-    return {band: own / sum(work.values()) for band, own in work.items()}
+    return {band: time_s / sum(work.values()) for band, time_s in work.items()}
 
 
 def _band_weights(

@@ -8,17 +8,17 @@ from fleetplan.capacities.candidates import Candidates
 from fleetplan.capacities.screening import rejections_of, screen_configs
 from fleetplan.planning.alternatives import alternatives_of, candidate_list
 from fleetplan.planning.margins import has_a_margin, margin_cost, margin_shares
-from fleetplan.planning.repair import solve_and_repair
-from fleetplan.planning.runway import runway_of
-from fleetplan.planning.solution import Solution
-from fleetplan.planning.variations import Planned, at_margin, cheapest
-from fleetplan.planning.verdict import verdict_on
-from fleetplan.planning.writing import (
+from fleetplan.planning.plan_writer import (
     with_achievable_detection,
     with_gpu_steps,
     with_solution,
     with_time_limit,
 )
+from fleetplan.planning.repair import solve_and_repair
+from fleetplan.planning.runway import runway_of
+from fleetplan.planning.solution import Solution
+from fleetplan.planning.variations import Planned, at_margin, cheapest
+from fleetplan.planning.verdict import verdict_on
 from fleetplan.plans.audit import audit
 from fleetplan.plans.fleet_reader import running_pools
 from fleetplan.plans.plan import Plan

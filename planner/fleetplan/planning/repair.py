@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from fleetplan.capacities.candidates import Candidates
 from fleetplan.planning.deployments import confirm, deploy, with_room
 from fleetplan.planning.families import Family, families_of
-from fleetplan.planning.revising import Reviser
+from fleetplan.planning.revisions import Reviser
 from fleetplan.planning.solution import DeployedPool, Deployment, Solution
-from fleetplan.replay.carrying import part_that_passes_a_replay
+from fleetplan.replay.reach import part_that_passes_a_replay
 from fleetplan.search.futures import RiskAssessment, base_lower_bound
 from fleetplan.search.precisions import PrecisionSearch
 from fleetplan.search.state import ChosenFleet, SearchState
@@ -61,7 +61,7 @@ def solve_and_repair(
 def _check(choice: Choice, search: PrecisionSearch) -> Solution | _Failure:
     """The other futures are priced, and their fleets checked, once the base's have passed."""
     state, risk, lower_bound = search.state, None, search.lower_bound
-    base = choice.by_snapshot
+    base = choice.horizon.chosen_fleets(choice.schedule, choice.fleets)
     if isinstance(deployments := _confirm_and_replay(state, base, families_of(base)), _Failure):
         return deployments
     if len(choice.horizon.futures) > 1:
@@ -80,10 +80,10 @@ def _confirm_and_replay(
     state: SearchState, chosen: Sequence[ChosenFleet], families: Sequence[Family] = ()
 ) -> tuple[Deployment, ...] | _Failure:
     state.runtime.begin("Confirming the fleet on long runs", 1)
-    if not confirm(state, chosen, families):
+    if (shared := confirm(state, chosen, families)) is None:
         return _Failure()
-    deployments = deploy(state, chosen, families)
-    failed = [pool for own in deployments for pool in own.pools if not pool.replayed.passed]
+    deployments = deploy(state, chosen, families, shared)
+    failed = [pool for fleet in deployments for pool in fleet.pools if not pool.replayed.passed]
     return _Failure(failed) if failed else deployments
 
 

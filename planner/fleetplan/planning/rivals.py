@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fleetplan.planning.margins import benchmark_for
-from fleetplan.planning.naming import PoolNames, write_pools
+from fleetplan.planning.pool_specs import PoolNames, write_pools
 from fleetplan.planning.variations import (
     OfferKey,
     Planned,
@@ -58,7 +58,9 @@ def _hardware(planned: Planned) -> set[tuple[str, str]]:
     """Of the nodes that it orders."""
     ordered = {order.node_type for order in planned.orders}
     scenario = planned.horizon.state.scenario
-    return {(own.gpu, scenario.link_of(own)) for own in scenario.node_types if own.name in ordered}
+    return {
+        (node.gpu, scenario.link_of(node)) for node in scenario.node_types if node.name in ordered
+    }
 
 
 def _like_for_like(plan: Planned, rival: Planned) -> LikeForLike | None:

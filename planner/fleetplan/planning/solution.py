@@ -58,11 +58,14 @@ class Solution:
     def by_quarter(self) -> list[tuple[Deployment, ...]]:
         """Each with a fleet for every level."""
         supply, quarters = self.horizon.supply, self.horizon.state.forecast_quarters
-        return [tuple(self.deployments[n] for n in supply.snapshots_of(own)) for own in quarters]
+        return [
+            tuple(self.deployments[n] for n in supply.snapshots_of(quarter)) for quarter in quarters
+        ]
 
 
 def fullest(by_level: Sequence[Deployment]) -> Deployment:
     """The one with the most nodes, which stands for its quarter."""
     return max(
-        by_level, key=lambda own: (sum(layout.count for layout in own.placement), own.gpus_used)
+        by_level,
+        key=lambda fleet: (sum(layout.count for layout in fleet.placement), fleet.gpus_used),
     )

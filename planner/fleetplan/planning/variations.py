@@ -19,11 +19,10 @@ from fleetplan.search.fleet import find_fleet
 from fleetplan.search.horizon import Horizon
 from fleetplan.search.orders import OrderResult, benders, find_orders
 from fleetplan.search.state import ChosenFleet, SearchState
-from fleetplan.search.tie_break import Choice
 from fleetplan.search.tolerances import (
     ANY_GAP,
+    FIXED_CHARGES_GAP,
     LARGE_VARIATION_GAP,
-    SLOW_DRAFT_GAP,
     Tolerances,
     is_within,
 )
@@ -75,8 +74,7 @@ class Planned:
 
     @property
     def fleets(self) -> list[ChosenFleet]:
-        horizon, schedule = self.horizon, self.schedule
-        return Choice(horizon.variant, horizon, schedule, horizon.base_fleets(schedule)).by_snapshot
+        return self.horizon.chosen_fleets(self.schedule)
 
     @property
     def gap(self) -> float:
@@ -98,10 +96,12 @@ class _SamePools(Candidates):
 
     def __init__(self, scenario: Scenario, planned: Planned) -> None:
         super().__init__(scenario, planned.horizon.state.candidates.traffic)
-        self._kept = {pool.candidate.identity for own in planned.fleets for pool in own.pools}
+        self._kept = {pool.candidate.identity for fleet in planned.fleets for pool in fleet.pools}
 
     def for_load(self, load: Load) -> Iterator[Candidate]:
-        return (own for own in super().for_load(load) if own.identity in self._kept)
+        return (
+            candidate for candidate in super().for_load(load) if candidate.identity in self._kept
+        )
 
 
 def cheapest(horizon: Horizon, confirms_under: float = math.inf, gap: float = 0) -> Planned | None:
@@ -128,7 +128,7 @@ def cheapest_if(
 def without_offers(horizon: Horizon, closed: Collection[OfferKey]) -> Horizon:
     """Nodes in hand stay, also those that came on these offers."""
     scenario = horizon.state.scenario
-    node_types = tuple(_with_closed_offers(own, closed) for own in scenario.node_types)
+    node_types = tuple(_with_closed_offers(node, closed) for node in scenario.node_types)
     return horizon.on_terms_of(scenario.model_copy(update={"node_types": node_types}))
 
 
@@ -183,7 +183,7 @@ def _confirmed(
 
 def _tolerances(horizon: Horizon, gap: float) -> Tolerances:
     if horizon.is_slow_to_prove:
-        gap = max(gap, SLOW_DRAFT_GAP)
+        gap = max(gap, FIXED_CHARGES_GAP)
     if horizon.is_large:
         gap = max(gap, LARGE_VARIATION_GAP)
     return Tolerances(horizon.state.runtime.options.gap, gap, outlasts_deadline=False)

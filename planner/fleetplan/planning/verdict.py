@@ -64,7 +64,7 @@ def _payback(plan: Planned, renting: Planned) -> str | None:
         unbought = cheapest_if(horizon, fixed, lambda problem: replace(problem, limits={}))
     if not unbought:
         return None
-    costs, rents = (own.costs + own.steady_costs(plan.last_delivery) for own in (plan, unbought))
+    costs, rents = (side.costs + side.steady_costs(plan.last_delivery) for side in (plan, unbought))
     return payback_period(horizon.state.scenario, plan.orders, costs, rents)
 
 

@@ -16,8 +16,8 @@ from fleetplan.plans.fleet_file import FleetFile
 from fleetplan.plans.money import Order
 from fleetplan.plans.words import failure_words, money, node_words
 from fleetplan.questions.revisions import changed
-from fleetplan.replay.carrying import PoolReach, pool_reaches
 from fleetplan.replay.fleet import RunningFleet, fleet_faults, start_fleets, unserved
+from fleetplan.replay.reach import PoolReach, pool_reaches
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Period, Resilience, Scenario, periods
 from fleetplan.scenario.holdings import retirement_notes

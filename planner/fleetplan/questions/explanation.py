@@ -21,8 +21,8 @@ from fleetplan.questions.revisions import in_variant
 from fleetplan.questions.summaries import OptionSummary, summary_of, summary_of_plan, worst_checks
 from fleetplan.questions.supply_choices import renting_alone
 from fleetplan.questions.why_not import THE_PLAN, choice_of
-from fleetplan.replay.carrying import pool_reaches
 from fleetplan.replay.fleet import start_fleets
+from fleetplan.replay.reach import pool_reaches
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Period, periods
 from fleetplan.scenario.policy import RoutingPolicy

@@ -44,7 +44,7 @@ def _at_its_limit(sample: Sample, pool: SimulatedPool) -> Sample:
     if not sample.is_steady:  # A log's replay grows with its load.
         most = min(most, MOST_REQUESTS * len(sample.runs) / sample.requests)
     step = NEAR_ITS_LIMIT
-    multiple = highest_value(lambda own: passes(pilot_at(own)), step, most, step, step)
+    multiple = highest_value(lambda times: passes(pilot_at(times)), step, most, step, step)
     return pilot_at(multiple) if multiple else sample
 
 

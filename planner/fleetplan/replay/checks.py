@@ -73,7 +73,7 @@ def _streaming(sample: Sample, band: int) -> Streaming | None:
     gaps_ms = gaps_ms[np.isfinite(gaps_ms) & (gaps_ms > 0)]
     if not len(gaps_ms):
         return None
-    median, slow = (round(MS_PER_S / percentile_of(gaps_ms, own), 2) for own in (50, percentile))
+    median, slow = (round(MS_PER_S / percentile_of(gaps_ms, rank), 2) for rank in (50, percentile))
     return Streaming(median_tokens_per_s=median, percentile=percentile, slow_tokens_per_s=slow)
 
 
@@ -130,7 +130,9 @@ def missed_requests(sample: Sample) -> NDArray[np.bool_]:
     missed = np.isinf(sample.column("finished_s"))
     for band, (stream, _) in enumerate(sample.load):
         for metric in ("ttft_ms", "tpot_ms", "e2e_ms"):
-            if limits := [own.value for own in limits_of(stream.band) if own.metric == metric]:
+            if limits := [
+                limit.value for limit in limits_of(stream.band) if limit.metric == metric
+            ]:
                 missed |= sample.values(band, metric) > max(limits)
     return missed
 
@@ -146,8 +148,8 @@ def _tokens_per_s(sample: Sample) -> Floats:
         prefilled = requests["prompt_tokens"] - requests["cached_tokens"]
         decoded = requests["output_tokens"] * requests["samples"].astype(float)
         tokens += [
-            own.sum(dtype=float, where=(start_s <= done_s) & (done_s <= stop_s))
-            for own, done_s in ((prefilled, requests["first_token_s"]), (decoded, finished_s))
+            counts.sum(dtype=float, where=(start_s <= done_s) & (done_s <= stop_s))
+            for counts, done_s in ((prefilled, requests["first_token_s"]), (decoded, finished_s))
         ]
         seconds += stop_s - start_s
     return tokens / max(seconds, 1)

@@ -32,6 +32,7 @@ from fleetplan.simulation.pass_rule import Stage
 from fleetplan.simulation.streams import Load
 
 LARGEST_POOL_TUNED = 16  # engine arguments that suit this many replicas suit more
+SHARE_TOLERANCE = 1e-6  # so that written shares, such as thirds, may sum to just under 1
 
 
 class VerifiedFleet(Section):
@@ -85,9 +86,11 @@ def verify_fleets(
     jobs = [(pool, fleet.filled.placement) for fleet in running for pool in fleet.pools]
     runtime.begin("Replaying the fleet", len(jobs))
     replays = iter(replay_pools(jobs, runtime, FIRST_FREE_SEED + seed, length))
-    found = [(own, check) for own in running for _ in own.pools for check in next(replays).checks]
-    found += [(own, check) for own in running for check in unserved(candidates, own)]
-    checks = [check.model_copy(update={"level": own.period.level}) for own, check in found]
+    found = [
+        (fleet, check) for fleet in running for _ in fleet.pools for check in next(replays).checks
+    ]
+    found += [(fleet, check) for fleet in running for check in unserved(candidates, fleet)]
+    checks = [check.model_copy(update={"level": fleet.period.level}) for fleet, check in found]
     faults = [*faults, *(fault for fleet in running for fault in fleet_faults(candidates, fleet))]
     notes = [*notes, *(note for fleet in running for note in fleet.filled.notes)]
     undeployable = policy_cautions(pool.spec for fleet in running for pool in fleet.pools)
@@ -128,7 +131,9 @@ def start_fleets(
     """What is filled in for a pool at one level of a quarter holds at the others too."""
     chosen: dict[tuple[str, str | None], dict[str, object]] = {}
     for period, fleet in fleets:
-        pools = (own.model_copy(update=chosen.get((period.name, own.name))) for own in fleet.pools)
+        pools = (
+            pool.model_copy(update=chosen.get((period.name, pool.name))) for pool in fleet.pools
+        )
         kept = fleet.model_copy(update={"pools": tuple(pools)})
         yield (running := start_fleet(candidates, period, kept, runtime))
         for spec in (pool.spec for pool in running.pools):
@@ -149,7 +154,9 @@ def _tuned(
             f"{spec.name} runs under the scenario's routing.policy, {pool.setup.policy}, "
             f"in place of its own {spec.routing_policy}"
         )
-    has_budget = any(own.max_num_batched_tokens for own in (spec.engine_args, scenario.engine))
+    has_budget = any(
+        source.max_num_batched_tokens for source in (spec.engine_args, scenario.engine)
+    )
     policies = (pool.setup.policy,) if spec.routing_policy else candidate.policies
     args = spec.engine_args
     has_drafts = args.num_speculative_tokens is not None or len(candidate.draft_lengths) == 1
@@ -190,8 +197,9 @@ def unserved(candidates: Candidates, fleet: RunningFleet) -> Iterator[Check]:
         ]
         edges = {1, *(most + 1 for _, most, _ in parts if most < stream.longest_tokens)}
         served = min(sum(s for least, most, s in parts if least <= edge <= most) for edge in edges)
-        if served < 1 - 1e-6:
-            note = f"{1 - served:.0%} of it has no pool" + " at some lengths" * (len(edges) > 1)
+        if served < 1 - SHARE_TOLERANCE:
+            lengths = " at some lengths" if len(edges) > 1 else ""
+            note = f"{1 - served:.0%} of it has no pool{lengths}"
             yield from failed_checks([stream], fleet.period.name, "healthy", None, note)
 
 

@@ -120,9 +120,9 @@ def _healthy_checks(
     """
     has_passed = all(check.passed for check in degraded)
 
-    def checks_of(own: RunningPool) -> list[Check]:
-        replicas = own.spec.replicas
-        return replay_state(own, "healthy", replicas, runtime, seed, length, has_passed)[0]
+    def checks_of(healthy: RunningPool) -> list[Check]:
+        replicas = healthy.spec.replicas
+        return replay_state(healthy, "healthy", replicas, runtime, seed, length, has_passed)[0]
 
     if sum(len(stream.whole_trace or ()) for stream, _ in pool.load) > HUGE_LOG_REQUESTS:
         excerpts = tuple((replace(s, whole_trace=None), amount) for s, amount in pool.load)
@@ -172,7 +172,7 @@ def _replayed(
 
     def simulate() -> dict[str, Any]:
         sample = replay(whole, seed, length, until_clear=not is_easier_case)
-        checks = [own.model_dump(mode="json") for own in checks_of(sample, part.replicas)]
+        checks = [check.model_dump(mode="json") for check in checks_of(sample, part.replicas)]
         if is_easier_case:
             return {"checks": checks, "limited_by": None}
         if whole.load != part.load:
@@ -192,7 +192,9 @@ def _for_whole_pool(check: Check, replicas: int, factor: float) -> Check:
     assert check.activity
     rates = {name: round(getattr(check.activity, name) * factor, 4) for name in POOL_RATES}
     activity = check.activity.model_copy(update={"replicas": replicas, **rates})
-    users = check.users and Throughput(**{key: round(own * factor, 4) for key, own in check.users})
+    users = check.users and Throughput(
+        **{key: round(figure * factor, 4) for key, figure in check.users}
+    )
     return check.model_copy(update={"activity": activity, "users": users})
 
 

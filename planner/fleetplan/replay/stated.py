@@ -9,7 +9,8 @@ from fleetplan.simulation.pass_rule import planner_accepts
 from fleetplan.simulation.pool import SimulatedPool
 
 # No fitted share of a GPU's peak is far below a half, so no real step is twice as fast as modelled.
-FASTEST, SLOWEST = 0.5, 16.0
+FASTEST = 0.5
+SLOWEST = 16.0  # times the predicted step; a lower stated rate is replayed at this
 
 
 def stated_slowdown(candidate: Candidate, args: EngineArgs, runtime: Runtime) -> float:

@@ -20,7 +20,8 @@ Result = TypeVar("Result")
 
 DEFAULT_TIME_LIMIT_S = 600.0
 # This much of the time limit is kept for confirming the fleet, and for pricing other futures.
-CHECKING_SHARE, LONGEST_CHECKING_S = 0.45, 45
+CHECKING_SHARE = 0.45
+LONGEST_CHECKING_S = 45
 SHORT_TIME_LIMIT_S = 60  # Within this, a first fleet is found the quickest way.
 MOST_THREADS = 8  # each holds up to a million requests
 MOST_THREADS_ASKED = 256  # more than a machine has cores

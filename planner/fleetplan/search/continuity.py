@@ -22,14 +22,14 @@ def continuing(point: DemandPoint, fleet: Fleet) -> set[Candidate]:
     lacks. A group of bands may also take a node type that it does not use in that fleet.
     """
     pools, waiting = candidates_in(fleet), deadlines_of(point.state.scenario)
-    served = {stream for own in pools for stream in own.streams}
+    served = {stream for pool in pools for stream in pool.streams}
     common = {s for s, _ in point.load if s in served and s.band.name not in waiting}
-    running = [(_among(own, common), own) for own in pools]
+    running = [(_among(pool, common), pool) for pool in pools]
 
     def continues(candidate: Candidate) -> bool:
         streams = _among(candidate, common)
-        peers = [own for theirs, own in running if theirs == streams]
-        configs = [own.config for own in peers if own.node_type == candidate.node_type]
+        peers = [pool for theirs, pool in running if theirs == streams]
+        configs = [peer.config for peer in peers if peer.node_type == candidate.node_type]
         return not streams or (bool(peers) and (not configs or candidate.config in configs))
 
     return set(filter(continues, point.demands))
@@ -39,7 +39,7 @@ def pools_to_keep(horizon: Horizon, fleets: Sequence[Fleet]) -> dict[Load, set[C
     """By load: those that continue the largest fleet of its quarter. Empty if all fleets do."""
     points, kept, is_kept = horizon.base_points, dict[Load, set[Candidate]](), True
     for snapshots in map(horizon.supply.snapshots_of, horizon.supply.quarters):
-        largest = max((fleets[number] for number in snapshots), key=lambda own: own.gpus_used)
+        largest = max((fleets[number] for number in snapshots), key=lambda fleet: fleet.gpus_used)
         for number in snapshots:
             allowed = continuing(points[number], largest)
             kept.setdefault(points[number].load, set()).update(allowed)

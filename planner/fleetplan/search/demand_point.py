@@ -55,7 +55,7 @@ class DemandPoint:
     @property
     def fleets(self) -> list[Fleet]:
         found = self.state.fleets[self.load]
-        return [own for own in found if all(c in self.demands for c in candidates_in(own))]
+        return [fleet for fleet in found if all(c in self.demands for c in candidates_in(fleet))]
 
     @property
     def gpus(self) -> float:
@@ -101,10 +101,17 @@ class DemandPoint:
             for name, gpus in self.node_gpus.items()
         )
         options = tuple(
-            PoolOption(own, own.node_type, own.gpus, own.stream_names, spans, goal.pool_price(own))
-            for own, demand in self.demands.items()
-            if goal.most.get(own.node_type, math.inf) > self.cover.nodes
-            and (spans := spans_of(own, demand))
+            PoolOption(
+                candidate,
+                candidate.node_type,
+                candidate.gpus,
+                candidate.stream_names,
+                spans,
+                goal.pool_price(candidate),
+            )
+            for candidate, demand in self.demands.items()
+            if goal.most.get(candidate.node_type, math.inf) > self.cover.nodes
+            and (spans := spans_of(candidate, demand))
         )
         demands = tuple(stream.name for stream, _ in self.load)
         return FleetProblem(

@@ -75,9 +75,9 @@ def unservable_bands(screenings: list[Screening], variants: list[Variant]) -> It
             screening.candidate.config.precision in variant.allowed[band] for variant in variants
         ):
             by_band[band].append(screening)
-    for band, own in by_band.items():
-        if own and all(screening.cause for screening in own):
-            yield f"{band} {_nearest(own)}"
+    for band, tried in by_band.items():
+        if tried and all(screening.cause for screening in tried):
+            yield f"{band} {_nearest(tried)}"
 
 
 def _nearest(screenings: list[Screening]) -> str:
@@ -88,7 +88,7 @@ def _nearest(screenings: list[Screening]) -> str:
     if not (running := [screening for screening in screenings if screening.idle_values]):
         nearest = min(
             screenings,
-            key=lambda own: (own.cause == "layout", own.candidate.leanest_fit.weights_gib),
+            key=lambda tried: (tried.cause == "layout", tried.candidate.leanest_fit.weights_gib),
         )
         found = f"The nearest is {nearest.candidate.config}: {nearest.reason}"
         return f"fits on nothing offered. {found}{_how_to_widen(nearest)}"
@@ -152,7 +152,7 @@ def _loosened(supply: Supply, first: int, problem: OrderProblem) -> OrderProblem
     for source in problem.sources:
         for limit, used in source.limits.items():
             per_node[limit] = max(per_node[limit], used)
-    node_cost = EXCESS_COST * max([*(own.cost_of(1) for own in problem.sources), 1.0])
+    node_cost = EXCESS_COST * max([*(source.cost_of(1) for source in problem.sources), 1.0])
     return replace(
         problem,
         excess_costs={
@@ -173,10 +173,12 @@ def _loosened(supply: Supply, first: int, problem: OrderProblem) -> OrderProblem
 def _shortage_words(horizon: Horizon, outcome: Outcome) -> Iterator[str]:
     names, where = [period.name for period in horizon.periods[0]], f"in {horizon.variant.name}"
     by_quarter = (
-        max((outcome.missing[n] for n in snapshots), key=lambda own: sum(own.values()))
+        max((outcome.missing[n] for n in snapshots), key=lambda nodes: sum(nodes.values()))
         for snapshots in map(horizon.supply.snapshots_of, horizon.supply.quarters)
     )
-    gaps = [(name, own) for name, own in zip(names, by_quarter, strict=True) if any(own.values())]
+    gaps = [
+        (name, nodes) for name, nodes in zip(names, by_quarter, strict=True) if any(nodes.values())
+    ]
     if gaps:
         shorts = [
             f"{name} is {counted(sum(missing.values()), 'node')} short ({node_words(missing)})"
@@ -191,9 +193,9 @@ def _shortage_words(horizon: Horizon, outcome: Outcome) -> Iterator[str]:
     by_key: dict[str, list[tuple[SupplyLimit, float]]] = defaultdict(list)
     for limit, excess in outcome.excess.items():
         by_key[cast(SupplyLimit, limit).key].append((cast(SupplyLimit, limit), excess))
-    for key, own in by_key.items():
-        first = min(own, key=lambda pair: (pair[0].quarter, -pair[1]))
-        worst = max(own, key=lambda pair: round(pair[1], 3))
+    for key, excesses in by_key.items():
+        first = min(excesses, key=lambda pair: (pair[0].quarter, -pair[1]))
+        worst = max(excesses, key=lambda pair: round(pair[1], 3))
         periods = horizon.periods[0]
         when = [period.fiscal_year for period in periods] if key == YEARLY_BUDGET else names
         if first[0].quarter == worst[0].quarter:
@@ -202,7 +204,7 @@ def _shortage_words(horizon: Horizon, outcome: Outcome) -> Iterator[str]:
             f"{_amount(horizon, limit, excess)} short in {when[limit.quarter]}"
             for limit, excess in dict([first, worst]).items()
         ]
-        short = len({limit.quarter for limit, _ in own})
+        short = len({limit.quarter for limit, _ in excesses})
         others = _in_all(short, len(shorts), "year" if key == YEARLY_BUDGET else "quarter")
         yield f"{_stated(horizon, first[0])} is {', and at worst '.join(shorts)}{others}, {where}"
 

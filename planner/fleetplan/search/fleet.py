@@ -14,11 +14,11 @@ from fleetplan.search.greedy import Greedy, keep_if_it_passes, learn_anything_fr
 from fleetplan.search.state import loaded_pools
 from fleetplan.search.tolerances import ANY_GAP, BETTER, Tolerances, is_within
 from fleetplan.simulation.pass_rule import Stage
-from fleetplan_solvers.branching import refined_bound, relaxed_within
+from fleetplan_solvers.branch_and_bound import refined_bound, relaxed_within
 from fleetplan_solvers.cuts import Cut, Nodes
 from fleetplan_solvers.fleet import Fleet, FleetProblem
+from fleetplan_solvers.partitions import Floats
 from fleetplan_solvers.presolve import Presolve
-from fleetplan_solvers.sizes import Floats
 
 
 def find_fleet(point: DemandPoint, goal: Goal, tolerances: Tolerances) -> FleetResult:

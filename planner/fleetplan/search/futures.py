@@ -51,7 +51,7 @@ class RiskAssessment:
     ) -> FutureRisk:
         planned = self._priced(future, self._schedule.outcomes[future])
         if future:  # An unlikely future's later orders weigh too little to have been settled.
-            planned = min(planned, self._adapted(future, hedged), key=lambda own: own.cost)
+            planned = min(planned, self._adapted(future, hedged), key=lambda outcome: outcome.cost)
             is_same = self._placed_now(unhedged) == self._placed_now(hedged)
             base_only = planned if is_same else self._adapted(future, unhedged)
             least = min(planned.cost, base_only.cost, self._adapted(future, None).cost)
@@ -86,7 +86,7 @@ class RiskAssessment:
         for number, period in enumerate(horizon.snapshots[future]):
             shortfall, nodes = horizon.shortfall(future, number), outcome.nodes[number]
             served, points = 1.0, shortfall.points_that_serve_all()
-            if outcome.levels[number]:
+            if outcome.grades[number]:
                 served, points = shortfall.most_served(partial(self._is_carried_by, nodes))
             self._rely_on(points, nodes)
             unserved = shortfall.unserved_requests(served)

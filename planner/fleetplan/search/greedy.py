@@ -21,7 +21,7 @@ from fleetplan_solvers.placement import solve_fleet
 from fleetplan_solvers.relaxation import Relaxation
 from fleetplan_solvers.sizes import Pick
 
-MOST_GROWTH_IN_MENDING = 1.25  # A fleet that needs more nodes is better found afresh.
+MOST_GROWTH_IN_A_REPAIR = 1.25  # A fleet that needs more nodes is better found afresh.
 
 
 def learn_anything_from(point: DemandPoint, picks: list[Pick]) -> bool:
@@ -36,14 +36,17 @@ def keep_if_it_passes(point: DemandPoint, fleet: Fleet) -> bool:
     return passes
 
 
-def mend(point: DemandPoint, refuted: Fleet) -> None:
-    """Place its candidates anew at loads that have passed, on the same nodes or a few more.
+def place_anew(point: DemandPoint, refuted: Fleet) -> None:
+    """Place a refuted fleet's pools at loads that have passed, on its nodes or a few more.
 
     It takes no simulation, so even past the deadline a repair costs little.
     """
     nodes, candidates = point.nodes(refuted), set(candidates_in(refuted))
     solver = point.state.runtime.solver(PLACING_GAP, False, PLACING_BRANCHES)
-    for most in (nodes, {name: math.ceil(n * MOST_GROWTH_IN_MENDING) for name, n in nodes.items()}):
+    for most in (
+        nodes,
+        {name: math.ceil(n * MOST_GROWTH_IN_A_REPAIR) for name, n in nodes.items()},
+    ):
         problem = point.problem(Goal(point.usual_prices, most), passed_only=True)
         options = tuple(option for option in problem.options if option.key in candidates)
         fleet, _ = solve_fleet(replace(problem, options=options), solver)

@@ -14,7 +14,7 @@ from fleetplan.scenario.levels import levels_of
 from fleetplan.search.demand_point import DemandPoint
 from fleetplan.search.goal import Goal
 from fleetplan.search.shortfall import Shortfall
-from fleetplan.search.state import SearchState
+from fleetplan.search.state import ChosenFleet, SearchState
 from fleetplan.search.tolerances import MOST_FIXED_CHARGES
 from fleetplan.search.variants import Variant
 from fleetplan.simulation.streams import Load
@@ -55,7 +55,9 @@ class Horizon:
     @cached_property
     def is_slow_to_prove(self) -> bool:
         """Whether many orders have a cost that is not in proportion to their size."""
-        charged = [own for own in self.supply.sources(1) if own.setup or own.price_breaks]
+        charged = [
+            source for source in self.supply.sources(1) if source.setup or source.price_breaks
+        ]
         return len(charged) * len(self.futures) > MOST_FIXED_CHARGES
 
     @property
@@ -117,7 +119,9 @@ class Horizon:
         Then they go from the smallest up, since a load that passes holds for all larger pools. Only
         the base future must be served within the limits.
         """
-        places = [(f, n, p) for f, own in enumerate(self.snapshots) for n, p in enumerate(own)]
+        places = [
+            (f, n, p) for f, levels in enumerate(self.snapshots) for n, p in enumerate(levels)
+        ]
         *smaller, largest = sorted(places, key=lambda place: sum(place[2].peak_rps.values()))
         for future, number, period in (largest, *smaller):
             yield self.point(period, number), self.usual_goal(number, is_limited and not future)
@@ -133,10 +137,18 @@ class Horizon:
         pairs = zip(self.base_points, schedule.outcomes[0].nodes, strict=True)
         return [fleet for point, nodes in pairs if (fleet := point.known_fleet_on(nodes))]
 
+    def chosen_fleets(
+        self, schedule: Schedule, fleets: Sequence[Fleet] | None = None
+    ) -> list[ChosenFleet]:
+        """By snapshot: these fleets, or else the schedule's own, with their loads and nodes."""
+        fleets = self.base_fleets(schedule) if fleets is None else fleets
+        loads = (point.load for point in self.base_points)
+        return list(map(ChosenFleet, self.snapshots[0], loads, fleets, schedule.outcomes[0].nodes))
+
     def order_problem(self, weights: Weights, fixed: Mapping[int, int]) -> OrderProblem:
         """For these futures. `fixed` gives the counts of the lots that are already decided."""
         points = [point for point, _ in self.usual_goals()]
-        gpus = [own.gpus_used for point in points for own in point.fleets]
+        gpus = [fleet.gpus_used for point in points for fleet in point.fleets]
         gpus += [math.ceil(p.gpus) for p in points if not p.fleets and math.isfinite(p.gpus)]
         needed = max(gpus, default=1) + points[0].cover.idle_nodes
         sources = self.supply.sources(needed * MOST_GPUS_PER_NEEDED_GPU)

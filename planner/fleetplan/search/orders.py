@@ -16,9 +16,9 @@ from fleetplan.search.horizon import Horizon, Weights
 from fleetplan.search.order_model import propose, schedule_known_fleets
 from fleetplan.search.tolerances import (
     ANY_GAP,
+    FIXED_CHARGES_GAP,
     MOST_ROUNDS,
     RELAXED_ORDER_GAP,
-    SLOW_DRAFT_GAP,
     SLOW_PROOF_GAP,
     Tolerances,
     is_within,
@@ -70,7 +70,7 @@ def benders(
         return _rounds(horizon, weights, problem_now, tolerances, is_separable=is_separable)
     # Most fleets and cuts are found on a relaxation, which solves ten times as fast.
     gap = tolerances.order_gap(is_large=True)
-    nearer = tolerances.within(gap if gap > SLOW_DRAFT_GAP else min(gap, RELAXED_ORDER_GAP))
+    nearer = tolerances.within(gap if gap > FIXED_CHARGES_GAP else min(gap, RELAXED_ORDER_GAP))
     bound = _rounds(horizon, weights, lambda: problem_now().linearised(), nearer).lower_bound
     if math.isinf(bound):
         return OrderResult(horizon, None, bound)
@@ -124,13 +124,13 @@ def _answer(horizon: Horizon, proposal: Schedule, weights: Weights, tolerances: 
         for number in reversed(horizon.supply.snapshots):
             if _is_late(horizon, tolerances):
                 return True
-            shortfall, level = horizon.shortfall(future, number), outcome.levels[number]
+            shortfall, grade = horizon.shortfall(future, number), outcome.grades[number]
             missing = outcome.missing[number]
             nodes = {name: n + missing[name] for name, n in outcome.nodes[number].items()}
-            point, usual = shortfall.point(level), horizon.usual_goal(number)
+            point, usual = shortfall.point(grade), horizon.usual_goal(number)
             if not (point.is_large and _cut_by_price(point, usual, nodes, tolerances)):
                 _fleet_or_cut(point, nodes, tolerances)
-            for between in shortfall.split(level):
+            for between in shortfall.split(grade):
                 find_fleet(between, replace(usual, most={}), tolerances.within(ANY_GAP))
                 is_split = True
     return is_split or horizon.searches_made > searches
@@ -141,7 +141,7 @@ def _fleet_or_cut(point: DemandPoint, nodes: Nodes, tolerances: Tolerances) -> N
     for name in sorted(nodes, key=lambda name: -nodes[name]):
         if point.known_fleet_on(nodes):
             return
-        prices = {other: float(other == name) for other in nodes}
+        prices = {other: 1.0 if other == name else 0.0 for other in nodes}
         others = {other: most for other, most in nodes.items() if other != name}
         find_fleet(point, Goal(prices, others), tolerances)
 

@@ -1,7 +1,7 @@
 """Choosing among variants, by branch and bound.
 
-Each gets a first fleet, and then a draft that shows its cost. Only the cheapest is proved. The
-others are searched until their bounds show that they cannot win.
+Each gets a first fleet, and then a rough search that shows its cost. Only the cheapest is proved.
+The others are searched until their bounds show that they cannot win.
 """
 
 import math
@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from fleetplan.plans.words import money
 from fleetplan.search.goal import candidates_in
-from fleetplan.search.greedy import mend
+from fleetplan.search.greedy import place_anew
 from fleetplan.search.horizon import Horizon
 from fleetplan.search.order_model import rough_bound
 from fleetplan.search.orders import OrderResult, find_orders
@@ -18,9 +18,9 @@ from fleetplan.search.state import SearchState
 from fleetplan.search.tolerances import (
     ANY_GAP,
     BETTER,
-    DRAFT_GAP,
+    FIXED_CHARGES_GAP,
     ROUGH_GAP,
-    SLOW_DRAFT_GAP,
+    RUNNER_UP_GAP,
     Tolerances,
     is_within,
 )
@@ -32,7 +32,7 @@ class PrecisionSearch:
         """`running` is the pools that run today. Their precision wins a tie."""
         self.state, self.variants, self._running = state, variants_of(state.scenario), running
         self.horizons = {v: Horizon(state, v) for v in self.variants if v.can_be_planned}
-        self.results = {v: OrderResult(own, None, 0.0) for v, own in self.horizons.items()}
+        self.results = {v: OrderResult(horizon, None, 0.0) for v, horizon in self.horizons.items()}
         self._gaps_attempted: dict[Variant, float] = {}
         self.met_the_deadline = False
         self._tolerances = Tolerances.of(state.runtime)
@@ -62,14 +62,18 @@ class PrecisionSearch:
         self.met_the_deadline |= self.state.runtime.is_out_of_time
         most = self.cost * (1 + BETTER)
         eligible = ((v, result) for v, result in self.results.items() if not v.ruled_out)
-        return {variant: own for variant, own in eligible if own.schedule and own.cost <= most}
+        return {
+            variant: result
+            for variant, result in eligible
+            if result.schedule and result.cost <= most
+        }
 
     def forget_refuted(self, chosen: Variant) -> None:
         """Every schedule that may rest on a refuted fleet is dropped. Bounds still hold."""
         dropped = self.state.drop_refuted_fleets()
         for load, fleet in dropped:
             if point := self.horizons[chosen].points.get(load):
-                mend(point, fleet)
+                place_anew(point, fleet)
         for variant, result in self.results.items():
             if any(all(map(variant.admits, candidates_in(fleet))) for _, fleet in dropped):
                 self.results[variant] = replace(result, schedule=None)
@@ -81,17 +85,17 @@ class PrecisionSearch:
         """Each with its gap, the most useful first, in case the deadline comes."""
         for likeliest in self.eligible[:1]:
             yield from ((likeliest, ANY_GAP), (likeliest, ROUGH_GAP))
-        yield from self._drafts(self.eligible)
+        yield from self._rough_searches(self.eligible)
         while rivals := [variant for variant in self.eligible if self._is_a_rival(variant)]:
             variant = min(rivals, key=lambda variant: self.results[variant].cost)
             yield variant, self._deciding_gap(variant)
-        yield from self._drafts([variant for variant in self.horizons if variant.ruled_out])
+        yield from self._rough_searches([variant for variant in self.horizons if variant.ruled_out])
 
-    def _drafts(self, variants: list[Variant]) -> Iterator[tuple[Variant, float]]:
+    def _rough_searches(self, variants: list[Variant]) -> Iterator[tuple[Variant, float]]:
         yield from ((variant, ANY_GAP) for variant in variants)
         for variant in variants:
             if not (horizon := self.horizons[variant]).is_large:
-                yield variant, SLOW_DRAFT_GAP if horizon.is_slow_to_prove else DRAFT_GAP
+                yield variant, FIXED_CHARGES_GAP if horizon.is_slow_to_prove else RUNNER_UP_GAP
 
     def _is_a_rival(self, variant: Variant) -> bool:
         """Whether it may beat the best, and a further search could tell.

@@ -18,7 +18,7 @@ from fleetplan.search.demand_point import DemandPoint
 from fleetplan_solvers.orders import Need
 
 ALL = 100.0
-DIGITS = 9  # of a percentage, so that a rounding error makes no level of its own
+DIGITS = 9  # of a percentage, so that a rounding error makes no grade of its own
 
 
 @dataclass(frozen=True)
@@ -29,43 +29,51 @@ class Shortfall:
     """The same quarter in the base future."""
     price_of_a_request: float
     percentages: set[float]
-    """Those looked at so far, between all and the least. A level is a position among all of
-    these, from the highest."""
+    """Those looked at so far, between all and the least. A grade of service is a position among
+    all of these, from the highest."""
 
-    def point(self, level: int) -> DemandPoint:
-        return self._serving(self._by_level[level])[0]
+    def point(self, grade: int) -> DemandPoint:
+        return self._serving(self._by_grade[grade])[0]
 
     def points_that_serve_all(self) -> list[DemandPoint]:
         return self._serving(ALL)
 
     def needs(self) -> list[Need]:
-        """One for each level. A bound charges it as the highest percentage below the next."""
+        """One for each grade. A bound charges it as the highest percentage below the next."""
         needs = [Need(_enough(*self.points_that_serve_all()), self.point(0).cuts)]
-        for above, own in pairwise(self._by_level):
-            points, costs = self._serving(own), map(self._cost, (own, max(above - 1, own)))
+        for above, percentage in pairwise(self._by_grade):
+            points, costs = (
+                self._serving(percentage),
+                map(self._cost, (percentage, max(above - 1, percentage))),
+            )
             needs.append(Need(_enough(*points), points[0].cuts, *costs))
         return needs
 
-    def split(self, level: int) -> list[DemandPoint]:
-        """New levels between this one and the next above, ever closer towards that one."""
-        if not level:
+    def split(self, grade: int) -> list[DemandPoint]:
+        """New grades between this one and the next above, ever closer towards that one."""
+        if not grade:
             return []
-        above, own = self._by_level[level - 1 : level + 1]
+        above, percentage = self._by_grade[grade - 1 : grade + 1]
         added = []
-        while (own := math.floor(own) + max((above - math.floor(own)) // 2, 1)) < above:
-            self.percentages.add(own)
-            added.append(self._serving(own)[0])
+        while (
+            percentage := math.floor(percentage) + max((above - math.floor(percentage)) // 2, 1)
+        ) < above:
+            self.percentages.add(percentage)
+            added.append(self._serving(percentage)[0])
         return added
 
     def most_served(
         self, is_carried: Callable[[DemandPoint], bool]
     ) -> tuple[float, list[DemandPoint]]:
-        """For nodes that carry the lowest level: a share, and whose fleets serve it."""
-        if (lowest := self._by_level[-1]) == ALL or is_carried(self.point(0)):
+        """For nodes that carry the lowest grade: a share, and whose fleets serve it."""
+        if (lowest := self._by_grade[-1]) == ALL or is_carried(self.point(0)):
             return 1.0, self.points_that_serve_all()
         higher = range(math.floor(lowest) + 1, int(ALL))
         middle = (higher.start + higher.stop) // 2
-        served = last_true(lambda own: is_carried(self._serving(own)[0]), higher, middle) or lowest
+        served = (
+            last_true(lambda percentage: is_carried(self._serving(percentage)[0]), higher, middle)
+            or lowest
+        )
         return served / ALL, self._serving(served)
 
     def unserved_requests(self, share: float) -> float:
@@ -81,7 +89,7 @@ class Shortfall:
         return round(ALL * min(self._least_shares.values()), DIGITS)
 
     @property
-    def _by_level(self) -> list[float]:
+    def _by_grade(self) -> list[float]:
         least = self._least_percentage if self.price_of_a_request else ALL
         return sorted({ALL, least, *self.percentages}, reverse=True)
 

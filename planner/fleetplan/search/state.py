@@ -36,10 +36,13 @@ class ChosenFleet:
 
 
 class SearchState:
-    def __init__(self, candidates: Candidates, runtime: Runtime) -> None:
+    def __init__(
+        self, candidates: Candidates, runtime: Runtime, most_cash: float | None = None
+    ) -> None:
+        """`most_cash` is a budget for the whole horizon, beside the scenario's own limits."""
         self.candidates, self.scenario, self.runtime = candidates, candidates.scenario, runtime
         self.forecast_quarters = range(len(periods(self.scenario)))
-        self.supply = self.supply_within(None)
+        self.supply = self._supply(most_cash)
         self.table = CapacityTable(runtime)
         self.fleets: dict[Load, list[Fleet]] = defaultdict(list, {(): [Fleet()]})
         """Those found for each load, in any precision. Their pools have passed a usual run."""
@@ -70,18 +73,18 @@ class SearchState:
         """For the same job with other offers or limits. What either state learns, both know."""
         other = copy(self)
         other.scenario = scenario
-        other.supply = other.supply_within(None)
+        other.supply = other._supply(None)
         return other
 
-    def supply_within(self, most_cash: float | None) -> Supply:
+    def _supply(self, most_cash: float | None) -> Supply:
         scenario = self.scenario
         quarters = len(self.forecast_quarters) + steady_quarters(scenario)
-        hourly = {own.name for own in scenario.node_types if own.has_hourly_offers}
+        hourly = {node.name for node in scenario.node_types if node.has_hourly_offers}
         offered = {precision.name for precision in scenario.precisions}
         configs = (
-            own
-            for own in self.candidates.configs
-            if own.node_type.name in hourly and own.precision in offered
+            config
+            for config in self.candidates.configs
+            if config.node_type.name in hourly and config.precision in offered
         )
         return Supply(scenario, quarters, most_cash, most_weights_gib(configs))
 
@@ -100,5 +103,6 @@ def loaded_pools(fleet: Fleet, load: Load) -> list[LoadedPool]:
     """After the worst failure, each with its share of the load."""
     columns = zip(candidates_in(fleet), fleet.pools, fleet.shares, strict=True)
     return [
-        LoadedPool(own, pool.alive, demand_on(own, load), share) for own, pool, share in columns
+        LoadedPool(candidate, pool.alive, demand_on(candidate, load), share)
+        for candidate, pool, share in columns
     ]

@@ -14,7 +14,7 @@ from fleetplan.search.greedy import keep_if_it_passes
 from fleetplan.search.horizon import Horizon
 from fleetplan.search.order_model import schedule_known_fleets
 from fleetplan.search.orders import OrderResult
-from fleetplan.search.state import ChosenFleet, loaded_pools
+from fleetplan.search.state import loaded_pools
 from fleetplan.search.tolerances import BETTER, Tolerances
 from fleetplan.search.variants import Variant
 from fleetplan_solvers.cuts import Nodes
@@ -31,19 +31,15 @@ class Choice:
     schedule: Schedule
     fleets: list[Fleet]
 
-    @property
-    def by_snapshot(self) -> list[ChosenFleet]:
-        periods, nodes = self.horizon.snapshots[0], self.schedule.outcomes[0].nodes
-        loads = (point.load for point in self.horizon.base_points)
-        return list(map(ChosenFleet, periods, loads, self.fleets, nodes))
-
 
 def break_ties(tied: dict[Variant, OrderResult], running: frozenset[object]) -> Choice:
     """`running` is the pools that run today."""
     choices = (
-        Choice(variant, own.horizon, *_least_disruptive(own.horizon, own.schedule, running))
-        for variant, own in tied.items()
-        if own.schedule
+        Choice(
+            variant, result.horizon, *_least_disruptive(result.horizon, result.schedule, running)
+        )
+        for variant, result in tied.items()
+        if result.schedule
     )
     return min(choices, key=lambda choice: _disruption(choice.fleets, running))
 
@@ -79,7 +75,11 @@ def _fleets(
         for snapshot in supply.snapshots_of(quarter):
             point, nodes = points[snapshot], schedule.outcomes[0].nodes[snapshot]
             most = supply.most_nodes(quarter) if may_swap else nodes
-            kept = {own.identity for fleet in heavier[:1] for own in continuing(point, fleet)}
+            kept = {
+                candidate.identity
+                for fleet in heavier[:1]
+                for candidate in continuing(point, fleet)
+            }
             goal = _goal(
                 point,
                 supply.usual_prices(quarter),
@@ -126,8 +126,8 @@ def _kept_fleet(point: DemandPoint, heavier: list[Fleet], nodes: Nodes) -> Fleet
     streams, on_the_nodes = {stream for stream, _ in point.load}, Goal(point.usual_prices, nodes)
     for fleet in filter(on_the_nodes.allows, heavier):
         candidates = candidates_in(fleet)
-        served = {stream for own in candidates for stream in own.streams}
-        if served != streams or not all(own in point.demands for own in candidates):
+        served = {stream for candidate in candidates for stream in candidate.streams}
+        if served != streams or not all(candidate in point.demands for candidate in candidates):
             continue
         if any(map(point.state.table.is_refuted, loaded_pools(fleet, point.load))):
             continue
@@ -153,4 +153,4 @@ def _disruption(fleets: list[Fleet], running: frozenset[object]) -> tuple[int, i
 
 
 def _pools_of(*fleets: Fleet) -> frozenset[object]:
-    return frozenset(candidate.identity for own in fleets for candidate in candidates_in(own))
+    return frozenset(candidate.identity for fleet in fleets for candidate in candidates_in(fleet))

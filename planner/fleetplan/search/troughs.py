@@ -24,15 +24,19 @@ def without_waiting_work(horizon: Horizon) -> OrderResult:
     """No way of spreading that work costs less."""
     state = horizon.state
     nothing = dict.fromkeys(deadlines_of(state.scenario), (0.0,) * horizon.supply.levels)
-    fed = {(n, own.name): nothing for n, quarters in enumerate(horizon.periods) for own in quarters}
-    unfed = Horizon(state.revised(fed_shares=fed), horizon.variant)
-    return in_one_precision(unfed, Tolerances.of(state.runtime))
+    fed = {
+        (n, period.name): nothing
+        for n, quarters in enumerate(horizon.periods)
+        for period in quarters
+    }
+    urgent_only = Horizon(state.revised(fed_shares=fed), horizon.variant)
+    return in_one_precision(urgent_only, Tolerances.of(state.runtime))
 
 
-def spread_over_room(unfed: OrderResult) -> dict[tuple[int, str], FedShares]:
+def spread_over_room(urgent_only: OrderResult) -> dict[tuple[int, str], FedShares]:
     """By future and quarter, where the nodes of these orders hold it."""
-    horizon, found = unfed.horizon, {}
-    for future, outcome in enumerate(unfed.schedule.outcomes if unfed.schedule else ()):
+    horizon, found = urgent_only.horizon, {}
+    for future, outcome in enumerate(urgent_only.schedule.outcomes if urgent_only.schedule else ()):
         for quarter in horizon.supply.quarters:
             if fed := _spread(horizon, future, quarter, outcome.nodes):
                 found[future, horizon.periods[future][quarter].name] = fed
@@ -56,12 +60,13 @@ def _spread(
         room_gpus[level] = sum(gpus.values()) * _room(
             horizon, snapshot, period, whole, nodes[snapshot]
         )
-        busy_gpus = [max(room_gpus) - own for own in room_gpus]
+        busy_gpus = [max(room_gpus) - room for room in room_gpus]
         fed = filling_shares(scenario, whole, supply.grouping, busy_gpus)
         taken = (
-            sum(gpus[name] * own[n] for name, own in fed.items()) for n in range(supply.levels)
+            sum(gpus[name] * shares[n] for name, shares in fed.items())
+            for n in range(supply.levels)
         )
-        if all(own <= room for own, room in zip(taken, room_gpus, strict=True)):
+        if all(used <= room for used, room in zip(taken, room_gpus, strict=True)):
             return fed
     return None
 
@@ -77,5 +82,5 @@ def _room(horizon: Horizon, snapshot: int, level: Period, whole: Period, nodes: 
         point = horizon.point(replace(level, peak_rps=level.peak_rps | fed), snapshot)
         return bool(find_fleet(point, Goal(point.usual_prices, nodes), tolerances).fleet)
 
-    # One step more than all the work leaves some slack for its deadline.
+    # One step more than all the work leaves some time to spare before its deadline.
     return step * (last_true(fits, range(1, ROOM_STEPS + 2), ROOM_STEPS // 4) or 0)

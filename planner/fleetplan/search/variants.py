@@ -45,7 +45,7 @@ class Variant:
 def precisions_in(fleets: Iterable[Fleet]) -> dict[str, list[str]]:
     """Those that serve each band, in the order met."""
     used: dict[str, dict[str, None]] = {}
-    for candidate in (own for fleet in fleets for own in candidates_in(fleet)):
+    for candidate in (found for fleet in fleets for found in candidates_in(fleet)):
         for stream in candidate.streams:
             used.setdefault(stream.band.name, {})[candidate.config.precision] = None
     return {band: list(names) for band, names in used.items()}
@@ -68,12 +68,12 @@ def _in_one_precision(scenario: Scenario, precision: Precision) -> Variant:
     allowed, faults = {}, []
     is_usable = any(precision.name in _good_enough(scenario, band) for band in scenario.bands)
     for band in scenario.bands:
-        own = _good_enough(scenario, band)
+        usable = _good_enough(scenario, band)
         is_listed = precision.name in (band.precisions or [precision.name])
-        if precision.name in own:
+        if precision.name in usable:
             allowed[band.name] = frozenset([precision.name])
-        elif band.precisions and own and (is_usable or not is_listed):
-            allowed[band.name] = own
+        elif band.precisions and usable and (is_usable or not is_listed):
+            allowed[band.name] = usable
         else:
             may_pass = is_listed and precision.quality is None
             allowed[band.name] = frozenset([precision.name] if may_pass else [])

@@ -7,7 +7,7 @@ from fleetplan.plans.fleet import PoolSpec
 from fleetplan.plans.money import Order
 from fleetplan.plans.words import money, node_words, order_in_brief
 from fleetplan.questions.capacity import Capacity
-from fleetplan.replay.carrying import PoolReach
+from fleetplan.replay.reach import PoolReach
 from fleetplan.reports.day_words import brief_hours
 from fleetplan.reports.formats import figure, listed
 from fleetplan.reports.phrases import size_words

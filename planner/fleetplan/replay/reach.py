@@ -40,14 +40,14 @@ def pool_reaches(
     """Each pool at the level where it has the least room, with the bands that it ever serves."""
     by_pool: dict[str, list[PoolReach]] = defaultdict(list)
     for fleet in by_level:
-        for own in _reaches(fleet, state, runtime):
-            by_pool[own.pool].append(own)
+        for reach in _reaches(fleet, state, runtime):
+            by_pool[reach.pool].append(reach)
     return list(map(_tightest, by_pool.values()))
 
 
 def _tightest(reaches: list[PoolReach]) -> PoolReach:
-    bands = tuple(dict.fromkeys(band for own in reaches for band in own.bands))
-    return min(reaches, key=lambda own: own.multiple).model_copy(update={"bands": bands})
+    bands = tuple(dict.fromkeys(band for reach in reaches for band in reach.bands))
+    return min(reaches, key=lambda reach: reach.multiple).model_copy(update={"bands": bands})
 
 
 def _reaches(fleet: RunningFleet, state: State, runtime: Runtime) -> list[PoolReach]:
@@ -104,7 +104,9 @@ def _checks_at(
 def _highest_replayed(checks_at: Callable[[float], list[Check]], most: float) -> float:
     if not most:
         return 0.0
-    return highest_value(lambda own: _all_pass(checks_at(own)), most * LEAST_MULTIPLE, most, most)
+    return highest_value(
+        lambda multiple: _all_pass(checks_at(multiple)), most * LEAST_MULTIPLE, most, most
+    )
 
 
 def _all_pass(checks: list[Check]) -> bool:

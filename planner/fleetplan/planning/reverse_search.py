@@ -8,7 +8,7 @@ from fleetplan.capacities.candidates import Candidates
 from fleetplan.capacities.screening import screen_configs
 from fleetplan.capacities.threshold import LEAST_MULTIPLE, STEP, highest_value
 from fleetplan.finance.accounts import Taken
-from fleetplan.planning.naming import PoolNames, write_placement, write_pools
+from fleetplan.planning.pool_specs import PoolNames, write_placement, write_pools
 from fleetplan.plans.fleet_file import FleetFile
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Scenario, periods
@@ -18,7 +18,6 @@ from fleetplan.search.fleet import fleet_on
 from fleetplan.search.horizon import Horizon
 from fleetplan.search.precisions import in_one_precision
 from fleetplan.search.state import ChosenFleet, SearchState
-from fleetplan.search.tie_break import Choice
 from fleetplan.search.tolerances import ANY_GAP, Tolerances
 from fleetplan.search.variants import precisions_in, variants_of
 from fleetplan.simulation.pass_rule import Stage
@@ -34,31 +33,32 @@ class Arrangement:
     """Over the horizon, where the nodes had to be ordered."""
 
 
-Trial = Callable[[Horizon], tuple[list[ChosenFleet], Taken] | None]
+FleetsFor = Callable[[Horizon], tuple[list[ChosenFleet], Taken] | None]
+"""Finds each level's fleet for a horizon's traffic, with the orders; or None."""
 
 
 def best_on_nodes(
     scenario: Scenario, number: int, by_level: Sequence[Nodes], runtime: Runtime
 ) -> Arrangement | None:
     """For one quarter's traffic, with the nodes that each of its levels has."""
-    types = [own.name for own in scenario.node_types]
+    types = [node_type.name for node_type in scenario.node_types]
     by_level = [{name: nodes.get(name, 0) for name in types} for nodes in by_level]
 
-    def trial(horizon: Horizon) -> tuple[list[ChosenFleet], Taken] | None:
+    def fleets_for(horizon: Horizon) -> tuple[list[ChosenFleet], Taken] | None:
         chosen = []
         for snapshot, nodes in zip(horizon.supply.snapshots_of(number), by_level, strict=True):
             point = horizon.base_points[snapshot]
             if not (fleet := fleet_on(point, nodes)):
                 return None
             chosen.append(ChosenFleet(horizon.snapshots[0][snapshot], point.load, fleet, nodes))
-        used = precisions_in([own.fleet for own in chosen])
+        used = precisions_in([at_level.fleet for at_level in chosen])
         if not (band := next((band for band, names in used.items() if len(names) > 1), None)):
             return chosen, ()
         # A band keeps one precision, as in a plan.
         names = sorted(horizon.variant.allowed[band])
-        return next(filter(None, (trial(horizon.narrowed({band: [n]})) for n in names)), None)
+        return next(filter(None, (fleets_for(horizon.narrowed({band: [n]})) for n in names)), None)
 
-    return _highest(scenario, trial, runtime)
+    return _highest(scenario, fleets_for, runtime)
 
 
 def best_for_budget(
@@ -70,20 +70,18 @@ def best_for_budget(
     """
     tolerances = Tolerances.of(runtime).within(ANY_GAP)
 
-    def trial(horizon: Horizon) -> tuple[list[ChosenFleet], Taken] | None:
+    def fleets_for(horizon: Horizon) -> tuple[list[ChosenFleet], Taken] | None:
         found = in_one_precision(horizon, tolerances)
         if found.schedule is None:
             return None
-        fleets = found.horizon.base_fleets(found.schedule)
-        chosen = Choice(horizon.variant, found.horizon, found.schedule, fleets).by_snapshot
-        if horizon.state.table.all_pass((pool for own in chosen for pool in own.pools), Stage.FULL):
-            return [chosen[n] for n in horizon.supply.snapshots_of(number)], horizon.taken(
-                found.schedule
-            )
+        chosen = found.horizon.chosen_fleets(found.schedule)
+        if horizon.state.table.all_pass((p for fleet in chosen for p in fleet.pools), Stage.FULL):
+            by_level = [chosen[n] for n in horizon.supply.snapshots_of(number)]
+            return by_level, horizon.taken(found.schedule)
         horizon.state.drop_refuted_fleets()
-        return trial(horizon)
+        return fleets_for(horizon)
 
-    return _highest(scenario, trial, runtime, budget)
+    return _highest(scenario, fleets_for, runtime, budget)
 
 
 def most_multiple(scenario: Scenario) -> float:
@@ -101,7 +99,7 @@ def why_nothing(scenario: Scenario, runtime: Runtime) -> tuple[str, ...]:
 
 
 def _highest(
-    scenario: Scenario, trial: Trial, runtime: Runtime, most_cash: float | None = None
+    scenario: Scenario, fleets_for: FleetsFor, runtime: Runtime, most_cash: float | None = None
 ) -> Arrangement | None:
     """In the base future, and the forecast's own quarters.
 
@@ -109,12 +107,13 @@ def _highest(
     """
     forecast = scenario.forecast and scenario.forecast.model_copy(update={"after": "ends"})
     base = scenario.model_copy(update={"futures": (), "forecast": forecast})
-    state = SearchState(Candidates(base), runtime)
-    state.supply = state.supply_within(most_cash)
-    horizons = [Horizon(state, own) for own in variants_of(scenario) if not own.ruled_out]
+    state = SearchState(Candidates(base), runtime, most_cash)
+    horizons = [
+        Horizon(state, variant) for variant in variants_of(scenario) if not variant.ruled_out
+    ]
     best: Arrangement | None = None
     for horizon in sorted(horizons, key=Horizon.last_quarters_bound):
-        arranged_for = cache(partial(_arrangement, trial, horizon))
+        arranged_for = cache(partial(_arrangement, fleets_for, horizon))
         start = best.multiple * STEP if best else 1.0
         least = start if best else LEAST_MULTIPLE
         if multiple := highest_value(arranged_for, least, most_multiple(scenario), start):
@@ -122,14 +121,14 @@ def _highest(
     return best
 
 
-def _arrangement(trial: Trial, horizon: Horizon, multiple: float) -> Arrangement | None:
+def _arrangement(fleets_for: FleetsFor, horizon: Horizon, multiple: float) -> Arrangement | None:
     state, names = horizon.state, PoolNames()
     stage = f"Trying {multiple:.3g} times the traffic in {horizon.variant.name}"
     state.runtime.begin(stage, len(horizon.supply.quarters))
-    if not (found := trial(Horizon(state, horizon.variant, multiple))):
+    if not (found := fleets_for(Horizon(state, horizon.variant, multiple))):
         return None
     by_level, taken = found
-    return Arrangement(multiple, [_written(own, state, names) for own in by_level], taken)
+    return Arrangement(multiple, [_written(chosen, state, names) for chosen in by_level], taken)
 
 
 def _written(chosen: ChosenFleet, state: SearchState, names: PoolNames) -> FleetFile:

@@ -15,8 +15,9 @@ from fleetplan.search.goal import candidates_in
 from fleetplan.search.state import ChosenFleet
 from fleetplan.simulation.kernel.server import UNLIMITED
 
-SHARE_DIGITS, DIGITS_OF_A_SMALL_SHARE = 4, 3  # after the point, and from its first that is not 0
-BANDS_IN_A_NAME = 3
+SHARE_DIGITS = 4  # after the point
+DIGITS_OF_A_SMALL_SHARE = 3  # from its first that is not 0
+BANDS_IN_A_NAME = 3  # A pool of more is called "shared".
 
 
 class PoolNames:
@@ -71,7 +72,7 @@ def rounded_shares(shares: list[tuple[str, float]]) -> Iterator[float]:
 
 def write_placement(chosen: ChosenFleet, specs: Sequence[PoolSpec]) -> list[Layout]:
     named = zip(candidates_in(chosen.fleet), specs, strict=True)
-    name_of: dict[Hashable, str] = {own: spec.name for own, spec in named}
+    name_of: dict[Hashable, str] = {candidate: spec.name for candidate, spec in named}
     layouts = [
         Layout(
             node_type=layout.node_kind,

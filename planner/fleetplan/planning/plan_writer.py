@@ -35,7 +35,7 @@ def with_solution(plan: Plan, solution: Solution, screenings: list[Screening]) -
         cash=sum(period.cost.cash for period in planned),
         committed_after_horizon=committed_after(taken, len(planned)),
     )
-    by_level = [own for period in planned for own in period.by_level]
+    by_level = [level for period in planned for level in period.by_level]
     warnings = *plan.warnings, *cautions(plan.scenario, by_level), *refusal_warnings(screenings)
     warnings += (
         *slow_streaming_notes(plan.scenario, planned),
@@ -84,7 +84,7 @@ def _steady(solution: Solution) -> Steady | None:
 
 def with_achievable_detection(plan: Plan) -> Plan:
     """The default gives way where the routers need longer. A time that the user stated does not."""
-    resilience, placements = plan.scenario.resilience, [own.placement for own in plan.by_level]
+    resilience, placements = plan.scenario.resilience, [level.placement for level in plan.by_level]
     is_stated = "detection_s" in resilience.model_fields_set
     if is_stated or not any(detection_problems(resilience, placements)):
         return plan

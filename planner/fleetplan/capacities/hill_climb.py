@@ -57,8 +57,8 @@ class Climb:
             self._over_budgets(start, first)
 
     def _over_budgets(self, likeliest: int, first: int) -> None:
-        own, tries_all = ladder_of(self._pools, likeliest), _may_have_two_peaks(self._pools[-1])
-        for setups in (range(likeliest, own.stop), range(likeliest - 1, own.start - 1, -1)):
+        ladder, tries_all = ladder_of(self._pools, likeliest), _may_have_two_peaks(self._pools[-1])
+        for setups in (range(likeliest, ladder.stop), range(likeliest - 1, ladder.start - 1, -1)):
             for setup in setups:
                 if self._is_done():
                     return
@@ -99,10 +99,13 @@ class Climb:
             return True
         if not (powers := self._untried_powers(setup)):
             return False
-        own, to_beat = self._ratio_at(setup, powers.start), self._ratio_at(self._best, powers.start)
-        if setups.step > 0 and (self._stage is not Stage.PILOT or own == to_beat):
-            return own < to_beat
-        return own <= CLEARLY_WORSE * to_beat
+        ratio, to_beat = (
+            self._ratio_at(setup, powers.start),
+            self._ratio_at(self._best, powers.start),
+        )
+        if setups.step > 0 and (self._stage is not Stage.PILOT or ratio == to_beat):
+            return ratio < to_beat
+        return ratio <= CLEARLY_WORSE * to_beat
 
     def _is_done(self) -> bool:
         return self._best is not None and self._step**self._power >= self._most

@@ -12,9 +12,10 @@ import numpy as np
 
 from fleetplan_solvers.fleet import FleetProblem
 from fleetplan_solvers.node_counts import Allowance
+from fleetplan_solvers.partitions import Floats
 from fleetplan_solvers.presolve import shortlist
 from fleetplan_solvers.relaxation import Relaxation
-from fleetplan_solvers.sizes import ROUNDING, Floats, Sizes
+from fleetplan_solvers.sizes import ROUNDING, Sizes
 
 MOST_BRANCHES = 24  # later ones add little
 

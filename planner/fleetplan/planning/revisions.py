@@ -17,7 +17,8 @@ class Reviser:
     """Each revision is made once, or once for each variant, so the repair loop still ends."""
 
     def __init__(self) -> None:
-        self._unfed_cost: float | None = None
+        self._has_sought_room = False
+        self._bound_without_waiting_work = 0.0
         self._first_costs: dict[str, float] = {}
         """By variant: its least cost with every level free, before any long run."""
         self._has_kept_pools: set[str] = set()
@@ -40,7 +41,7 @@ class Reviser:
     def restrictions(self, state: SearchState, variant: str, cost: float) -> list[str]:
         """Those that may have added to this cost."""
         found: list[str] = []
-        if self._unfed_cost is not None and not is_within(0, cost, self._unfed_cost):
+        if self._has_sought_room and not is_within(0, cost, self._bound_without_waiting_work):
             found.append("work that can wait was spread over the troughs in one way")
         is_held = variant in self._has_kept_pools or any(state.table.held_back.values())
         if is_held and not is_within(0, cost, free := self._first_costs[variant]):
@@ -53,17 +54,17 @@ class Reviser:
     def _with_room(
         self, state: SearchState, horizons: list[Horizon], cost: float
     ) -> SearchState | None:
-        if self._unfed_cost is not None or not deadlines_of(state.scenario):
+        if self._has_sought_room or not deadlines_of(state.scenario):
             return None
-        self._unfed_cost = 0.0
+        self._has_sought_room = True
         if state.runtime.is_out_of_time:
             return None
         state.runtime.begin("Finding the room in the troughs", len(state.supply.snapshots))
-        unfed = min(map(without_waiting_work, horizons), key=lambda own: own.cost)
-        self._unfed_cost = unfed.lower_bound
-        if math.isfinite(cost) and is_within(0, cost, unfed.cost):
+        urgent_only = min(map(without_waiting_work, horizons), key=lambda result: result.cost)
+        self._bound_without_waiting_work = urgent_only.lower_bound
+        if math.isfinite(cost) and is_within(0, cost, urgent_only.cost):
             return None
-        fed = spread_over_room(unfed)
+        fed = spread_over_room(urgent_only)
         return state.revised(fed_shares=fed) if fed else None
 
     def _with_kept_pools(self, state: SearchState, choice: Choice) -> SearchState | None:
@@ -74,4 +75,4 @@ class Reviser:
         ):
             return None
         self._has_kept_pools.add(name)
-        return state.revised(kept_pools={(name, load): own for load, own in kept.items()})
+        return state.revised(kept_pools={(name, load): pools for load, pools in kept.items()})
