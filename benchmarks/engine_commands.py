@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import fleetplan
-from fleetplan.deployment.launch import Launch, launch_of
+from fleetplan.deployment.engines.launch import Launch, launch_of
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.loading import revise_scenario
 from fleetplan.plans.plan import Plan

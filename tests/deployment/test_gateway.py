@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 import fleetplan
-from fleetplan.deployment.gateway import gateway_routes, gateway_warnings
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.routing import routing_table
+from fleetplan.deployment.routing.gateway import gateway_routes, gateway_warnings
+from fleetplan.deployment.routing.table import routing_table
 from fleetplan.simulation.kernel.server import UNLIMITED
 from made_plans import changed
 from small_fleets import small_scenario

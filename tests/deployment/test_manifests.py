@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given, settings, strategies as st
 
 import fleetplan
-from fleetplan.deployment.groups import groups_of
+from fleetplan.deployment.kubernetes.replica_groups import groups_of
 from fleetplan.deployment.rollout import Rollout
 from made_fleets import laid_out, objects, of_pools
 from made_plans import changed

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import fleetplan
-from fleetplan.deployment.rosters import rosters_of
+from fleetplan.deployment.node_groups import rosters_of
 from fleetplan.plans.failures import cover_of, replicas_alive
 from fleetplan.plans.fleet import Layout
 from keda_rules import WEEK, assert_accepted, firings, hours_of_week, replicas_of

@@ -5,8 +5,8 @@ import re
 import pytest
 
 import fleetplan
-from fleetplan.deployment.acceptance import judge
-from fleetplan.deployment.results import Result
+from fleetplan.deployment.acceptance.results import Result
+from fleetplan.deployment.acceptance.verdict import judge
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.errors import InputError
 from fleetplan.operations.envelope_subject import EnvelopeOptions, subject_of

@@ -17,7 +17,7 @@ from fleetplan.reports.tables import table_rows
 if TYPE_CHECKING:  # these load pandas or the simulator, which the reports do without
     import pandas as pd
 
-    from fleetplan.deployment.acceptance import Acceptance
+    from fleetplan.deployment.acceptance.verdict import Acceptance
     from fleetplan.deployment.bundle import Export
 
 
@@ -80,8 +80,8 @@ def accept(
     tested by a result that did not come from the exported benchmark. `sent` is the number of
     requests in a run whose result does not count its failures.
     """
-    from fleetplan.deployment.acceptance import judge
-    from fleetplan.deployment.results import read_result
+    from fleetplan.deployment.acceptance.results import read_result
+    from fleetplan.deployment.acceptance.verdict import judge
     from fleetplan.deployment.rollout import Rollout
 
     if sent is not None:

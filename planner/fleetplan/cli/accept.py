@@ -22,7 +22,7 @@ def accept(
 ) -> None:
     """Say whether benchmark results show that the plan's pools meet their limits."""
     from fleetplan.api import reports
-    from fleetplan.deployment.display import show_acceptance
+    from fleetplan.deployment.acceptance.display import show_acceptance
 
     result = reports.accept(plan, results, period=period, pool=pool, band=band, sent=sent)
     answer(result, as_json, show_acceptance, result.notes, is_yes=result.passed)

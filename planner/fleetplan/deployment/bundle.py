@@ -7,23 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fleetplan.deployment.acceptance.checks import limit_in_the_tool
 from fleetplan.deployment.alerts import alert_rules, unwatched
-from fleetplan.deployment.benchmark import Run, acceptance_run, calibration_runs
-from fleetplan.deployment.cluster_context import cluster_context, cluster_warnings
-from fleetplan.deployment.durations import requests_to_judge
-from fleetplan.deployment.gateway import gateway_warnings
-from fleetplan.deployment.judging import limit_in_the_tool
-from fleetplan.deployment.kubernetes import manifests
-from fleetplan.deployment.launch import Launch, launch_of
-from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.router import require_achievable_detection, router_warnings
-from fleetplan.deployment.routing import routing_table
-from fleetplan.deployment.routing_context import routing_context
-from fleetplan.deployment.schedule.cautions import schedule_warnings
-from fleetplan.deployment.schedule.context import schedule_context, schedule_files
-from fleetplan.deployment.schedule.timetable import Timetable
-from fleetplan.deployment.serving import Checkpoint, checkpoint_of
-from fleetplan.deployment.workloads import (
+from fleetplan.deployment.benchmark.commands import Run, acceptance_run, calibration_runs
+from fleetplan.deployment.benchmark.durations import requests_to_judge
+from fleetplan.deployment.benchmark.workloads import (
     Workload,
     bands_left_out,
     hardest_level,
@@ -32,6 +20,18 @@ from fleetplan.deployment.workloads import (
     untested_words,
     workloads,
 )
+from fleetplan.deployment.engines.checkpoints import Checkpoint, checkpoint_of
+from fleetplan.deployment.engines.launch import Launch, launch_of
+from fleetplan.deployment.kubernetes.manifests import manifests
+from fleetplan.deployment.rollout import Rollout
+from fleetplan.deployment.routing.gateway import gateway_warnings
+from fleetplan.deployment.routing.router import require_achievable_detection, router_warnings
+from fleetplan.deployment.routing.table import routing_table
+from fleetplan.deployment.routing_context import routing_context
+from fleetplan.deployment.schedule.cautions import schedule_warnings
+from fleetplan.deployment.schedule.files import schedule_context, schedule_files
+from fleetplan.deployment.schedule.timetable import Timetable
+from fleetplan.deployment.template_values import cluster_context, cluster_warnings
 from fleetplan.deployment.yaml_text import as_yaml
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.arguments import as_path
@@ -115,7 +115,9 @@ def export_files(rollout: Rollout, most_replicas: int | None = None) -> Export:
     files["routing.yaml"] = as_yaml(routing_table(rollout))
     files.update(run.requests_file for own in pools for run in own.acceptance if run.requests_file)
     if any(run.is_scripted for own in pools for run in own.acceptance):
-        files["send_traffic.py"] = Path(__file__).with_name("send_traffic.py").read_text()
+        files["send_traffic.py"] = (
+            Path(__file__).parent.joinpath("benchmark", "send_traffic.py").read_text()
+        )
     logs = tuple(Path(band.trace.file) for band in rollout.scenario.bands if band.trace)
     return Export(rollout.period.period, files, warnings, logs)
 

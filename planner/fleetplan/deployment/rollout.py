@@ -5,7 +5,7 @@ from functools import cached_property
 
 from fleetplan.catalog import Gpu, Link
 from fleetplan.deployment.names import marked, slugs
-from fleetplan.deployment.rosters import Roster, rosters_of
+from fleetplan.deployment.node_groups import Roster, rosters_of
 from fleetplan.deployment.whole_day import as_served, whole_day
 from fleetplan.plans.detection import detection_s
 from fleetplan.plans.fleet import Check, Layout, Pool

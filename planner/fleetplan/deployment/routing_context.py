@@ -3,12 +3,17 @@
 from functools import partial
 from typing import Any
 
-from fleetplan.deployment.gateway import BAND_HEADER, GATEWAY
-from fleetplan.deployment.objects import PORT
+from fleetplan.deployment.kubernetes.objects import PORT
+from fleetplan.deployment.kubernetes.router_pods import CPUS
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.router import VERSION, deployed_policy, router_arguments, router_name
-from fleetplan.deployment.router_pods import CPUS
-from fleetplan.deployment.routing import routing_table
+from fleetplan.deployment.routing.gateway import BAND_HEADER, GATEWAY
+from fleetplan.deployment.routing.router import (
+    VERSION,
+    deployed_policy,
+    router_arguments,
+    router_name,
+)
+from fleetplan.deployment.routing.table import routing_table
 from fleetplan.plans.detection import NODE_UNREADY_S
 from fleetplan.plans.failures import routers_per_pool
 

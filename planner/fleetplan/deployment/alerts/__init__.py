@@ -6,7 +6,7 @@ import yaml
 
 from fleetplan.deployment.alerts import cover, drafts, limits, traffic
 from fleetplan.deployment.alerts.hours import clock_groups
-from fleetplan.deployment.alerts.watch import Alert, Watch
+from fleetplan.deployment.alerts.watched_pool import Alert, Watch
 from fleetplan.deployment.rollout import Rollout
 
 HEADING = "# Alert rules for Prometheus, written by `fleetplan export`. See README.md.\n"

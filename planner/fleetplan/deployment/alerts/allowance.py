@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from fleetplan.deployment.alerts.watch import SIGMAS, Watch
+from fleetplan.deployment.alerts.watched_pool import SIGMAS, Watch
 from fleetplan.simulation.streams import Stream
 from fleetplan.units import SECONDS_PER_MINUTE
 

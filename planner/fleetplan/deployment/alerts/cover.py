@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fleetplan.deployment.alerts.hours import at_its_level, except_in
-from fleetplan.deployment.alerts.watch import POOL, ROUTER, Alert, Watch, or_zero
+from fleetplan.deployment.alerts.watched_pool import POOL, ROUTER, Alert, Watch, or_zero
 from fleetplan.deployment.schedule.clock import minutes_of
 from fleetplan.deployment.schedule.timetable import Timetable
 from fleetplan.plans.failures import replicas_alive, routers_per_pool

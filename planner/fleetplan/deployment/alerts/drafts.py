@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fleetplan.deployment.alerts.traffic import LEAST_REQUESTS, LENGTH_MINUTES, RATE_MINUTES
-from fleetplan.deployment.alerts.watch import Alert, Watch, or_zero
+from fleetplan.deployment.alerts.watched_pool import Alert, Watch, or_zero
 from fleetplan.deployment.engines.interface import Metrics
 from fleetplan.deployment.speculation import planned_acceptance
 from fleetplan.plans.drafts import acceptance_by_band

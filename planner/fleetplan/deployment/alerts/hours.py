@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from fleetplan.deployment.alerts.watch import Alert, Watch
+from fleetplan.deployment.alerts.watched_pool import Alert, Watch
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.schedule.clock import (
     DAY,

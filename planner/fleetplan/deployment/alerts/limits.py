@@ -8,7 +8,7 @@ from itertools import product
 from fleetplan.catalog.features import Feature
 from fleetplan.deployment.alerts.allowance import LEAST_MISSES, Allowance
 from fleetplan.deployment.alerts.hours import or_at_its_levels
-from fleetplan.deployment.alerts.watch import GIVEN_UP, SERVED, TURNED_AWAY, Alert, Watch
+from fleetplan.deployment.alerts.watched_pool import GIVEN_UP, SERVED, TURNED_AWAY, Alert, Watch
 from fleetplan.deployment.engines.interface import Histogram, Metrics
 from fleetplan.deployment.served_pool import engine_limit_s, longest_reply_tokens
 from fleetplan.plans.fleet import Metric

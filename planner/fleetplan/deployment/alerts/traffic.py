@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fleetplan.deployment.alerts.hours import at_its_level
-from fleetplan.deployment.alerts.watch import GIVEN_UP, SIGMAS, Alert, Watch, or_zero
+from fleetplan.deployment.alerts.watched_pool import GIVEN_UP, SIGMAS, Alert, Watch, or_zero
 from fleetplan.deployment.engines.interface import Metrics
 from fleetplan.simulation.streams import Stream
 from fleetplan.units import SECONDS_PER_MINUTE

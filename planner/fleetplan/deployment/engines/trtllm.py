@@ -16,7 +16,7 @@ from fleetplan.deployment.engines.interface import (
     image_tag,
 )
 from fleetplan.deployment.engines.vllm import GAP_EDGES_S, TTFT_EDGES_S, WHOLE_EDGES_S
-from fleetplan.deployment.objects import PORT
+from fleetplan.deployment.kubernetes.objects import PORT
 from fleetplan.deployment.served_pool import ServedPool
 from fleetplan.plans.failures import BYTES_PER_GIB
 

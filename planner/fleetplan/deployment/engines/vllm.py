@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 
 from fleetplan.catalog.features import Feature
+from fleetplan.deployment.engines.checkpoints import flags, served_name
 from fleetplan.deployment.engines.interface import (
     HOST,
     Command,
@@ -15,9 +16,8 @@ from fleetplan.deployment.engines.interface import (
     cache_types,
     image_tag,
 )
-from fleetplan.deployment.objects import PORT
+from fleetplan.deployment.kubernetes.objects import PORT
 from fleetplan.deployment.served_pool import ServedPool
-from fleetplan.deployment.serving import flags, served_name
 from fleetplan.deployment.speculation import drafter_path, planned_acceptance
 from fleetplan.plans.fleet import Metric
 

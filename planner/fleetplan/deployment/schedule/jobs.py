@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fleetplan.deployment.disruption import most_unavailable
-from fleetplan.deployment.gateway import GATEWAY_API, changing_routes, gateway_routes
-from fleetplan.deployment.objects import Manifest, manifest
+from fleetplan.deployment.kubernetes.affinity import off_hourly_nodes, tolerations
+from fleetplan.deployment.kubernetes.disruption import most_unavailable
+from fleetplan.deployment.kubernetes.objects import Manifest, manifest
+from fleetplan.deployment.kubernetes.router_pods import permissions
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.router_pods import permissions
+from fleetplan.deployment.routing.gateway import GATEWAY_API, changing_routes, gateway_routes
 from fleetplan.deployment.schedule.clock import cron_days
-from fleetplan.deployment.scheduling import off_hourly_nodes, tolerations
 from fleetplan.units import DAYS_PER_WEEK, HOURS_PER_DAY
 
 IMAGE = "registry.k8s.io/kubectl:v1.34.0"

@@ -6,9 +6,9 @@ and holds replicas for five minutes. A Deployment that shrinks may also leave it
 
 from collections.abc import Iterator
 
-from fleetplan.deployment.groups import Group
-from fleetplan.deployment.leader_worker_sets import KIND, VERSION
-from fleetplan.deployment.objects import GROUP_LABEL, Manifest, labelled, manifest
+from fleetplan.deployment.kubernetes.leader_worker_sets import KIND, VERSION
+from fleetplan.deployment.kubernetes.objects import GROUP_LABEL, Manifest, labelled, manifest
+from fleetplan.deployment.kubernetes.replica_groups import Group
 from fleetplan.deployment.schedule.clock import (
     WEEK,
     Minutes,

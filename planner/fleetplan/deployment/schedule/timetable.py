@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetplan.deployment.engine_pods import EnginePod
-from fleetplan.deployment.gateway import changing_routes
-from fleetplan.deployment.groups import Group, groups_of
+from fleetplan.deployment.kubernetes.engine_pods import EnginePod
+from fleetplan.deployment.kubernetes.replica_groups import Group, groups_of
 from fleetplan.deployment.rollout import Rollout
+from fleetplan.deployment.routing.gateway import changing_routes
 from fleetplan.deployment.schedule.clock import (
     HOUR,
     MINUTE_S,

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from fleetplan.deployment.launch import launch_of
+from fleetplan.deployment.engines.checkpoints import flags
+from fleetplan.deployment.engines.launch import launch_of
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.served_pool import ServedPool
-from fleetplan.deployment.serving import flags
 from fleetplan.errors import Problem
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.plans.detection import (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fleetplan.catalog.features import FIRST_VERSIONS, Feature, checkpoint_sets_cache_type
 from fleetplan.deployment.engines import COMMANDS
 from fleetplan.deployment.engines.interface import Command
-from fleetplan.deployment.objects import PORT
+from fleetplan.deployment.kubernetes.objects import PORT
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.served_pool import ServedPool
 from fleetplan.deployment.speculation import NO_DRAFTER, drafter_cautions, drafter_path

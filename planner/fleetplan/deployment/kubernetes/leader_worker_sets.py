@@ -6,9 +6,15 @@ Only leaders carry the pool's label, so its Service, routers and alerts see one 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fleetplan.deployment.disruption import most_unavailable
-from fleetplan.deployment.engine_pods import PROBE_PERIOD_S, ROUTERS_NOTICE_S, EnginePod
-from fleetplan.deployment.objects import POOL_LABEL, Manifest, labelled, manifest, matching
+from fleetplan.deployment.kubernetes.disruption import most_unavailable
+from fleetplan.deployment.kubernetes.engine_pods import PROBE_PERIOD_S, ROUTERS_NOTICE_S, EnginePod
+from fleetplan.deployment.kubernetes.objects import (
+    POOL_LABEL,
+    Manifest,
+    labelled,
+    manifest,
+    matching,
+)
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.words import duration_words

@@ -9,11 +9,11 @@ from itertools import count, islice
 
 from fleetplan.catalog import Gpu
 from fleetplan.catalog.own_gpus import OwnGpu
+from fleetplan.deployment.benchmark.scripts import Script, script_lines
+from fleetplan.deployment.benchmark.workloads import Workload, saturating_rps
+from fleetplan.deployment.engines.checkpoints import flags, served_name
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.routing import priority_of
-from fleetplan.deployment.scripts import Script, script_lines
-from fleetplan.deployment.serving import flags, served_name
-from fleetplan.deployment.workloads import Workload, saturating_rps
+from fleetplan.deployment.routing.table import priority_of
 from fleetplan.plans.drafts import draft_tokens
 from fleetplan.plans.fleet import Pool
 from fleetplan.simulation.tally import limits_of

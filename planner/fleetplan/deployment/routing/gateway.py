@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from fleetplan.deployment.objects import PORT, Manifest, manifest
+from fleetplan.deployment.kubernetes.objects import PORT, Manifest, manifest
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.router import request_timeout_s, router_name
-from fleetplan.deployment.routing import pools_of, priority_of
+from fleetplan.deployment.routing.router import request_timeout_s, router_name
+from fleetplan.deployment.routing.table import pools_of, priority_of
 from fleetplan.plans.fleet import Pool
 from fleetplan.scenario import Band
 from fleetplan.simulation.kernel.server import UNLIMITED

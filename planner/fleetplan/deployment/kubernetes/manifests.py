@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from fleetplan.deployment.disruption import least_available, most_unavailable
-from fleetplan.deployment.engine_pods import EnginePod, runtime_class
-from fleetplan.deployment.groups import groups_of
-from fleetplan.deployment.leader_worker_sets import (
+from fleetplan.deployment.kubernetes.disruption import least_available, most_unavailable
+from fleetplan.deployment.kubernetes.engine_pods import EnginePod, runtime_class
+from fleetplan.deployment.kubernetes.leader_worker_sets import (
     KIND,
     VERSION,
     leader_worker_spec,
     workers_budget,
 )
-from fleetplan.deployment.objects import (
+from fleetplan.deployment.kubernetes.objects import (
     FLEET_LABEL,
     GROUP_LABEL,
     POOL_LABEL,
@@ -21,10 +20,11 @@ from fleetplan.deployment.objects import (
     manifest,
     matching,
 )
+from fleetplan.deployment.kubernetes.replica_groups import groups_of
+from fleetplan.deployment.kubernetes.router_pods import router_manifests
+from fleetplan.deployment.kubernetes.volumes import CONFIG_FILE, config_name
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.router_pods import router_manifests
 from fleetplan.deployment.schedule.jobs import budget_patches, route_patches
-from fleetplan.deployment.volumes import CONFIG_FILE, config_name
 from fleetplan.plans.fleet import Pool
 
 

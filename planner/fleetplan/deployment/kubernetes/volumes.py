@@ -5,9 +5,9 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fleetplan.deployment.launch import Launch
+from fleetplan.deployment.engines.launch import Launch
+from fleetplan.deployment.kubernetes.objects import Manifest
 from fleetplan.deployment.names import slugs
-from fleetplan.deployment.objects import Manifest
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.refusal import quote
 

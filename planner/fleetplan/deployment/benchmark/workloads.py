@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from fleetplan.catalog.coverage import NEAR_SATURATION
-from fleetplan.deployment.durations import steady_duration_s
-from fleetplan.deployment.log_runs import logged_parts
-from fleetplan.deployment.pool_scripts import cycle_of, needs_scripts, pool_scripts
+from fleetplan.deployment.benchmark.durations import steady_duration_s
+from fleetplan.deployment.benchmark.log_windows import logged_parts
+from fleetplan.deployment.benchmark.pool_scripts import cycle_of, needs_scripts, pool_scripts
+from fleetplan.deployment.benchmark.scripts import SEED, Script
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.scripts import SEED, Script
 from fleetplan.deployment.served_pool import ServedPool
 from fleetplan.deployment.speculation import planned_acceptance
 from fleetplan.plans.fleet import Pool

@@ -3,10 +3,10 @@
 from itertools import chain
 from typing import Any
 
-from fleetplan.deployment.gateway import changing_routes, gateway_routes
-from fleetplan.deployment.kubernetes import of_the_fleet
-from fleetplan.deployment.objects import GROUP_LABEL, labelled
-from fleetplan.deployment.routing import queues
+from fleetplan.deployment.kubernetes.manifests import of_the_fleet
+from fleetplan.deployment.kubernetes.objects import GROUP_LABEL, labelled
+from fleetplan.deployment.routing.gateway import changing_routes, gateway_routes
+from fleetplan.deployment.routing.table import queues
 from fleetplan.deployment.schedule.cautions import hourly_node_hours
 from fleetplan.deployment.schedule.clock import LAST_YEAR, MINUTE_S
 from fleetplan.deployment.schedule.jobs import budget_patches, route_patches

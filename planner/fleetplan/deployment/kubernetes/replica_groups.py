@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from fleetplan.deployment.objects import GROUP_LABEL, LAYOUT_LABEL, POOL_LABEL
+from fleetplan.deployment.kubernetes.objects import GROUP_LABEL, LAYOUT_LABEL, POOL_LABEL
+from fleetplan.deployment.node_groups import Roster
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.rosters import Roster
 from fleetplan.plans.fleet import Layout, Pool
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fleetplan.deployment.disruption import disruption_warnings, least_available
-from fleetplan.deployment.engine_pods import CHECKPOINTS, EnginePod
-from fleetplan.deployment.kubernetes import engine_pods
-from fleetplan.deployment.leader_worker_sets import cold_spare_warnings
+from fleetplan.deployment.kubernetes.disruption import disruption_warnings, least_available
+from fleetplan.deployment.kubernetes.engine_pods import CHECKPOINTS, EnginePod
+from fleetplan.deployment.kubernetes.leader_worker_sets import cold_spare_warnings
+from fleetplan.deployment.kubernetes.manifests import engine_pods
+from fleetplan.deployment.kubernetes.vendors import vendor_of, vendors_of
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.vendors import vendor_of, vendors_of
 from fleetplan.plans.detection import NODE_MARKED_S, cold_start_s
 
 # An earlier bundle may have had a kind that this one lacks, so each kind is always named.

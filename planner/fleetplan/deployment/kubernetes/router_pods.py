@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from fleetplan.deployment.objects import (
+from fleetplan.deployment.engines.checkpoints import flags
+from fleetplan.deployment.kubernetes.affinity import (
+    MOST_WEIGHT,
+    PREFERRED,
+    off_hourly_nodes,
+    tolerations,
+)
+from fleetplan.deployment.kubernetes.objects import (
     HOSTNAME,
     LAYOUT_LABEL,
     MORE_NODES_THAN_ANY_CLUSTER,
@@ -14,9 +21,12 @@ from fleetplan.deployment.objects import (
     matching,
 )
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.router import VERSION, request_timeout_s, router_arguments, router_name
-from fleetplan.deployment.scheduling import MOST_WEIGHT, PREFERRED, off_hourly_nodes, tolerations
-from fleetplan.deployment.serving import flags
+from fleetplan.deployment.routing.router import (
+    VERSION,
+    request_timeout_s,
+    router_arguments,
+    router_name,
+)
 from fleetplan.plans.failures import routers_per_pool
 from fleetplan.plans.fleet import Pool
 from fleetplan.scenario import Resilience

@@ -8,7 +8,7 @@ from fleetplan.calibration.drafts import drafts_of
 from fleetplan.calibration.features import Sign, signs_of_run
 from fleetplan.calibration.results.files import read_runs
 from fleetplan.calibration.results.run import BenchmarkRun
-from fleetplan.deployment.benchmark import PERIOD_KEY, POINT_PREFIX, RUN_KEY, TRAFFIC_KEY
+from fleetplan.deployment.benchmark.commands import PERIOD_KEY, POINT_PREFIX, RUN_KEY, TRAFFIC_KEY
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.quantities import Amount, Count, PositiveAmount, PositiveCount

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from fleetplan.deployment.objects import PORT
+from fleetplan.deployment.engines.checkpoints import served_name
+from fleetplan.deployment.kubernetes.objects import PORT
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.router import deployed_policy, router_name
-from fleetplan.deployment.serving import served_name
+from fleetplan.deployment.routing.router import deployed_policy, router_name
 from fleetplan.deployment.yaml_text import Row
 from fleetplan.plans.fleet import Pool
 from fleetplan.scenario import Band

@@ -10,7 +10,7 @@ import yaml
 
 import fleetplan
 from fleetplan.capacities.config import Config
-from fleetplan.deployment.launch import launch_of
+from fleetplan.deployment.engines.launch import launch_of
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.loading import revise_scenario
 from fleetplan.replica import Parallelism

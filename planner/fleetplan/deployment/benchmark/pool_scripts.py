@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fleetplan.deployment.durations import steady_duration_s
-from fleetplan.deployment.log_runs import logged_parts
-from fleetplan.deployment.scripts import SEED, Script, sessions_script, users_script
+from fleetplan.deployment.benchmark.durations import steady_duration_s
+from fleetplan.deployment.benchmark.log_windows import logged_parts
+from fleetplan.deployment.benchmark.scripts import SEED, Script, sessions_script, users_script
 from fleetplan.plans.fleet import Check
 from fleetplan.scenario import Period
 from fleetplan.scenario.users import UserCycle

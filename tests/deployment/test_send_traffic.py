@@ -12,7 +12,8 @@ from itertools import count, pairwise
 import pytest
 
 import fleetplan
-from fleetplan.deployment.send_traffic import Prompts
+from fleetplan.deployment.benchmark.send_traffic import Prompts
+from made_fleets import planned
 from small_fleets import VALUES, small_scenario
 
 AGENTS = {
@@ -197,5 +198,5 @@ def test_a_logs_prompts_share_the_blocks_that_it_recorded(tmp_path):
     assert [len(own) for own in made] == [line["prompt_tokens"] for line in script[-60:]]
 
 
-def test_a_plan_of_plain_rates_has_no_client(plan):
-    assert "send_traffic.py" not in fleetplan.export(plan).files
+def test_a_plan_of_plain_rates_has_no_client():
+    assert "send_traffic.py" not in fleetplan.export(planned()).files

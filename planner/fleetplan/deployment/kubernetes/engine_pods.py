@@ -5,14 +5,13 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from fleetplan.deployment.groups import Group, gpus_of
-from fleetplan.deployment.launch import Launch, launch_of
-from fleetplan.deployment.objects import FLEET_LABEL, ZONE_LABEL, Manifest, literal
-from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.scheduling import scheduling, zone_number
-from fleetplan.deployment.serving import checkpoint_of
-from fleetplan.deployment.vendors import vendor_of
-from fleetplan.deployment.volumes import (
+from fleetplan.deployment.engines.checkpoints import checkpoint_of
+from fleetplan.deployment.engines.launch import Launch, launch_of
+from fleetplan.deployment.kubernetes.affinity import scheduling, zone_number
+from fleetplan.deployment.kubernetes.objects import FLEET_LABEL, ZONE_LABEL, Manifest, literal
+from fleetplan.deployment.kubernetes.replica_groups import Group, gpus_of
+from fleetplan.deployment.kubernetes.vendors import vendor_of
+from fleetplan.deployment.kubernetes.volumes import (
     CONFIG_FILE,
     CONFIG_FOLDER,
     DOWNLOADS,
@@ -22,6 +21,7 @@ from fleetplan.deployment.volumes import (
     mounts,
     shared_memory_gib,
 )
+from fleetplan.deployment.rollout import Rollout
 from fleetplan.plans.failures import loading_s
 
 CHECKPOINTS = "fleetplan-checkpoints"  # the ConfigMap of those that the scenario does not name

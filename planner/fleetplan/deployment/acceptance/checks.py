@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pydantic import ConfigDict, Field
 
 from fleetplan.calibration.features import MOST_PLAIN_HIT_RATE, Feature
-from fleetplan.deployment.durations import SHORTEST_RUN_S, requests_to_judge
-from fleetplan.deployment.results import Result
-from fleetplan.deployment.workloads import Workload
+from fleetplan.deployment.acceptance.results import Result
+from fleetplan.deployment.benchmark.durations import SHORTEST_RUN_S, requests_to_judge
+from fleetplan.deployment.benchmark.workloads import Workload
 from fleetplan.inputs.section import Section
 from fleetplan.scenario import Band
 from fleetplan.simulation.tally import Limit

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from pydantic import ConfigDict, Field
 
 from fleetplan.calibration.features import MOST_PLAIN_HIT_RATE
-from fleetplan.deployment.benchmark import deployment_facts
-from fleetplan.deployment.judging import MeasuredCheck, faults_of, measured_checks
-from fleetplan.deployment.results import Result
-from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.served_pool import ServedPool
-from fleetplan.deployment.speculation import planned_acceptance
-from fleetplan.deployment.workloads import (
+from fleetplan.deployment.acceptance.checks import MeasuredCheck, faults_of, measured_checks
+from fleetplan.deployment.acceptance.results import Result
+from fleetplan.deployment.benchmark.commands import deployment_facts
+from fleetplan.deployment.benchmark.workloads import (
     Workload,
     bands_left_out,
     hardest_level,
     looser_than_planned,
     workloads,
 )
+from fleetplan.deployment.rollout import Rollout
+from fleetplan.deployment.served_pool import ServedPool
+from fleetplan.deployment.speculation import planned_acceptance
 from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.refusal import quote
 from fleetplan.inputs.section import Section

@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
-from fleetplan.deployment.acceptance import Acceptance
-from fleetplan.deployment.judging import MeasuredCheck
+from fleetplan.deployment.acceptance.checks import MeasuredCheck
+from fleetplan.deployment.acceptance.verdict import Acceptance
 from fleetplan.plans.words import limit_words, value_words
 from fleetplan.reports.terminal import say, show_table
 

@@ -2,7 +2,7 @@
 
 import math
 
-from fleetplan.deployment.log_runs import LONGEST_RUN_S
+from fleetplan.deployment.benchmark.log_windows import LONGEST_RUN_S
 from fleetplan.scenario import Band
 from fleetplan.simulation.streams import Load
 from fleetplan.simulation.tally import limits_of

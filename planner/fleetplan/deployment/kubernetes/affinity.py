@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from fleetplan.catalog import Gpu
-from fleetplan.deployment.groups import Group
-from fleetplan.deployment.objects import (
+from fleetplan.deployment.kubernetes.objects import (
     BILLING_LABEL,
     FLEET_LABEL,
     HOSTNAME,
@@ -16,8 +15,9 @@ from fleetplan.deployment.objects import (
     Manifest,
     matching,
 )
+from fleetplan.deployment.kubernetes.replica_groups import Group
+from fleetplan.deployment.kubernetes.vendors import vendor_of, vendors_of
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.vendors import vendor_of, vendors_of
 from fleetplan.plans.detection import NODE_MARKED_S
 
 ARCH_LABEL = "kubernetes.io/arch"

@@ -1,0 +1,1 @@
+"""Judging the results of the exported benchmark, for `fleetplan accept`."""
