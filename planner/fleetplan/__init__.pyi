@@ -30,7 +30,7 @@ from .api.sizing import size as size
 from .api.sources import load_scenario as load_scenario
 from .calibration.calibrating import Calibration as Calibration
 from .catalog import Profile as Profile
-from .deployment.acceptance import Acceptance as Acceptance
+from .deployment.acceptance.verdict import Acceptance as Acceptance
 from .deployment.bundle import Export as Export
 from .errors import InputError as InputError
 from .loading.rolling.next_scenario import Roll as Roll

@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given, settings, strategies as st
 
 import fleetplan
-from fleetplan.deployment.kubernetes.replica_groups import groups_of
+from fleetplan.deployment.kubernetes.replica_groups import replica_groups
 from fleetplan.deployment.rollout import Rollout
 from made_fleets import laid_out, objects, of_pools
 from made_plans import changed
@@ -100,7 +100,7 @@ def test_the_root_folder_is_no_checkpoint():
 @given(st.lists(st.sampled_from("abc"), min_size=1, max_size=4))
 def test_no_layout_lets_a_bridged_pair_be_broken(replicas):
     sizes, held = {"a": 1, "b": 2, "c": 4}, Counter(replicas)
-    groups = list(groups_of(Rollout.of(laid_out([held] * 2, NVL, tp=sizes), None)))
+    groups = list(replica_groups(Rollout.of(laid_out([held] * 2, NVL, tp=sizes), None)))
     assert sum(group.replicas for group in groups) == 2 * len(replicas)
     pinned = [gpu for group in groups for gpu in group.pinned_gpus]
     if {"a", "b"} <= set(held):

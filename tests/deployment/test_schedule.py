@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import fleetplan
-from fleetplan.deployment.node_groups import rosters_of
+from fleetplan.deployment.node_groups import node_groups_of
 from fleetplan.plans.failures import cover_of, replicas_alive
 from fleetplan.plans.fleet import Layout
 from keda_rules import WEEK, assert_accepted, firings, hours_of_week, replicas_of
@@ -286,8 +286,10 @@ def test_a_replica_across_nodes_is_all_base_or_all_hourly():
     levels = [
         changed(own, placement=[changed(pairs, count=len(own.placement))]) for own in period.levels
     ]
-    rosters = rosters_of(plan.scenario, changed(period, levels=levels))
-    assert {(own.is_hourly, *(at.replicas_of("a") for at in own.by_level)) for own in rosters} == {
+    node_groups = node_groups_of(plan.scenario, changed(period, levels=levels))
+    assert {
+        (own.is_hourly, *(at.replicas_of("a") for at in own.by_level)) for own in node_groups
+    } == {
         (False, 2, 2),
         (True, 2, 0),
     }

@@ -17,9 +17,11 @@ def slugs(names: Iterable[str], kind: str) -> dict[str, str]:
 
     Names that differ only in case or separators all get a digest, so neither has the other's.
     """
-    own = {name: _slug(name, kind) for name in names}
-    uses = Counter(own.values())
-    return {name: slug if uses[slug] == 1 else _digested(name, kind) for name, slug in own.items()}
+    plain = {name: _slug(name, kind) for name in names}
+    uses = Counter(plain.values())
+    return {
+        name: slug if uses[slug] == 1 else _digested(name, kind) for name, slug in plain.items()
+    }
 
 
 def stem_of(name: str, kind: str) -> str:
@@ -44,7 +46,7 @@ def _digested(name: str, kind: str) -> str:
     return f"{start}-{_digest(name)}"
 
 
-def marked(name: str, kind: str, content: object) -> str:
+def with_digest(name: str, kind: str, content: object) -> str:
     """The name's stem, and a digest that differs wherever the name or the content does."""
     return f"{stem_of(name, kind)}-{_digest([name, content])}"
 

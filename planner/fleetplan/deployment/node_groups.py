@@ -20,11 +20,11 @@ SWAP_WEIGHT = 100
 
 
 @dataclass(frozen=True)
-class Roster:
+class NodeGroup:
     """Nodes that hold the same replicas as each other at every level, and so share a label."""
 
     by_level: tuple[Layout, ...]
-    """They differ only in their replicas."""
+    """These differ only in their replicas."""
     is_hourly: bool = False
 
     @property
@@ -33,19 +33,21 @@ class Roster:
 
     @property
     def states(self) -> list[tuple[Layout, list[int]]]:
-        """Each of its layouts once, with the levels that have it."""
+        """Each of its distinct layouts, with the levels that have it."""
         numbers: dict[int, list[int]] = {}
         for number, layout in enumerate(self.by_level):
             numbers.setdefault(self.by_level.index(layout), []).append(number)
-        return [(self.by_level[first], own) for first, own in numbers.items()]
+        return [(self.by_level[first], levels) for first, levels in numbers.items()]
 
-    def with_more(self, nodes: int) -> "Roster":
-        grown = (own.model_copy(update={"count": own.count + nodes}) for own in self.by_level)
+    def with_more(self, nodes: int) -> "NodeGroup":
+        grown = (
+            layout.model_copy(update={"count": layout.count + nodes}) for layout in self.by_level
+        )
         return replace(self, by_level=tuple(grown))
 
     @property
     def fullest(self) -> Layout:
-        """With the most that it ever holds of each pool, which may not all fit at once."""
+        """A layout with the most that it ever holds of each pool, which may not fit at once."""
         most: Counter[str] = Counter()
         for layout in self.by_level:
             most |= Counter(layout.replicas)
@@ -53,7 +55,7 @@ class Roster:
 
 
 class _Kind(NamedTuple):
-    """What a node keeps all day. Those that hold one replica between them count as one."""
+    """What a node cannot change during the day. Nodes that share a replica count as one."""
 
     zone: int
     nodes_per_replica: int
@@ -68,30 +70,36 @@ class _Nodes:
     count: int
     is_hourly: bool
     held: dict[int, Held]
-    """By level, as far as they have been matched."""
+    """What they hold at each of the levels that have been matched so far."""
 
 
-def rosters_of(scenario: Scenario, period: PlannedPeriod) -> Iterator[Roster]:
-    """Of the nodes that hold a replica at some level."""
+def node_groups_of(scenario: Scenario, period: PlannedPeriod) -> Iterator[NodeGroup]:
+    """The groups of the nodes that hold a replica at some level."""
     if not (levels := period.levels):
         for layout in filter(_is_used, period.placement):
-            yield Roster((layout.model_copy(update={"replicas": _held(layout)}),))
+            yield NodeGroup((layout.model_copy(update={"replicas": _held(layout)}),))
         return
     for node_type in scenario.node_types:
         used = [
-            [own for own in level.placement if own.node_type == node_type.name and _is_used(own)]
+            [
+                layout
+                for layout in level.placement
+                if layout.node_type == node_type.name and _is_used(layout)
+            ]
             for level in levels
         ]
         base = _base_by_kind(levels, used, _working_base(scenario, levels[0], node_type))
-        for kind in sorted({_Kind.of(own) for layouts in used for own in layouts}):
-            wanted = [[own for own in layouts if _Kind.of(own) == kind] for layouts in used]
+        for kind in sorted({_Kind.of(layout) for layouts in used for layout in layouts}):
+            wanted = [
+                [layout for layout in layouts if _Kind.of(layout) == kind] for layouts in used
+            ]
             room = node_type.gpus * kind.nodes_per_replica
             for nodes in _matched(levels, wanted, base[kind], room):
                 count = nodes.count * kind.nodes_per_replica
                 empty = Layout(node_type=node_type.name, count=count, replicas={}, **kind._asdict())
                 held = (nodes.held.get(number, {}) for number in range(len(levels)))
-                layouts = (empty.model_copy(update={"replicas": own}) for own in held)
-                yield Roster(tuple(layouts), nodes.is_hourly)
+                layouts = (empty.model_copy(update={"replicas": replicas}) for replicas in held)
+                yield NodeGroup(tuple(layouts), nodes.is_hourly)
 
 
 def _held(layout: Layout) -> Held:
@@ -103,16 +111,17 @@ def _is_used(layout: Layout) -> bool:
 
 
 def _working_base(scenario: Scenario, level: Level, node_type: NodeType) -> int:
+    """The nodes that are paid for all day, less the cold spares."""
     spares = scenario.resilience.count if scenario.resilience.spare == "cold" else 0
     base = level.nodes.get(node_type.name, 0) - level.hourly_nodes.get(node_type.name, 0)
     return max(base - spares, 0)
 
 
 def _base_by_kind(levels: Sequence[Level], used: list[list[Layout]], nodes: int) -> Counter[_Kind]:
-    """In sets of nodes. The base stands where it is needed for the most hours."""
+    """The base, in sets of nodes. It stands where it is needed for the most hours."""
     hours: Counter[tuple[_Kind, int]] = Counter()
     for level, layouts in zip(levels, used, strict=True):
-        kinds = Counter(_Kind.of(own) for own in layouts for _ in range(own.node_sets))
+        kinds = Counter(_Kind.of(layout) for layout in layouts for _ in range(layout.node_sets))
         for kind, count in kinds.items():
             hours.update({(kind, number): len(level.hours) for number in range(count)})
     base: Counter[_Kind] = Counter()
@@ -126,27 +135,31 @@ def _base_by_kind(levels: Sequence[Level], used: list[list[Layout]], nodes: int)
 def _matched(
     levels: Sequence[Level], wanted: list[list[Layout]], base: int, room_gpus: int
 ) -> list[_Nodes]:
-    """From the smallest level up, so that a level uses every hourly node of a smaller one."""
-    counts = [sum(own.node_sets for own in layouts) for layouts in wanted]
+    """Match each level's layouts to nodes, as a transportation problem.
+
+    It goes from the smallest level up, so that a level uses every hourly node of a smaller one.
+    """
+    counts = [sum(layout.node_sets for layout in layouts) for layouts in wanted]
     gpus = {pool.name: pool.replica_gpus for level in levels for pool in level.pools}
-    changes = Counter(map(frozenset, level_changes([own.hours for own in levels]).values()))
+    changes = Counter(map(frozenset, level_changes([level.hours for level in levels]).values()))
 
     def cost(nodes: _Nodes, number: int, held: Held) -> float:
         return sum(
-            (1 + changes[frozenset((other, number))]) * _upheaval(own, held, gpus, room_gpus)
-            for other, own in nodes.held.items()
+            (1 + changes[frozenset((other, number))])
+            * _cost_of_change(earlier, held, gpus, room_gpus)
+            for other, earlier in nodes.held.items()
         )
 
     found = [_Nodes(base, False, {})] if base else []
     for number in sorted(range(len(levels)), key=counts.__getitem__):
-        places = [(own.node_sets, _held(own)) for own in wanted[number]]
+        places = [(layout.node_sets, _held(layout)) for layout in wanted[number]]
         lacking = counts[number] - sum(nodes.count for nodes in found)
         if lacking > 0:
             found.append(_Nodes(lacking, True, {}))
         elif lacking < 0:
             places.append((-lacking, {}))
         costs = [[cost(nodes, number, held) for _, held in places] for nodes in found]
-        flows = _transport([own.count for own in found], [count for count, _ in places], costs)
+        flows = _transport([nodes.count for nodes in found], [count for count, _ in places], costs)
         found = [
             replace(found[row], count=count, held=found[row].held | {number: places[column][1]})
             for row, column, count in flows
@@ -154,7 +167,9 @@ def _matched(
     return found
 
 
-def _upheaval(first: Held, second: Held, gpus: dict[str, int], room_gpus: int) -> int:
+def _cost_of_change(first: Held, second: Held, gpus: dict[str, int], room_gpus: int) -> int:
+    """The GPUs that start or stop between two layouts of a node, and those that swap pools."""
+
     def gpus_for(held: Counter[str]) -> int:
         return sum(gpus[name] * count for name, count in held.items())
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from fleetplan.catalog import Gpu, Link
-from fleetplan.deployment.names import marked, slugs
-from fleetplan.deployment.node_groups import Roster, rosters_of
+from fleetplan.deployment.names import slugs, with_digest
+from fleetplan.deployment.node_groups import NodeGroup, node_groups_of
 from fleetplan.deployment.whole_day import as_served, whole_day
 from fleetplan.plans.detection import detection_s
 from fleetplan.plans.fleet import Check, Layout, Pool
@@ -20,6 +20,8 @@ from fleetplan.simulation.demand import Traffic
 
 @dataclass(frozen=True)
 class Rollout:
+    """The quarter that is exported, with all its levels as one fleet."""
+
     plan: Plan
     number: int
     level: int = 0
@@ -39,15 +41,17 @@ class Rollout:
         return whole_day(planned) if planned.levels else planned
 
     @property
-    def whole(self) -> "Rollout":
-        """The quarter, with all its levels."""
+    def quarter(self) -> "Rollout":
+        """The rollout of the whole quarter, with all its levels."""
         return self
 
     @cached_property
     def levels(self) -> list["Rollout"]:
-        """A quarter that has none is its own."""
+        """A rollout for each level. A quarter with no levels is its own only level."""
         numbers = range(len(self.period.levels))
-        return [LevelRollout(self.plan, self.number, own, day=self) for own in numbers] or [self]
+        return [
+            LevelRollout(self.plan, self.number, number, parent=self) for number in numbers
+        ] or [self]
 
     @cached_property
     def level_of_hour(self) -> tuple[int, ...]:
@@ -67,7 +71,7 @@ class Rollout:
 
     @cached_property
     def demand(self) -> Period:
-        """The quarter's, as the plan counted it."""
+        """The demand, as the plan counted it."""
         return periods_as_planned(self.plan)[self.number]
 
     @cached_property
@@ -76,12 +80,14 @@ class Rollout:
 
     @cached_property
     def detection_s(self) -> float:
-        return max(detection_s(self.scenario.resilience, own) for own in self.placements)
+        return max(
+            detection_s(self.scenario.resilience, placement) for placement in self.placements
+        )
 
     @cached_property
     def pool_slugs(self) -> dict[str, str]:
-        """Over the whole plan, so that a pool keeps its slug from quarter to quarter."""
-        return slugs((pool.name for own in self.plan.by_level for pool in own.pools), "pool")
+        """They are made for the whole plan, so that a pool keeps its slug in every quarter."""
+        return slugs((pool.name for level in self.plan.by_level for pool in level.pools), "pool")
 
     @cached_property
     def band_slugs(self) -> dict[str, str]:
@@ -90,26 +96,28 @@ class Rollout:
     @cached_property
     def fleet(self) -> str:
         """What tells this scenario's objects from another's in the same cluster."""
-        return marked(self.scenario.name, "fleet", None)
+        return with_digest(self.scenario.name, "fleet", None)
 
     @cached_property
     def layouts(self) -> dict[str, Layout]:
-        return {label: roster.fullest for label, roster in self.rosters.items()}
+        return {label: node_group.fullest for label, node_group in self.node_groups.items()}
 
     @cached_property
     def hourly_labels(self) -> list[str]:
-        return [label for label, roster in self.rosters.items() if roster.is_hourly]
+        return [label for label, node_group in self.node_groups.items() if node_group.is_hourly]
 
     @cached_property
-    def rosters(self) -> dict[str, Roster]:
-        """Those that hold replicas, by the label that their nodes are to carry.
+    def node_groups(self) -> dict[str, NodeGroup]:
+        """The nodes that hold replicas, by the label that they are to carry.
 
         A label follows from what a node holds, so a node that holds the same next quarter keeps it.
         """
-        labelled: dict[str, Roster] = {}
-        for roster in rosters_of(self.scenario, self.period):
-            label = self._label(roster)
-            labelled[label] = roster.with_more(labelled[label].count if label in labelled else 0)
+        labelled: dict[str, NodeGroup] = {}
+        for node_group in node_groups_of(self.scenario, self.period):
+            label = self._label(node_group)
+            labelled[label] = node_group.with_more(
+                labelled[label].count if label in labelled else 0
+            )
         return labelled
 
     @cached_property
@@ -118,19 +126,21 @@ class Rollout:
         if self.scenario.resilience.spare != "cold":
             return {}
         types = (layout.node_type for layout in self.layouts.values())
-        return {name: f"{marked(name, 'node', self.fleet)}-spare" for name in types}
+        return {name: f"{with_digest(name, 'node', self.fleet)}-spare" for name in types}
 
     def levels_of(self, pool: Pool) -> list[tuple["Rollout", Pool]]:
-        """Those that it runs at, each with the pool as it is there."""
+        """The levels at which a pool runs, each with the pool as it is there."""
         if self.levels[0] is self:
             return [(self, pool)]
-        return [(own, own.pools[pool.name]) for own in self.levels if pool.name in own.pools]
+        return [
+            (level, level.pools[pool.name]) for level in self.levels if pool.name in level.pools
+        ]
 
-    def _label(self, roster: Roster) -> str:
-        first, by_level = roster.by_level[0], list(map(self._sizes, roster.by_level))
+    def _label(self, node_group: NodeGroup) -> str:
+        first, by_level = node_group.by_level[0], list(map(self._sizes, node_group.by_level))
         held = by_level[0] if by_level.count(by_level[0]) == len(by_level) else by_level
-        name = f"hourly {first.node_type}" if roster.is_hourly else first.node_type
-        return marked(name, "node", [self.fleet, first.zone, held])
+        name = f"hourly {first.node_type}" if node_group.is_hourly else first.node_type
+        return with_digest(name, "node", [self.fleet, first.zone, held])
 
     def _sizes(self, layout: Layout) -> list[tuple[object, ...]]:
         """Without an `ep` of 1, so that the labels of earlier releases stay as they were."""
@@ -147,7 +157,9 @@ class Rollout:
         return [check for check in self.period.checks if check.pool == pool.name]
 
     def node_type(self, pool: Pool) -> NodeType:
-        return next(own for own in self.scenario.node_types if own.name == pool.node_type)
+        return next(
+            node_type for node_type in self.scenario.node_types if node_type.name == pool.node_type
+        )
 
     def link(self, pool: Pool) -> Link:
         return self.scenario.link_of(self.node_type(pool))
@@ -160,11 +172,11 @@ class Rollout:
 class LevelRollout(Rollout):
     """One level of a quarter, with its own demand, pools and placement."""
 
-    day: Rollout = field(kw_only=True)
+    parent: Rollout = field(kw_only=True)
 
     @property
-    def whole(self) -> Rollout:
-        return self.day
+    def quarter(self) -> Rollout:
+        return self.parent
 
     @cached_property
     def levels(self) -> list[Rollout]:
@@ -177,12 +189,12 @@ class LevelRollout(Rollout):
     @cached_property
     def demand(self) -> Period:
         planned = self.plan.periods[self.number]
-        return planned_levels(self.scenario, self.day.demand, planned)[self.level]
+        return planned_levels(self.scenario, self.parent.demand, planned)[self.level]
 
     @cached_property
     def traffic(self) -> Traffic:
-        return self.day.traffic
+        return self.parent.traffic
 
     @cached_property
-    def rosters(self) -> dict[str, Roster]:
-        return self.day.rosters
+    def node_groups(self) -> dict[str, NodeGroup]:
+        return self.parent.node_groups

@@ -9,7 +9,7 @@ import numpy as np
 from fleetplan.capacities.candidates import Candidates
 from fleetplan.catalog.features import Feature, has_feature
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.plans.drafts import draft_tokens
+from fleetplan.plans.drafts import acceptance_by_band, draft_tokens
 from fleetplan.plans.fleet import Activity, Metric, Pool
 from fleetplan.replica import Replica
 from fleetplan.scenario import Band
@@ -29,7 +29,7 @@ class ServedPool:
 
     @cached_property
     def load(self) -> Load:
-        """With the demand headroom, and each band at the level that sends it the most."""
+        """Its traffic with the demand headroom, and each band at the level that sends it most."""
         traffic, most = self.rollout.traffic, dict[Stream, float]()
         for level, pool in self.rollout.levels_of(self.pool):
             for band, share in pool.bands.items():
@@ -76,7 +76,7 @@ class ServedPool:
 
     @property
     def max_queued_requests(self) -> int | None:
-        """None also where the engine cannot refuse at a queue length."""
+        """The scenario's limit on a queue, if the engine can enforce one."""
         asked = self.rollout.scenario.routing.max_queued_requests
         return asked if self.has(Feature.QUEUE_CAP) else None
 
@@ -91,11 +91,21 @@ class ServedPool:
             math.ceil(TAIL_FACTOR * max(map(self._longest_s, self.streams))), LEAST_SHUTDOWN_S
         )
 
+    @property
+    def acceptance_length(self) -> float:
+        """The tokens that a step yields at the peak, rounded down to a hundredth."""
+        lengths = acceptance_by_band(self.rollout.scenario, self.pool)
+        tokens = {
+            stream: stream.mean_output_tokens * rps for stream, rps in self.peak_rates.items()
+        }
+        steps = sum(per_s / lengths[stream.band.name] for stream, per_s in tokens.items())
+        return math.floor(round(100 * sum(tokens.values()) / steps, 6)) / 100
+
     def has(self, feature: Feature) -> bool:
         return has_feature(self.rollout.scenario.engine.name, self.rollout.engine_version, feature)
 
     def limits_s(self, *metrics: Metric) -> list[float]:
-        """Those of all its bands, as the engine sees them."""
+        """The limits of all its bands on these metrics, as the engine sees them."""
         bands = (stream.band for stream in self.streams)
         pairs = ((b, limit) for b in bands for limit in limits_of(b) if limit.metric in metrics)
         return sorted({seconds for pair in pairs if (seconds := engine_limit_s(*pair)) > 0})
@@ -108,6 +118,7 @@ class ServedPool:
         return stream.unit_rps * stream.request_share * amount
 
     def _longest_s(self, stream: Stream) -> float:
+        """How long a band's longest request may wait, prefill and stream."""
         checks = [c for c in self.rollout.checks_of(self.pool) if c.band == stream.band.name]
         gaps_ms = [c.limit for c in checks if c.metric in ("tpot_ms", "itl_ms")]
         gaps_ms += [MS_PER_S / c.streaming.slow_tokens_per_s for c in checks if c.streaming]

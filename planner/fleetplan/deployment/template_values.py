@@ -1,15 +1,32 @@
-"""What `apply.sh` and the README's part on Kubernetes are filled in with."""
+"""What the bundle's templates are filled in with."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from fleetplan.deployment.kubernetes.disruption import disruption_warnings, least_available
+from fleetplan.deployment.arguments import PORT
+from fleetplan.deployment.kubernetes.cautions import kubernetes_cold_start_s
+from fleetplan.deployment.kubernetes.disruption import least_available
 from fleetplan.deployment.kubernetes.engine_pods import CHECKPOINTS, EnginePod
-from fleetplan.deployment.kubernetes.leader_worker_sets import cold_spare_warnings
 from fleetplan.deployment.kubernetes.manifests import engine_pods
+from fleetplan.deployment.kubernetes.router_pods import CPUS
 from fleetplan.deployment.kubernetes.vendors import vendor_of, vendors_of
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.plans.detection import NODE_MARKED_S, cold_start_s
+from fleetplan.deployment.routing.gateway import BAND_HEADER, GATEWAY, changing_routes
+from fleetplan.deployment.routing.router import (
+    VERSION,
+    deployed_policy,
+    router_arguments,
+    router_name,
+)
+from fleetplan.deployment.routing.table import queues, routing_table
+from fleetplan.deployment.schedule.cautions import hourly_node_hours
+from fleetplan.deployment.schedule.clock import LAST_YEAR
+from fleetplan.deployment.schedule.timetable import Timetable
+from fleetplan.plans.detection import NODE_UNREADY_S
+from fleetplan.plans.failures import routers_per_pool
+from fleetplan.scenario.clock import hours_text
+from fleetplan.units import SECONDS_PER_MINUTE
 
 # An earlier bundle may have had a kind that this one lacks, so each kind is always named.
 PRUNED_TYPES = (
@@ -23,7 +40,12 @@ PRUNED_TYPES = (
 )
 
 
-def cluster_context(rollout: Rollout) -> dict[str, Any]:
+def template_values(timetable: Timetable) -> dict[str, Any]:
+    rollout = timetable.rollout
+    return _of_the_cluster(rollout) | _of_the_routes(rollout) | _of_the_schedule(timetable)
+
+
+def _of_the_cluster(rollout: Rollout) -> dict[str, Any]:
     pods, spares = engine_pods(rollout), rollout.scenario.resilience.count
     nodes = {label: layout.count for label, layout in rollout.layouts.items()}
     return {
@@ -39,34 +61,48 @@ def cluster_context(rollout: Rollout) -> dict[str, Any]:
         "needed_objects": list(dict.fromkeys(_needed(pods))),
         "checkpoints": CHECKPOINTS,
         "pruned_types": PRUNED_TYPES,
-        "pruned_kinds": [own.rpartition("/")[2].lower() for own in PRUNED_TYPES],
-        "cold_start_s": _cold_start_s(rollout),
+        "pruned_kinds": [kind.rpartition("/")[2].lower() for kind in PRUNED_TYPES],
+        "cold_start_s": kubernetes_cold_start_s(rollout),
     }
 
 
-def cluster_warnings(rollout: Rollout) -> Iterator[str]:
-    yield from disruption_warnings(rollout)
-    yield from cold_spare_warnings(engine_pods(rollout))
-    if (asked_s := rollout.scenario.resilience.reschedule_s) < NODE_MARKED_S:
-        yield (
-            f"Kubernetes takes up to {NODE_MARKED_S} s to move a lost node's replicas, and the "
-            f"plan allows {asked_s:g}; shorten its --node-monitor-grace-period by the difference"
-        )
-    planned_s, real_s = rollout.period.cold_start_s, _cold_start_s(rollout)
-    if planned_s and real_s and real_s > planned_s:
-        yield f"a cold spare serves after {real_s:,.0f} s, where this plan says {planned_s:,.0f}"
-
-
 def _needed(pods: list[EnginePod]) -> Iterator[str]:
-    """What the user has to create first."""
+    """The objects that the user has to create first."""
     for pod in pods:
         yield from (f"persistentvolumeclaim/{claim.name}" for claim in pod.claims)
         if pod.checkpoint is None:
             yield f"configmap/{CHECKPOINTS}"
 
 
-def _cold_start_s(rollout: Rollout) -> float | None:
-    """A plan of 1.0.0 leaves out the time that Kubernetes takes."""
-    periods, resilience = (level.period for level in rollout.levels), rollout.scenario.resilience
-    starts_s = (cold_start_s(resilience, own.placement, own.pools) for own in periods)
-    return max(filter(None, starts_s), default=None)
+def _of_the_schedule(timetable: Timetable) -> dict[str, Any]:
+    rollout = timetable.rollout
+    leads_s = [round(timetable.lead_s(label)) for label in rollout.hourly_labels]
+    return {
+        "timetable": timetable,
+        "routes_change": bool(changing_routes(rollout)),
+        "hours_text": hours_text,
+        "queues": queues(rollout),
+        "lead_s": max(leads_s, default=0),
+        "lead_minutes": max(leads_s, default=0) / SECONDS_PER_MINUTE,
+        "held_node_hours": hourly_node_hours(timetable),
+        "paid_node_hours": sum(
+            len(level.hours) * sum(level.hourly_nodes.values()) for level in rollout.period.levels
+        ),
+        "last_clock_year": LAST_YEAR,
+    }
+
+
+def _of_the_routes(rollout: Rollout) -> dict[str, Any]:
+    return {
+        "router_version": VERSION,
+        "router_port": PORT,
+        "router_name": partial(router_name, rollout),
+        "router_arguments": partial(router_arguments, rollout),
+        "deployed_policy": deployed_policy,
+        "routers_per_pool": routers_per_pool(rollout.scenario.resilience),
+        "router_cpus": CPUS,
+        "node_unready_s": NODE_UNREADY_S,
+        "gateway": GATEWAY,
+        "band_header": BAND_HEADER,
+        "routes": routing_table(rollout)["routes"],
+    }

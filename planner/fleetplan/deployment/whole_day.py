@@ -27,10 +27,12 @@ def whole_day(period: PlannedPeriod) -> PlannedPeriod:
 
 
 def as_served(level: PlannedPeriod) -> PlannedPeriod:
-    """Without the bands that a pool is sent nothing of at this level."""
+    """The level, with each pool's bands cut to those that send it something there."""
 
     def served(pool: Pool) -> Pool:
-        sent = {band: own for band, own in pool.bands.items() if own and level.demand_rps[band]}
+        sent = {
+            band: share for band, share in pool.bands.items() if share and level.demand_rps[band]
+        }
         return pool.model_copy(update={"bands": sent or pool.bands})
 
     return level.model_copy(update={"pools": tuple(map(served, level.pools))})
@@ -39,7 +41,9 @@ def as_served(level: PlannedPeriod) -> PlannedPeriod:
 def _largest(pools: Sequence[Pool]) -> Pool:
     update = {
         "bands": _highest(pool.bands for pool in pools),
-        "input_ranges": {band: own for pool in pools for band, own in pool.input_ranges.items()},
+        "input_ranges": {
+            band: lengths for pool in pools for band, lengths in pool.input_ranges.items()
+        },
         "replicas_alive": max(pool.replicas_alive for pool in pools),
         "margin": max(pool.margin for pool in pools),
     }

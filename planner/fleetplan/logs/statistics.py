@@ -50,7 +50,7 @@ def describe(log: Log, name: str, edges: Edges | None, mask: Mask) -> BandStatis
         edges=edges,
         requests=requests,
         request_share=requests / len(mask),
-        token_share=float((totals * mask).sum(dtype=np.int64) / totals.sum(dtype=np.int64)),
+        token_share=float(totals.sum(where=mask, dtype=np.int64) / totals.sum(dtype=np.int64)),
         input_tokens=_quantiles(log.input_tokens, sample, mask),
         output_tokens=_quantiles(log.output_tokens, sample, mask),
         total_tokens=_quantiles(totals, sample, mask),
@@ -82,7 +82,7 @@ def _prefix_reuse(log: Log, mask: Mask) -> float | None:
 def _quantiles(tokens: NDArray[np.int32], sample: NDArray[np.intp], mask: Mask) -> dict[str, int]:
     values = np.percentile(tokens[sample], PERCENTILES, method="inverted_cdf")
     quantiles = {f"p{p}": int(value) for p, value in zip(PERCENTILES, values, strict=True)}
-    return quantiles | {"max": int((tokens * mask).max())}
+    return quantiles | {"max": int(tokens.max(where=mask, initial=0))}
 
 
 def _correlation(inputs: NDArray[np.int32], outputs: NDArray[np.int32]) -> float | None:

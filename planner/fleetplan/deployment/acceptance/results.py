@@ -8,7 +8,7 @@ from fleetplan.calibration.drafts import drafts_of
 from fleetplan.calibration.features import Sign, signs_of_run
 from fleetplan.calibration.results.files import read_runs
 from fleetplan.calibration.results.run import BenchmarkRun
-from fleetplan.deployment.benchmark.commands import PERIOD_KEY, POINT_PREFIX, RUN_KEY, TRAFFIC_KEY
+from fleetplan.deployment.benchmark.metadata import PERIOD_KEY, POINT_PREFIX, RUN_KEY, TRAFFIC_KEY
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.quantities import Amount, Count, PositiveAmount, PositiveCount
@@ -34,7 +34,7 @@ class Result(Section):
     facts: dict[str, str]
     """What the exported benchmark recorded of the server."""
     signs: tuple[Sign, ...] = ()
-    """Of features that make a run other than plain serving."""
+    """What it shows of features beyond plain serving, such as speculation."""
     replicas: PositiveCount | None = None
     rps: PositiveAmount | None = None
     """Null unless requests were sent at a rate, whether or not earlier ones had finished."""
@@ -63,7 +63,7 @@ class Result(Section):
 
 
 def read_result(path: Path, sent: int | None = None) -> Result:
-    """`sent` is the number of requests, for a file that does not count its failures."""
+    """Read a file of one run. `sent` counts its requests, if it does not count its failures."""
     runs = read_runs(path)
     if len(runs) != 1:
         raise InputError(Problem(f"holds {len(runs)} runs", str(path), fix="give each run a file"))

@@ -6,7 +6,7 @@ import yaml
 
 from fleetplan.deployment.alerts import cover, drafts, limits, traffic
 from fleetplan.deployment.alerts.hours import clock_groups
-from fleetplan.deployment.alerts.watched_pool import Alert, Watch
+from fleetplan.deployment.alerts.watched_pool import Alert, WatchedPool
 from fleetplan.deployment.rollout import Rollout
 
 HEADING = "# Alert rules for Prometheus, written by `fleetplan export`. See README.md.\n"
@@ -14,10 +14,10 @@ HEADING = "# Alert rules for Prometheus, written by `fleetplan export`. See READ
 
 def alert_rules(rollout: Rollout) -> str:
     """A rule file, with a group for each pool."""
-    watches = (Watch(rollout, pool) for pool in rollout.period.pools)
+    pools = (WatchedPool(rollout, pool) for pool in rollout.period.pools)
     groups = [
-        {"name": f"fleetplan-{watch.slug}", "rules": [a.rule(watch) for a in _alerts(watch)]}
-        for watch in watches
+        {"name": f"fleetplan-{watched.slug}", "rules": [a.rule(watched) for a in _alerts(watched)]}
+        for watched in pools
     ]
     rules = {"groups": [*clock_groups(rollout), *groups]}
     return HEADING + yaml.safe_dump(rules, sort_keys=False, allow_unicode=True, width=math.inf)
@@ -25,23 +25,24 @@ def alert_rules(rollout: Rollout) -> str:
 
 def unwatched(rollout: Rollout) -> list[str]:
     """What the plan counts on, and no rule can see."""
-    watches = [Watch(rollout, pool) for pool in rollout.period.pools]
-    return list(dict.fromkeys(gap for watch in watches for gap in _gaps(watch)))
+    pools = [WatchedPool(rollout, pool) for pool in rollout.period.pools]
+    return list(dict.fromkeys(gap for watched in pools for gap in _gaps(watched)))
 
 
-def _gaps(watch: Watch) -> list[str]:
-    if watch.widest_beam > 1:
+def _gaps(watched: WatchedPool) -> list[str]:
+    if watched.widest_beam > 1:
         reason = "since vLLM counts each token of a beam as a request"
-        return [*cover.gaps(watch), f"the traffic and limits of {watch.pool.name}, {reason}"]
-    return [*cover.gaps(watch), *traffic.gaps(watch), *limits.gaps(watch)]
+        return [*cover.gaps(watched), f"the traffic and limits of {watched.pool.name}, {reason}"]
+    return [*cover.gaps(watched), *traffic.gaps(watched), *limits.gaps(watched)]
 
 
-def _alerts(watch: Watch) -> list[Alert]:
-    if watch.widest_beam > 1:
-        return list(cover.alerts(watch))
+def _alerts(watched: WatchedPool) -> list[Alert]:
+    """vLLM counts each token of a beam as a request, so only a beam pool's cover is watched."""
+    if watched.widest_beam > 1:
+        return list(cover.alerts(watched))
     return [
-        *cover.alerts(watch),
-        *traffic.alerts(watch),
-        *drafts.alerts(watch),
-        *limits.alerts(watch),
+        *cover.alerts(watched),
+        *traffic.alerts(watched),
+        *drafts.alerts(watched),
+        *limits.alerts(watched),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fleetplan.deployment.alerts.hours import at_its_level, except_in
-from fleetplan.deployment.alerts.watched_pool import POOL, ROUTER, Alert, Watch, or_zero
+from fleetplan.deployment.alerts.watched_pool import POOL, ROUTER, Alert, WatchedPool, or_zero
 from fleetplan.deployment.schedule.clock import minutes_of
 from fleetplan.deployment.schedule.timetable import Timetable
 from fleetplan.plans.failures import replicas_alive, routers_per_pool
@@ -14,44 +14,44 @@ MISSED_SCRAPE_MINUTES = 2  # so that one failed scrape is no alert
 IDLE_MINUTES = 60  # Some engines show a counter only after their first request.
 
 
-def alerts(watch: Watch) -> Iterator[Alert]:
-    yield from _routers(watch)
-    if not watch.metrics:
+def alerts(watched: WatchedPool) -> Iterator[Alert]:
+    yield from _routers(watched)
+    if not watched.metrics:
         return
-    serving = Timetable(watch.rollout).serving(watch.pool)
-    for own in watch.by_level:
-        for alert, least in _replicas(own):
+    serving = Timetable(watched.rollout).serving(watched.pool)
+    for at_level in watched.by_level:
+        for alert, least in _replicas(at_level):
             # While GPUs pass between pools, it may have fewer by plan.
-            swaps = minutes_of(own.rollout.demand.hours) & (serving < least)
-            yield except_in(at_its_level(alert, own), watch.rollout, swaps)
+            swaps = minutes_of(at_level.rollout.demand.hours) & (serving < least)
+            yield except_in(at_its_level(alert, at_level), watched.rollout, swaps)
     yield Alert(
         "MetricsMissing",
-        f"{_up(POOL, watch)} > 0 and on () absent({watch.series(watch.metrics.requests)})",
+        f"{_up(POOL, watched)} > 0 and on () absent({watched.series(watched.metrics.requests)})",
         IDLE_MINUTES,
         "warning",
-        f"{watch.pool.name} reports no requests, so its other alerts cannot fire",
-        f"Its replicas answer, but with no {watch.metrics.requests}. Either they do not run "
-        f"{watch.engine_words} as exported, or they have served nothing since they started.",
+        f"{watched.pool.name} reports no requests, so its other alerts cannot fire",
+        f"Its replicas answer, but with no {watched.metrics.requests}. Either they do not run "
+        f"{watched.engine_words} as exported, or they have served nothing since they started.",
     )
 
 
-def gaps(watch: Watch) -> Iterator[str]:
-    if not watch.metrics:
-        yield f"its replicas, since {watch.engine_words} has no Prometheus metrics"
-    if watch.rollout.scenario.resilience.spare == "cold":
+def gaps(watched: WatchedPool) -> Iterator[str]:
+    if not watched.metrics:
+        yield f"its replicas, since {watched.engine_words} has no Prometheus metrics"
+    if watched.rollout.scenario.resilience.spare == "cold":
         yield "whether the cold spares are still idle and healthy"
 
 
-def _replicas(watch: Watch) -> Iterator[tuple[Alert, int]]:
-    """Each with the count that it asks for."""
-    pool, resilience = watch.pool, watch.rollout.scenario.resilience
+def _replicas(watched: WatchedPool) -> Iterator[tuple[Alert, int]]:
+    """The alerts on replicas, each with the count below which it fires."""
+    pool, resilience = watched.pool, watched.rollout.scenario.resilience
     # Nodes that the plan sets aside for upgrades may be down with the cover whole.
     upgrade = Cover(nodes=resilience.upgrade_nodes)
-    covered = replicas_alive(pool.name, watch.rollout.period.placement, upgrade)
+    covered = replicas_alive(pool.name, watched.rollout.period.placement, upgrade)
     if covered > pool.replicas_alive:
         lost = Alert(
             "CoverLost",
-            f"{_up(POOL, watch)} < {covered}",
+            f"{_up(POOL, watched)} < {covered}",
             MISSED_SCRAPE_MINUTES,
             "warning",
             f"{pool.name} has lost its cover",
@@ -61,7 +61,7 @@ def _replicas(watch: Watch) -> Iterator[tuple[Alert, int]]:
         yield lost, covered
     too_few = Alert(
         "TooFewReplicas",
-        f"{_up(POOL, watch)} < {pool.replicas_alive}",
+        f"{_up(POOL, watched)} < {pool.replicas_alive}",
         MISSED_SCRAPE_MINUTES,
         "critical",
         f"{pool.name} has too few replicas for its peak",
@@ -70,11 +70,11 @@ def _replicas(watch: Watch) -> Iterator[tuple[Alert, int]]:
     yield too_few, pool.replicas_alive
 
 
-def _routers(watch: Watch) -> Iterator[Alert]:
-    planned, name = routers_per_pool(watch.rollout.scenario.resilience), watch.pool.name
+def _routers(watched: WatchedPool) -> Iterator[Alert]:
+    planned, name = routers_per_pool(watched.rollout.scenario.resilience), watched.pool.name
     yield Alert(
         "RouterCoverLost",
-        f"{_up(ROUTER, watch)} < {planned}",
+        f"{_up(ROUTER, watched)} < {planned}",
         MISSED_SCRAPE_MINUTES,
         "warning",
         f"A router of {name} is down",
@@ -82,7 +82,7 @@ def _routers(watch: Watch) -> Iterator[Alert]:
     )
     yield Alert(
         "NoRouter",
-        f"{_up(ROUTER, watch)} == 0",
+        f"{_up(ROUTER, watched)} == 0",
         MISSED_SCRAPE_MINUTES,
         "critical",
         f"{name} has no router",
@@ -90,6 +90,6 @@ def _routers(watch: Watch) -> Iterator[Alert]:
     )
 
 
-def _up(label: str, watch: Watch) -> str:
-    """Each target once, however many jobs scrape it. Pods that are gone leave no series."""
-    return or_zero(f'sum(max by (instance) (up{{{label}="{watch.slug}"}}))')
+def _up(label: str, watched: WatchedPool) -> str:
+    """How many targets are up, each counted once however many jobs scrape it."""
+    return or_zero(f'sum(max by (instance) (up{{{label}="{watched.slug}"}}))')

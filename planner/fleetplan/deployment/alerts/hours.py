@@ -3,13 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from fleetplan.deployment.alerts.watched_pool import Alert, Watch
+from fleetplan.deployment.alerts.watched_pool import Alert, WatchedPool
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.schedule.clock import (
-    DAY,
-    EPOCH,
-    MINUTE_S,
-    WEEK,
+    EPOCH_MINUTE,
     Minutes,
     clock_changes,
     first_second,
@@ -19,18 +16,19 @@ from fleetplan.deployment.schedule.clock import (
     spans_of,
 )
 from fleetplan.scenario.clock import hours_text
-from fleetplan.units import DAYS_PER_WEEK
+from fleetplan.units import DAYS_PER_WEEK, MINUTES_PER_DAY, MINUTES_PER_WEEK, SECONDS_PER_MINUTE
 
 FLEET = "fleetplan_fleet"
-MINUTE, LEVEL = "fleetplan:minute_of_week", "fleetplan:level"
+MINUTE = "fleetplan:minute_of_week"
+LEVEL = "fleetplan:level"
 
 
 def clock_groups(rollout: Rollout) -> list[dict[str, Any]]:
     if len(rollout.levels) == 1:
         return []
     levels = (
-        f"(vector({own.level}) and on () ({_within(rollout, minutes_of(own.demand.hours))}))"
-        for own in rollout.levels
+        f"(vector({level.level}) and on () ({_within(rollout, minutes_of(level.demand.hours))}))"
+        for level in rollout.levels
     )
     records = {MINUTE: _wall_clock(rollout.scenario.day.time_zone), LEVEL: " or ".join(levels)}
     rules = [
@@ -40,10 +38,13 @@ def clock_groups(rollout: Rollout) -> list[dict[str, Any]]:
     return [{"name": f"fleetplan--{rollout.fleet}", "rules": rules}]
 
 
-def at_its_level(alert: Alert, watch: Watch) -> Alert:
-    """A query that looks back waits until it no longer sees the level before."""
-    level = watch.rollout
-    if len(level.whole.levels) == 1:
+def at_its_level(alert: Alert, watched: WatchedPool) -> Alert:
+    """The alert, held to the hours of one level.
+
+    A query that looks back waits until it no longer sees the level before.
+    """
+    level = watched.rollout
+    if len(level.quarter.levels) == 1:
         return alert
     offsets = ["", f" offset {alert.looks_back_minutes}m"] if alert.looks_back_minutes else [""]
     tests = (f"{_series(LEVEL, level)}{offset} == {level.level}" for offset in offsets)
@@ -56,15 +57,15 @@ def at_its_level(alert: Alert, watch: Watch) -> Alert:
     )
 
 
-def or_at_its_levels(alert: Alert, by_level: list[tuple[Alert, Watch]]) -> Alert:
-    """It stays one alert, which also fires on each level's own form of it."""
+def or_at_its_levels(alert: Alert, by_level: list[tuple[Alert, WatchedPool]]) -> Alert:
+    """The whole day's alert, which also fires on each level's own variant of it."""
     queries = [
-        at_its_level(own, level).expression
-        for own, level in by_level
-        if (own.name, own.labels) == (alert.name, alert.labels)
-        and own.expression != alert.expression
+        at_its_level(variant, level).expression
+        for variant, level in by_level
+        if (variant.name, variant.labels) == (alert.name, alert.labels)
+        and variant.expression != alert.expression
     ]
-    either = " or ".join(f"({own})" for own in (alert.expression, *queries))
+    either = " or ".join(f"({query})" for query in (alert.expression, *queries))
     return replace(alert, expression=either) if queries else alert
 
 
@@ -77,13 +78,17 @@ def except_in(alert: Alert, rollout: Rollout, minutes: Minutes) -> Alert:
 
 
 def _wall_clock(time_zone: str) -> str:
-    """Prometheus knows only UTC, so the zone's changes of clock are written out."""
+    """A query for the local minute of the week.
+
+    Prometheus knows only UTC, so the zone's changes of clock are written out.
+    """
     changes = (
-        f" + {own.after_s - own.before_s} * (time() >= bool {own.unix_s})"
-        for own in clock_changes(time_zone)
+        f" + {change.after_s - change.before_s} * (time() >= bool {change.unix_s})"
+        for change in clock_changes(time_zone)
     )
     seconds = f"time() + {offset_s(time_zone, first_second())}{''.join(changes)}"
-    return f"(floor(vector({seconds}) / {MINUTE_S}) + {EPOCH}) % {WEEK}".replace("+ -", "- ")
+    minutes = f"floor(vector({seconds}) / {SECONDS_PER_MINUTE})".replace("+ -", "- ")
+    return f"({minutes} + {EPOCH_MINUTE}) % {MINUTES_PER_WEEK}"
 
 
 def _within(rollout: Rollout, minutes: Minutes) -> str:
@@ -93,9 +98,9 @@ def _within(rollout: Rollout, minutes: Minutes) -> str:
     tests = []
     for days, start, length in repeats_of(spans_of(minutes)):
         if len(days) == DAYS_PER_WEEK:
-            tests.append(test(start, length, DAY))
+            tests.append(test(start, length, MINUTES_PER_DAY))
         else:
-            tests += [test(day * DAY + start, length, WEEK) for day in days]
+            tests += [test(day * MINUTES_PER_DAY + start, length, MINUTES_PER_WEEK) for day in days]
     return " or ".join(tests)
 
 

@@ -8,7 +8,13 @@ from itertools import product
 from fleetplan.catalog.features import Feature
 from fleetplan.deployment.alerts.allowance import LEAST_MISSES, Allowance
 from fleetplan.deployment.alerts.hours import or_at_its_levels
-from fleetplan.deployment.alerts.watched_pool import GIVEN_UP, SERVED, TURNED_AWAY, Alert, Watch
+from fleetplan.deployment.alerts.watched_pool import (
+    GIVEN_UP,
+    SERVED,
+    TURNED_AWAY,
+    Alert,
+    WatchedPool,
+)
 from fleetplan.deployment.engines.interface import Histogram, Metrics
 from fleetplan.deployment.served_pool import engine_limit_s, longest_reply_tokens
 from fleetplan.plans.fleet import Metric
@@ -19,7 +25,7 @@ from fleetplan.units import MS_PER_S
 
 LATENCIES: tuple[Metric, ...] = ("ttft_ms", "tpot_ms", "itl_ms", "e2e_ms")
 GAPS = ("tpot_ms", "itl_ms")
-FOR_MINUTES = 5
+FOR_MINUTES = 5  # for which a limit is missed before its alert fires
 # Up to this share of misses, a mean above the limit is taken to show that the limit is missed.
 LARGEST_TAIL = 0.1
 
@@ -41,43 +47,48 @@ class _Bound:
         return f"{METRIC_NAMES[self.metric]} limit of {_time_words(self.seconds)}"
 
 
-def alerts(watch: Watch) -> Iterator[Alert]:
+def alerts(watched: WatchedPool) -> Iterator[Alert]:
     """In a shared pool, a level with less of the looser bands allows fewer misses than the day."""
-    is_mixed = len(watch.streams) > 1
-    by_level = [(own, level) for level in watch.by_level if is_mixed for own in _alerts(level)]
-    return (or_at_its_levels(alert, by_level) for alert in _alerts(watch))
+    is_mixed = len(watched.streams) > 1
+    by_level = [
+        (alert, level) for level in watched.by_level if is_mixed for alert in _alerts(level)
+    ]
+    return (or_at_its_levels(alert, by_level) for alert in _alerts(watched))
 
 
-def _alerts(watch: Watch) -> Iterator[Alert]:
-    yield _refusals(watch)
-    for bound in _bounds(watch):
-        if watch.metrics and (tests := list(_tests(watch, watch.metrics, bound))):
+def _alerts(watched: WatchedPool) -> Iterator[Alert]:
+    yield _refusals(watched)
+    for bound in _bounds(watched):
+        if watched.metrics and (tests := list(_tests(watched, watched.metrics, bound))):
             queries, reasons = zip(*tests, strict=True)
             yield Alert(
                 "LimitMissed",
                 " or ".join(f"({query})" for query in queries),
                 FOR_MINUTES,
                 "critical",
-                f"{watch.pool.name} misses its {bound.words}",
+                f"{watched.pool.name} misses its {bound.words}",
                 f"On the engine's clock, {', or '.join(reasons)}.",
                 {"limit": f"{bound.metric}={bound.seconds * MS_PER_S:g}"},
                 bound.allowance.minutes,
             )
 
 
-def gaps(watch: Watch) -> Iterator[str]:
-    if len(watch.streams) > 1:
-        unseen = _refusal_allowance(watch).unseen_words(watch.streams)
-        yield f"errors in {watch.pool.name} for up to {unseen}, while its other bands have none"
-    if not (metrics := watch.metrics):
+def gaps(watched: WatchedPool) -> Iterator[str]:
+    if len(watched.streams) > 1:
+        unseen = _refusal_allowance(watched).unseen_words(watched.streams)
+        yield f"errors in {watched.pool.name} for up to {unseen}, while its other bands have none"
+    if not (metrics := watched.metrics):
         return
-    for bound in _bounds(watch):
-        limit, histogram = f"{watch.pool.name}'s {bound.words}", metrics.latencies.get(bound.metric)
+    for bound in _bounds(watched):
+        limit, histogram = (
+            f"{watched.pool.name}'s {bound.words}",
+            metrics.latencies.get(bound.metric),
+        )
         if histogram is None:
-            but = ", except by its mean" if any(_tests(watch, metrics, bound)) else ""
-            yield f"{limit}{but}, since {watch.engine_words} has no histogram of it"
+            but = ", except by its mean" if any(_tests(watched, metrics, bound)) else ""
+            yield f"{limit}{but}, since {watched.engine_words} has no histogram of it"
             continue
-        if (edge_s := _edge_s(watch, histogram, bound)) > bound.seconds:
+        if (edge_s := _edge_s(watched, histogram, bound)) > bound.seconds:
             yield f"a miss of {limit} that stays under the next bucket's {_time_words(edge_s)}"
         if bound.metric not in GAPS:
             yield from _hidden(bound, limit)
@@ -94,24 +105,29 @@ def _hidden(bound: _Bound, limit: str) -> Iterator[str]:
         yield f"misses of {limit} by up to {unseen}, while its other bands have none"
 
 
-def _bounds(watch: Watch) -> Iterator[_Bound]:
+def _bounds(watched: WatchedPool) -> Iterator[_Bound]:
     for metric in LATENCIES:
-        for seconds in watch.limits_s(metric):
-            shares = {stream: _allowance(stream, metric, seconds) for stream in watch.streams}
+        for seconds in watched.limits_s(metric):
+            shares = {stream: _allowance(stream, metric, seconds) for stream in watched.streams}
             # The requests in a step share its time, so their gaps are alike whatever their band.
             if metric in GAPS:
                 loosest = max(share for share in shares.values() if share < 1)
                 shares = dict.fromkeys(shares, loosest)
-            yield _Bound(metric, seconds, Allowance(watch, shares))
+            yield _Bound(metric, seconds, Allowance(watched, shares))
 
 
 def _allowance(stream: Stream, metric: Metric, seconds: float) -> float:
     """The share of a band that its limits let be slower than this."""
-    return min((share for own_s, share in _promises(stream, metric) if own_s <= seconds), default=1)
+    return min(
+        (share for limit_s, share in _promises(stream, metric) if limit_s <= seconds), default=1
+    )
 
 
 def _promises(stream: Stream, metric: Metric) -> list[tuple[float, float]]:
-    """Its limits on a latency with their allowances, and those that follow from its others."""
+    """A band's limits on a latency, in seconds and with their allowances.
+
+    They include those that follow from its other limits.
+    """
 
     def stated(name: Metric) -> list[tuple[float, float]]:
         limits = (limit for limit in limits_of(stream.band) if limit.metric == name)
@@ -122,67 +138,73 @@ def _promises(stream: Stream, metric: Metric) -> list[tuple[float, float]]:
     if metric != "e2e_ms":
         return stated(metric)
     pairs, tokens = product(stated("ttft_ms"), stated("tpot_ms")), longest_reply_tokens(stream)
-    return stated(metric) + [(a[0] + tokens * b[0], a[1] + b[1]) for a, b in pairs]
+    return stated(metric) + [
+        (first_s + tokens * gap_s, first_share + gap_share)
+        for (first_s, first_share), (gap_s, gap_share) in pairs
+    ]
 
 
-def _tests(watch: Watch, metrics: Metrics, bound: _Bound) -> Iterator[tuple[str, str]]:
+def _tests(watched: WatchedPool, metrics: Metrics, bound: _Bound) -> Iterator[tuple[str, str]]:
     """Queries that each show the limit to be missed, and what they say."""
     histogram = metrics.latencies.get(bound.metric)
-    if histogram and math.isfinite(_edge_s(watch, histogram, bound)):
-        yield _too_many_misses(watch, histogram, bound)
-    is_exact = histogram and _edge_s(watch, histogram, bound) == bound.seconds
+    if histogram and math.isfinite(_edge_s(watched, histogram, bound)):
+        yield _too_many_misses(watched, histogram, bound)
+    is_exact = histogram and _edge_s(watched, histogram, bound) == bound.seconds
     if bound.metric == "tpot_ms":  # The mean of all gaps stands in for that of the replies' means.
         histogram = histogram or metrics.latencies.get("itl_ms")
     if histogram and bound.bounds_the_mean and not is_exact:
-        yield _slow_mean(watch, histogram, bound)
+        yield _slow_mean(watched, histogram, bound)
 
 
-def _too_many_misses(watch: Watch, histogram: Histogram, bound: _Bound) -> tuple[str, str]:
-    minutes, edge_s = bound.allowance.minutes, _edge_s(watch, histogram, bound)
+def _too_many_misses(watched: WatchedPool, histogram: Histogram, bound: _Bound) -> tuple[str, str]:
+    minutes, edge_s = bound.allowance.minutes, _edge_s(watched, histogram, bound)
     # A replica that was started with the usual buckets is judged at the next of those.
     edges = "|".join(map(_edge_pattern, sorted({edge_s, _next_edge_s(histogram, bound)})))
-    buckets = watch.series(f"{histogram.name}_bucket", f'le=~"{edges}"')
-    counts = watch.series(f"{histogram.name}_count")
+    buckets = watched.series(f"{histogram.name}_bucket", f'le=~"{edges}"')
+    counts = watched.series(f"{histogram.name}_count")
     within = f"min without (le) (increase({buckets}[{minutes}m]))"
     misses = f"sum(increase({counts}[{minutes}m]) - {within})"
-    query = bound.allowance.exceeded(misses, watch.total(f"{histogram.name}_count", minutes))
+    query = bound.allowance.exceeded(misses, watched.total(f"{histogram.name}_count", minutes))
     return query, f"over {bound.allowance.words(f'took longer than {_time_words(edge_s)}')}"
 
 
-def _slow_mean(watch: Watch, histogram: Histogram, bound: _Bound) -> tuple[str, str]:
+def _slow_mean(watched: WatchedPool, histogram: Histogram, bound: _Bound) -> tuple[str, str]:
     minutes = bound.allowance.minutes
-    total, count = (watch.total(f"{histogram.name}_{part}", minutes) for part in ("sum", "count"))
+    total, count = (watched.total(f"{histogram.name}_{part}", minutes) for part in ("sum", "count"))
     query = f"{total} / {count} > {bound.seconds:g} and {count} >= {LEAST_MISSES}"
     return query, f"the mean is above {_time_words(bound.seconds)}"
 
 
-def _refusals(watch: Watch) -> Alert:
-    """Only the router knows them: it retries a full queue, and an engine counts no long prompt."""
-    allowance = _refusal_allowance(watch)
+def _refusals(watched: WatchedPool) -> Alert:
+    """The alert on errors, which only the router knows.
+
+    It retries a full queue, and an engine does not count a prompt that is too long.
+    """
+    allowance = _refusal_allowance(watched)
     minutes = allowance.minutes
-    turned_away = watch.routed(TURNED_AWAY, minutes, 'error_type="non_retryable_error"')
-    refused = f"({watch.routed(GIVEN_UP, minutes)} + {turned_away})"
+    turned_away = watched.routed(TURNED_AWAY, minutes, 'error_type="non_retryable_error"')
+    refused = f"({watched.routed(GIVEN_UP, minutes)} + {turned_away})"
     return Alert(
         "RequestsRefused",
-        allowance.exceeded(refused, f"({refused} + {watch.routed(SERVED, minutes)})"),
+        allowance.exceeded(refused, f"({refused} + {watched.routed(SERVED, minutes)})"),
         FOR_MINUTES,
         "critical",
-        f"{watch.pool.name} refuses more requests than its limits allow",
+        f"{watched.pool.name} refuses more requests than its limits allow",
         f"Over {allowance.words('end in an error')}. Each is a miss. Look for full queues, "
-        f"failing replicas, and requests over the planned {watch.max_model_len:,} tokens.",
+        f"failing replicas, and requests over the planned {watched.max_model_len:,} tokens.",
         looks_back_minutes=minutes,
     )
 
 
-def _refusal_allowance(watch: Watch) -> Allowance:
+def _refusal_allowance(watched: WatchedPool) -> Allowance:
     """An error misses every limit, so a band's tightest counts."""
-    shares = {s: min(own.allowance for own in limits_of(s.band)) for s in watch.streams}
-    return Allowance(watch, shares)
+    shares = {s: min(limit.allowance for limit in limits_of(s.band)) for s in watched.streams}
+    return Allowance(watched, shares)
 
 
-def _edge_s(watch: Watch, histogram: Histogram, bound: _Bound) -> float:
+def _edge_s(watched: WatchedPool, histogram: Histogram, bound: _Bound) -> float:
     """The exported command puts an edge at each limit, where the engine lets it."""
-    return bound.seconds if watch.has(Feature.CUSTOM_BUCKETS) else _next_edge_s(histogram, bound)
+    return bound.seconds if watched.has(Feature.CUSTOM_BUCKETS) else _next_edge_s(histogram, bound)
 
 
 def _next_edge_s(histogram: Histogram, bound: _Bound) -> float:

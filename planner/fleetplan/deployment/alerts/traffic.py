@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fleetplan.deployment.alerts.hours import at_its_level
-from fleetplan.deployment.alerts.watched_pool import GIVEN_UP, SIGMAS, Alert, Watch, or_zero
+from fleetplan.deployment.alerts.watched_pool import GIVEN_UP, SIGMAS, Alert, WatchedPool, or_zero
 from fleetplan.deployment.engines.interface import Metrics
 from fleetplan.simulation.streams import Stream
 from fleetplan.units import SECONDS_PER_MINUTE
@@ -19,54 +19,54 @@ LEAST_REQUESTS = 30  # for a mean
 LENGTHS = {"prompt_tokens": "Prompts", "output_tokens": "Replies"}
 
 
-def alerts(watch: Watch) -> Iterator[Alert]:
-    if not (metrics := watch.metrics):
+def alerts(watched: WatchedPool) -> Iterator[Alert]:
+    if not (metrics := watched.metrics):
         return
-    yield from (at_its_level(_demand(own, metrics), own) for own in watch.by_level)
+    yield from (at_its_level(_demand(at_level, metrics), at_level) for at_level in watched.by_level)
     for column, counter in zip(LENGTHS, (metrics.prompt_tokens, metrics.reply_tokens), strict=True):
         if counter:
-            yield _lengths(watch, metrics, column, counter)
-    if metrics.cached_tokens and _planned_hit_rate(watch):
-        yield _hit_rate(watch, metrics, *metrics.cached_tokens)
+            yield _lengths(watched, metrics, column, counter)
+    if metrics.cached_tokens and _planned_hit_rate(watched):
+        yield _hit_rate(watched, metrics, *metrics.cached_tokens)
 
 
-def gaps(watch: Watch) -> Iterator[str]:
-    if not (metrics := watch.metrics):
+def gaps(watched: WatchedPool) -> Iterator[str]:
+    if not (metrics := watched.metrics):
         return
     if not metrics.prompt_tokens:
-        yield f"the lengths of prompts and replies, which {watch.engine_words} does not count"
-    if not metrics.cached_tokens and _planned_hit_rate(watch):
-        yield f"the prefix hit rate, which {watch.engine_words} does not count in tokens"
+        yield f"the lengths of prompts and replies, which {watched.engine_words} does not count"
+    if not metrics.cached_tokens and _planned_hit_rate(watched):
+        yield f"the prefix hit rate, which {watched.engine_words} does not count in tokens"
 
 
-def _demand(watch: Watch, metrics: Metrics) -> Alert:
+def _demand(watched: WatchedPool, metrics: Metrics) -> Alert:
     """Requests are counted as they end, so those that the router gave up on are added."""
-    window_s, planned = RATE_MINUTES * SECONDS_PER_MINUTE, sum(watch.peak_rates.values())
+    window_s, planned = RATE_MINUTES * SECONDS_PER_MINUTE, sum(watched.peak_rates.values())
     variance = sum(
         rps * window_s * stream.band.samples * stream.band.arrival_cv**2
-        for stream, rps in watch.peak_rates.items()
+        for stream, rps in watched.peak_rates.items()
     )
     most = planned + SIGMAS * math.sqrt(variance) / window_s
-    ended = or_zero(watch.total(metrics.requests, RATE_MINUTES))
+    ended = or_zero(watched.total(metrics.requests, RATE_MINUTES))
     return Alert(
         "DemandAbovePlan",
-        f"({ended} + {watch.routed(GIVEN_UP, RATE_MINUTES)}) / {window_s} > {most:.6g}",
+        f"({ended} + {watched.routed(GIVEN_UP, RATE_MINUTES)}) / {window_s} > {most:.6g}",
         RATE_MINUTES,
         "warning",
-        f"Demand on {watch.pool.name} is above the planned peak",
-        f"It is planned for {planned:,.3g} replies a second in {watch.rollout.period.period}, and "
-        f"is asked for more than {most:,.3g}. Plan again with today's demand.",
+        f"Demand on {watched.pool.name} is above the planned peak",
+        f"It is planned for {planned:,.3g} replies a second in {watched.rollout.period.period}, "
+        f"and is asked for more than {most:,.3g}. Plan again with today's demand.",
         looks_back_minutes=RATE_MINUTES,
     )
 
 
-def _lengths(watch: Watch, metrics: Metrics, column: str, counter: str) -> Alert:
+def _lengths(watched: WatchedPool, metrics: Metrics, column: str, counter: str) -> Alert:
     """A shared pool's mean also moves with its mix of bands, which is harmless below its peak."""
-    means = {stream: _highest_mean(stream, column) for stream in watch.streams}
-    tokens_per_s = sum(means[stream] * rps for stream, rps in watch.peak_rates.items())
-    planned = tokens_per_s / sum(watch.peak_rates.values())
-    tokens, count = (watch.total(name, LENGTH_MINUTES) for name in (counter, metrics.requests))
-    spread = max(_spread(stream, column) for stream in watch.streams)
+    means = {stream: _highest_mean(stream, column) for stream in watched.streams}
+    tokens_per_s = sum(means[stream] * rps for stream, rps in watched.peak_rates.items())
+    planned = tokens_per_s / sum(watched.peak_rates.values())
+    tokens, count = (watched.total(name, LENGTH_MINUTES) for name in (counter, metrics.requests))
+    spread = max(_spread(stream, column) for stream in watched.streams)
 
     def above(mean: float, deviation: float) -> str:
         chance = f" + {SIGMAS * deviation:.6g} / sqrt({count})" if deviation else ""
@@ -74,7 +74,7 @@ def _lengths(watch: Watch, metrics: Metrics, column: str, counter: str) -> Alert
 
     expression = above(max(means.values()), spread)
     if len(set(means.values())) > 1:
-        rates = [watch.peak_rates[stream] for stream in means]
+        rates = [watched.peak_rates[stream] for stream in means]
         between = np.average([(mean - planned) ** 2 for mean in means.values()], weights=rates)
         most = tokens_per_s * LENGTH_MINUTES * SECONDS_PER_MINUTE
         mixed = above(planned, math.sqrt(spread**2 + between))
@@ -84,7 +84,7 @@ def _lengths(watch: Watch, metrics: Metrics, column: str, counter: str) -> Alert
         f"({expression}) and {count} >= {LEAST_REQUESTS}",
         RATE_MINUTES,
         "warning",
-        f"{LENGTHS[column]} in {watch.pool.name} are longer than planned",
+        f"{LENGTHS[column]} in {watched.pool.name} are longer than planned",
         f"Their mean is over {DRIFT:.0%} above the planned {planned:,.0f} tokens. "
         "Plan again with today's lengths.",
     )
@@ -106,17 +106,22 @@ def _spread(stream: Stream, column: str) -> float:
     return float(stream.typical[column].std()) * math.sqrt(alike)
 
 
-def _hit_rate(watch: Watch, metrics: Metrics, hits: str, asked: str) -> Alert:
-    planned = _planned_hit_rate(watch)
-    found, sought = or_zero(watch.total(hits, LENGTH_MINUTES)), watch.total(asked, LENGTH_MINUTES)
+def _hit_rate(watched: WatchedPool, metrics: Metrics, hits: str, asked: str) -> Alert:
+    planned = _planned_hit_rate(watched)
+    found, sought = (
+        or_zero(watched.total(hits, LENGTH_MINUTES)),
+        watched.total(asked, LENGTH_MINUTES),
+    )
     # Only whole blocks hit.
-    prompts_per_s = sum(s.mean_input_tokens * rps for s, rps in watch.peak_rates.items())
-    lost = watch.pool.memory.block_tokens * sum(watch.peak_rates.values()) / prompts_per_s
-    slack = min(DRIFT * planned, MORE_MISSES * (1 - planned))
-    least = max(planned - slack - lost, planned / 2)
-    count = watch.total(metrics.requests, LENGTH_MINUTES)
+    prompts_per_s = sum(s.mean_input_tokens * rps for s, rps in watched.peak_rates.items())
+    lost = watched.pool.memory.block_tokens * sum(watched.peak_rates.values()) / prompts_per_s
+    allowed_fall = min(DRIFT * planned, MORE_MISSES * (1 - planned))
+    least = max(planned - allowed_fall - lost, planned / 2)
+    count = watched.total(metrics.requests, LENGTH_MINUTES)
     expression = f"{found} / {sought} < {least:.4g} and {count} >= {LEAST_REQUESTS}"
-    if len(watch.streams) > 1:  # Its mix of bands moves the rate, which is harmless below its peak.
+    if (
+        len(watched.streams) > 1
+    ):  # Its mix of bands moves the rate, which is harmless below its peak.
         computed = prompts_per_s * (1 - planned) * LENGTH_MINUTES * SECONDS_PER_MINUTE
         expression += f" and {sought} - {found} > {computed:.0f}"
     return Alert(
@@ -124,16 +129,16 @@ def _hit_rate(watch: Watch, metrics: Metrics, hits: str, asked: str) -> Alert:
         expression,
         LENGTH_MINUTES,  # A new replica's cache takes a while to fill.
         "warning",
-        f"{watch.pool.name} finds fewer prefixes in its cache than planned",
+        f"{watched.pool.name} finds fewer prefixes in its cache than planned",
         f"The plan counts on {planned:.0%} of prompt tokens, and it finds under {least:.0%}. "
         "Check that clients send their session's header, or plan again with today's rate.",
     )
 
 
-def _planned_hit_rate(watch: Watch) -> float:
-    """The lowest that was simulated, or else as the bands state it."""
-    if any(stream.band.simulates_cache for stream in watch.streams):
-        return min((activity.prefix_hit_rate for activity in watch.activities), default=0)
-    rates = watch.peak_rates.items()
+def _planned_hit_rate(watched: WatchedPool) -> float:
+    """The lowest hit rate that was simulated, or else the one that the bands state."""
+    if any(stream.band.simulates_cache for stream in watched.streams):
+        return min((activity.prefix_hit_rate for activity in watched.activities), default=0)
+    rates = watched.peak_rates.items()
     cached = sum(float(stream.typical["cached_tokens"].mean()) * rps for stream, rps in rates)
     return cached / sum(stream.mean_input_tokens * rps for stream, rps in rates)

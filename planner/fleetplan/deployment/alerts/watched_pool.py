@@ -10,24 +10,26 @@ from fleetplan.deployment.engines.interface import Metrics
 from fleetplan.deployment.served_pool import ServedPool
 
 # Prometheus' names for the pods' labels fleetplan/pool and fleetplan/router.
-POOL, ROUTER = "fleetplan_pool", "fleetplan_router"
+POOL = "fleetplan_pool"
+ROUTER = "fleetplan_router"
 # These are vllm-router's counters of what its clients got.
-SERVED, GIVEN_UP = "vllm_router_requests_total", "vllm_router_retries_exhausted_total"
+SERVED = "vllm_router_requests_total"
+GIVEN_UP = "vllm_router_retries_exhausted_total"
 TURNED_AWAY = "vllm_router_request_errors_total"
 SIGMAS = 3  # Chance alone passes this many standard deviations once in about 700 looks.
 
 
 @dataclass(frozen=True)
-class Watch(ServedPool):
-    """Queries hold only slugs and numbers, and never a user's text."""
+class WatchedPool(ServedPool):
+    """Writes queries on one pool. They hold only slugs and numbers, and never a user's text."""
 
     @property
     def slug(self) -> str:
         return self.rollout.pool_slugs[self.pool.name]
 
     @cached_property
-    def by_level(self) -> list["Watch"]:
-        return [Watch(*own) for own in self.rollout.levels_of(self.pool)]
+    def by_level(self) -> list["WatchedPool"]:
+        return [WatchedPool(level, pool) for level, pool in self.rollout.levels_of(self.pool)]
 
     @cached_property
     def metrics(self) -> Metrics | None:
@@ -35,20 +37,20 @@ class Watch(ServedPool):
         return METRICS[name](self) if self.has(Feature.METRICS) else None
 
     def series(self, name: str, *matchers: str) -> str:
-        """One of the engine's."""
-        own = ", ".join([f'{POOL}="{self.slug}"', *matchers])
+        """A selector for one of the engine's metrics."""
+        selector = ", ".join([f'{POOL}="{self.slug}"', *matchers])
         if self.metrics and self.metrics.prefix:
-            return f'{{__name__=~"({self.metrics.prefix})?{name}", {own}}}'
-        return f"{name}{{{own}}}"
+            return f'{{__name__=~"({self.metrics.prefix})?{name}", {selector}}}'
+        return f"{name}{{{selector}}}"
 
     def total(self, name: str, minutes: int) -> str:
         """What a counter of the engine's has gained, over all the pool's replicas."""
         return f"sum(increase({self.series(name)}[{minutes}m]))"
 
     def routed(self, name: str, minutes: int, *matchers: str) -> str:
-        """The same for its routers, whose counters appear only when they first count."""
-        own = ", ".join([f'{ROUTER}="{self.slug}"', *matchers])
-        return or_zero(f"sum(increase({name}{{{own}}}[{minutes}m]))")
+        """What a counter of the pool's routers has gained. It appears only when it first counts."""
+        selector = ", ".join([f'{ROUTER}="{self.slug}"', *matchers])
+        return or_zero(f"sum(increase({name}{{{selector}}}[{minutes}m]))")
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,12 @@ class Alert:
     labels: dict[str, str] = field(default_factory=dict)
     looks_back_minutes: int = 0
 
-    def rule(self, watch: Watch) -> dict[str, Any]:
+    def rule(self, watched: WatchedPool) -> dict[str, Any]:
         return {
             "alert": f"Fleetplan{self.name}",
             "expr": self.expression,
             "for": f"{self.for_minutes}m",
-            "labels": {"severity": self.severity, POOL: watch.slug, **self.labels},
+            "labels": {"severity": self.severity, POOL: watched.slug, **self.labels},
             "annotations": {
                 "summary": _as_text(self.summary),
                 "description": _as_text(self.description),

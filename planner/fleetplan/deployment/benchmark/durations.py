@@ -2,18 +2,19 @@
 
 import math
 
-from fleetplan.deployment.benchmark.log_windows import LONGEST_RUN_S
 from fleetplan.scenario import Band
+from fleetplan.simulation.logbook import ALLOWED_MISSES_IN_A_WINDOW
 from fleetplan.simulation.streams import Load
 from fleetplan.simulation.tally import limits_of
 
-SHORTEST_RUN_S = 600
-MISSES_ALLOWED = 10  # in a run long enough to judge a percentile: 1,000 requests for a p99
+SHORTEST_RUN_S = 600  # so that queues and caches settle
+LONGEST_RUN_S = 3600  # Rented nodes are paid for by the hour.
 
 
 def requests_to_judge(band: Band) -> int:
+    """As many as a plan needs to judge the band's highest percentile: 1,000 for a p99."""
     allowances = [limit.allowance for limit in limits_of(band) if limit.allowance]
-    return math.ceil(round(MISSES_ALLOWED / min(allowances, default=1), 6))
+    return math.ceil(round(ALLOWED_MISSES_IN_A_WINDOW / min(allowances, default=1), 6))
 
 
 def steady_duration_s(load: Load) -> float:

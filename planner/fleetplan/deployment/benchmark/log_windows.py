@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fleetplan.deployment.benchmark.durations import LONGEST_RUN_S
 from fleetplan.plans.fleet import Check
 from fleetplan.reports.latency_rows import share_of_limit
 from fleetplan.simulation.kernel.state import REQUEST, Records
@@ -18,7 +19,6 @@ from fleetplan.simulation.streams import Load, unabridged
 from fleetplan.traffic.excerpts import LEAD_IN_S
 from fleetplan.traffic.windows import Window, merged
 
-LONGEST_RUN_S = 3600  # Rented nodes are paid for by the hour.
 LONGEST_UNCUT_S = 2 * LONGEST_RUN_S
 
 
@@ -26,15 +26,15 @@ def logged_parts(
     load: Load, checks: Sequence[Check], seed: int, warm_up_s: float = 0
 ) -> tuple[list[Records], float]:
     """Each band's requests, and how long those after the warm-up take."""
-    requests = logged_requests(load, checks, seed, warm_up_s)
+    requests = _logged_requests(load, checks, seed, warm_up_s)
     parts = [requests[requests["band"] == number] for number in range(len(load))]
     return parts, max(float(requests["arrival_s"][-1]) - warm_up_s, 1.0)
 
 
-def logged_requests(
+def _logged_requests(
     load: Load, checks: Sequence[Check], seed: int, warm_up_s: float = 0
 ) -> Records:
-    """Timed from 0, where the warm-up begins. `checks` are the plan's, of this load's pool."""
+    """The requests, timed from the start of the warm-up. `checks` are those of the pool."""
     playback = Playback(unabridged(load), 1, seed)
     requests = _joined(playback, merged(_windows(playback, checks)))
     if not len(requests):
@@ -55,8 +55,8 @@ def _windows(playback: Playback, checks: Sequence[Check]) -> Iterator[Window]:
         yield Window(0, playback.lap_s * math.ceil(SHORTEST_REPLAY_S / playback.lap_s))
         return
     for stream, _ in playback.load:
-        own = (check for check in checks if check.band == stream.band.name)
-        tightest = max(own, key=share_of_limit, default=None)
+        of_band = (check for check in checks if check.band == stream.band.name)
+        tightest = max(of_band, key=share_of_limit, default=None)
         if not tightest or not tightest.worst_window_s:
             continue
         start_s, end_s = tightest.worst_window_s

@@ -30,6 +30,7 @@ Json = dict[str, Any]
 
 PLAIN_TOKEN_IDS = range(1000, 20_000)  # inside any vocabulary, and clear of its special tokens
 SILENCE_S = 600  # after which a request has failed
+MS_PER_S = 1000
 LEAD_S = 0.5  # by which a prompt is made before it is due
 
 
@@ -87,17 +88,17 @@ class Run:
 
     def play(self, script: Sequence[Json]) -> None:
         by_user: dict[int, list[Json]] = defaultdict(list)
-        for request in (own for own in script if "user" in own):
+        for request in (line for line in script if "user" in line):
             by_user[request["user"]].append(request)
         threads = [_started(self._be_a_user, turns) for turns in by_user.values()]
-        for request in (own for own in script if "at_s" in own):
+        for request in (line for line in script if "at_s" in line):
             self.sleep_until(request["at_s"] - LEAD_S)
             threads.append(_started(self._ask, request, 0, request["at_s"]))
         for thread in threads:
             thread.join()
 
     def _be_a_user(self, turns: Sequence[Json]) -> None:
-        """One who runs out of turns begins again, with other tokens."""
+        """A user who runs out of turns begins again, with other tokens."""
         due_s = turns[0]["start_s"]
         for lap in count():
             for request in turns:
@@ -156,9 +157,9 @@ def _chunks(request: urllib.request.Request) -> Iterator[Json]:
 
 
 def result_of(run: Run, has_users: bool) -> Json:
-    """In the keys that `vllm bench serve` writes."""
-    options, done = run.options, [own for own in run.judged if not own.error]
-    details = [own.usage.get("prompt_tokens_details") or {} for own in done]
+    """The result, in the keys that `vllm bench serve` writes."""
+    options, done = run.options, [reply for reply in run.judged if not reply.error]
+    details = [reply.usage.get("prompt_tokens_details") or {} for reply in done]
     return {
         "date": time.strftime("%Y%m%d-%H%M%S"),
         **dict(item.split("=", 1) for item in options.metadata),
@@ -166,9 +167,9 @@ def result_of(run: Run, has_users: bool) -> Json:
         "duration": max(run.now_s() - options.warm_up_s, options.duration_s),
         "num_prompts": len(run.judged),
         "completed": len(done),
-        "first_error": next((own.error for own in run.judged if own.error), None),
-        "total_input_tokens": sum(own.usage["prompt_tokens"] for own in done),
-        "total_output_tokens": sum(own.usage["completion_tokens"] for own in done),
+        "first_error": next((reply.error for reply in run.judged if reply.error), None),
+        "total_input_tokens": sum(reply.usage["prompt_tokens"] for reply in done),
+        "total_output_tokens": sum(reply.usage["completion_tokens"] for reply in done),
         "cache_report": {"total_cached_tokens": sum(d.get("cached_tokens") or 0 for d in details)},
         **dict(_latencies_ms(done, options.metric_percentiles)),
     }
@@ -176,21 +177,21 @@ def result_of(run: Run, has_users: bool) -> Json:
 
 def _latencies_ms(done: list[Reply], percentiles: str) -> Iterator[tuple[str, float]]:
     samples_s = {
-        "ttft": [own.chunks_s[0] - own.due_s for own in done],
-        "e2el": [own.chunks_s[-1] - own.due_s for own in done],
-        "itl": [late - early for own in done for early, late in pairwise(own.chunks_s)],
+        "ttft": [reply.chunks_s[0] - reply.due_s for reply in done],
+        "e2el": [reply.chunks_s[-1] - reply.due_s for reply in done],
+        "itl": [late - early for reply in done for early, late in pairwise(reply.chunks_s)],
         "tpot": [
-            (own.chunks_s[-1] - own.chunks_s[0]) / gaps
-            for own in done
-            if (gaps := own.usage["completion_tokens"] - 1)
+            (reply.chunks_s[-1] - reply.chunks_s[0]) / gaps
+            for reply in done
+            if (gaps := reply.usage["completion_tokens"] - 1)
         ],
     }
     for name, values_s in samples_s.items():
         if ordered := sorted(values_s):
-            yield f"mean_{name}_ms", 1000 * sum(ordered) / len(ordered)
+            yield f"mean_{name}_ms", MS_PER_S * sum(ordered) / len(ordered)
             for percentile in percentiles.split(","):
                 rank = math.ceil(round(float(percentile) / 100 * len(ordered), 9))
-                yield f"p{percentile}_{name}_ms", 1000 * ordered[rank - 1]
+                yield f"p{percentile}_{name}_ms", MS_PER_S * ordered[rank - 1]
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -10,13 +10,11 @@ import numpy as np
 from fleetplan.catalog.coverage import NEAR_SATURATION
 from fleetplan.deployment.benchmark.durations import steady_duration_s
 from fleetplan.deployment.benchmark.log_windows import logged_parts
-from fleetplan.deployment.benchmark.pool_scripts import cycle_of, needs_scripts, pool_scripts
+from fleetplan.deployment.benchmark.pool_scripts import needs_scripts, pool_scripts
 from fleetplan.deployment.benchmark.scripts import SEED, Script
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.served_pool import ServedPool
-from fleetplan.deployment.speculation import planned_acceptance
 from fleetplan.plans.fleet import Pool
-from fleetplan.plans.words import duration_words, window_words
 from fleetplan.replica.evidence import Lengths
 from fleetplan.reports.latency_rows import share_of_limit
 from fleetplan.scenario import Band
@@ -27,6 +25,7 @@ from fleetplan.simulation.ceiling import Ceiling, mean_work
 from fleetplan.simulation.kernel.state import Records
 from fleetplan.simulation.streams import Load, Stream, scaled
 from fleetplan.simulation.tally import Limit, limits_of
+from fleetplan.simulation.user_streams import UserStream, is_closed
 from fleetplan.units import MS_PER_S
 
 BUSIEST_CLIENT_RPS = 200  # a guess at what one Python client streams without delaying it
@@ -47,9 +46,12 @@ class Workload:
     is_timed: bool
     """Whether requests are sent at their own times, as a trace's are, or at a rate."""
     script: Script | None = None
-    """For `send_traffic.py`. `requests` are then those after its warm-up."""
-    cycle: UserCycle | None = None
-    """Where users wait for their replies. `requests` then only stand for those promised."""
+    """What `send_traffic.py` plays, if it is needed. `requests` then leave out its warm-up."""
+
+    @property
+    def cycle(self) -> UserCycle | None:
+        """That of users who wait for their replies. `requests` then stand for those promised."""
+        return self.stream.cycle if isinstance(self.stream, UserStream) else None
 
     @property
     def band(self) -> Band:
@@ -77,13 +79,16 @@ class Workload:
 
     @property
     def flatters_hits(self) -> bool:
-        """Among fewer replicas, a turn that is not hashed meets its context more often."""
+        """Whether a slice may hit more often than its pool.
+
+        Among fewer replicas, a turn that is not hashed meets its context more often.
+        """
         is_slice = self.replicas < self.pool.replicas_alive
         return is_slice and self.band.simulates_cache and self.pool.routing_policy != "session-hash"
 
     @property
     def traffic_words(self) -> str:
-        """A scripted run records these, since how much users send depends on the server."""
+        """What a scripted run records of its traffic, since the rate depends on the server."""
         demand = f"{self.rps:.3g} req/s"
         if self.script and self.cycle:
             demand = f"{self.script.users} users who pause for {self.cycle.think_s:.3g} s"
@@ -96,11 +101,10 @@ class Workload:
 
 
 def workloads(rollout: Rollout, pool: Pool, most_replicas: int | None = None) -> list[Workload]:
-    """On fewer replicas than survive in the plan, the rate is cut in proportion."""
+    """One for each band. On fewer replicas than survive, the rate is cut in proportion."""
     replicas = min(pool.replicas_alive, most_replicas or pool.replicas_alive)
     load = scaled(ServedPool(rollout, pool).load, replicas / pool.replicas_alive)
-    period = rollout.demand
-    if needs_scripts(period, load):
+    if needs_scripts(load):
         return list(_scripted(rollout, pool, replicas, load))
     is_timed = any(stream.trace for stream, _ in load)
     parts, duration_s = (
@@ -117,27 +121,18 @@ def workloads(rollout: Rollout, pool: Pool, most_replicas: int | None = None) ->
 def hardest_level(rollout: Rollout, pool: Pool) -> tuple[Rollout, Pool]:
     """The level at which its replay came nearest to a limit, and the pool as it runs there."""
 
-    def nearness(own: tuple[Rollout, Pool]) -> float:
-        return max(map(share_of_limit, own[0].checks_of(own[1])), default=0)
+    def nearness(level: Rollout) -> float:
+        return max(map(share_of_limit, level.checks_of(pool)), default=0)
 
-    return max(rollout.levels_of(pool), key=nearness)
-
-
-def bands_left_out(rollout: Rollout, pool: Pool) -> Iterator[str]:
-    level, tested = hardest_level(rollout, pool)
-    if others := [band for band in pool.bands if band not in tested.bands]:
-        yield (
-            f"the benchmark tests {pool.name} at level {level.level}, its hardest, which sends it "
-            f"nothing of {', '.join(others)}"
-        )
+    return max(rollout.levels_of(pool), key=lambda pair: nearness(pair[0]))
 
 
-def saturating_rps(rollout: Rollout, work: Workload, lengths: Lengths) -> float:
+def saturating_rps(rollout: Rollout, workload: Workload, lengths: Lengths) -> float:
     """The rate at which requests of these lengths take a replica as near saturation as planned.
 
     It is 0 for a pool that is not near it.
     """
-    pool, served = work.pool, ServedPool(rollout, work.pool)
+    pool, served = workload.pool, ServedPool(rollout, workload.pool)
     replica = served.replica
     sequences = pool.engine_args.max_num_seqs or replica.max_num_seqs
     server = build_server(replica, pool.memory, served.token_budget, sequences)
@@ -145,70 +140,38 @@ def saturating_rps(rollout: Rollout, work: Workload, lengths: Lengths) -> float:
     planned = ceiling.operating_point(scaled(served.load, 1 / pool.replicas_alive))
     if planned.saturation <= NEAR_SATURATION:
         return 0
-    drafts = server.drafts._replace(stated_length=planned_acceptance(served), credited_share=1.0)
+    drafts = server.drafts._replace(stated_length=served.acceptance_length, credited_share=1.0)
     request = mean_work(make_requests([0.0], *lengths), server.window_tokens, drafts=drafts)
     return planned.saturation * ceiling.most_rps(request)
 
 
 def testable_replicas(rollout: Rollout, pool: Pool) -> int:
-    """Those that survive a failure, or as many of them as one client for each band can load."""
-    period, shares = rollout.demand, [1.0]
+    """The replicas that survive a failure, or as many as one client for each band can load."""
+    shares = [1.0]
     for stream, amount in ServedPool(rollout, pool).load:
         rps = stream.unit_rps * stream.request_share * amount
         shares.append(BUSIEST_CLIENT_RPS / rps)
-        if cycle := cycle_of(period, stream):
-            shares.append(MOST_CLIENT_USERS / (rps * cycle.total_s))
-        if cycle or stream.band.simulates_cache:
+        if isinstance(stream, UserStream):
+            shares.append(MOST_CLIENT_USERS / (rps * stream.slowest_cycle_s))
+        if isinstance(stream, UserStream) or stream.band.simulates_cache:
             shares.append(MOST_CLIENT_TOKENS_PER_S / (rps * stream.mean_input_tokens))
     return max(math.floor(pool.replicas_alive * min(shares)), 1)
 
 
-def looser_than_planned(rollout: Rollout, work: Workload) -> str | None:
-    """What to say of a run that outlasts the windows in which the plan judges its band."""
-    for check in rollout.checks_of(work.pool):
-        if check.band == work.band.name and check.window_s and check.window_s < work.duration_s:
-            return (
-                f"the benchmark judges {work.pool.name} over a whole run of "
-                f"{duration_words(round(work.duration_s, -1))}, which is looser than the plan: "
-                f"that holds {window_words(check)}"
-            )
-    return None
-
-
-def untested_words(rollout: Rollout, work: Workload) -> Iterator[str]:
-    band = work.band
-    if work.script and band.stated_hit_rate:
-        yield (
-            f"the benchmark cannot test the prefix_hit_rate that {band.name} states: its prompts "
-            "get their hits from one prefix, which also takes less memory than was planned"
-        )
-    if work.flatters_hits:
-        yield (
-            f"a slice of {work.pool.name} may hit more often than the whole, so `accept` needs its "
-            "hit rate: start the servers with --enable-prompt-tokens-details"
-        )
-    if band.simulates_cache and rollout.scenario.engine.name != "vllm":
-        yield (
-            f"only vLLM returns a reply's tokens, so the benchmark's next turns of {band.name} "
-            "compute the last reply again, which is harder than the plan"
-        )
-
-
 def _scripted(rollout: Rollout, pool: Pool, replicas: int, load: Load) -> Iterator[Workload]:
-    period = rollout.demand
-    scripts, duration_s = pool_scripts(period, load, rollout.checks_of(pool))
+    scripts, duration_s = pool_scripts(load, rollout.checks_of(pool))
     for (stream, amount), script in zip(load, scripts, strict=True):
         judged = script.requests[script.requests["arrival_s"] >= script.warm_up_s]
-        if cycle := period.cycles.get(stream.band.name):
+        if is_closed(stream):
             judged = script.requests[: math.ceil(amount * duration_s)]
         if len(judged):
             name = rollout.run_name(pool, stream.band.name)
-            yield Workload(name, pool, replicas, stream, judged, duration_s, True, script, cycle)
+            yield Workload(name, pool, replicas, stream, judged, duration_s, True, script)
 
 
 def _steady(load: Load) -> tuple[list[Records], float]:
     duration_s = steady_duration_s(load)
     counts = [math.ceil(round(s.mean_rps * amount * duration_s, 6)) for s, amount in load]
     pairs = zip(load, counts, strict=True)
-    parts = [steady_requests((own,), range(count), SEED) for own, count in pairs]
+    parts = [steady_requests((band,), range(count), SEED) for band, count in pairs]
     return parts, duration_s

@@ -25,9 +25,9 @@ class Joining:
 @dataclass(frozen=True)
 class Command:
     program: tuple[str, ...]
-    """The words before the checkpoint."""
+    """The words that come before the checkpoint."""
     arguments: tuple[str, ...]
-    """The words after it."""
+    """The words that come after it."""
     image: str
     env: dict[str, str] = field(default_factory=dict)
     config: str | None = None
@@ -41,7 +41,7 @@ class Command:
     cautions: tuple[str, ...] = ()
     """What this command cannot do as planned."""
     joining: Joining | None = None
-    """Only for a replica of several nodes."""
+    """It is None unless a replica has several nodes."""
 
 
 @dataclass(frozen=True)
@@ -60,21 +60,24 @@ class Metrics:
     """Counters and histograms, by their names in Prometheus. None where the engine has none."""
 
     requests: str
-    """Finished ones."""
+    """The counter of finished requests."""
     latencies: dict[Metric, Histogram]
     prompt_tokens: str | None = None
     reply_tokens: str | None = None
     cached_tokens: tuple[str, str] | None = None
-    """Those that were found in the prefix cache, and those that were looked for."""
+    """The counters of tokens found in the prefix cache, and of those looked for."""
     accepted_tokens: str | None = None
     acceptance_gauge: str | None = None
     """The tokens in a step, where accepted drafts are not counted."""
     prefix: str = ""
-    """One that only some releases put before every name."""
+    """What some releases, but not all, put before every name."""
 
 
 def cache_types(served: ServedPool, fp8_name: str) -> dict[str, str]:
-    """`auto` takes the type that the checkpoint declares. A 16-bit cache needs the model's type."""
+    """The flags for the cache's type.
+
+    `auto` takes the type that the checkpoint declares, and a 16-bit cache needs the model's type.
+    """
     if served.pool.kv_cache == "fp8":
         return {"kv_cache_dtype": fp8_name}
     if served.has(Feature.FORCED_16_BIT_CACHE):

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 from fleetplan.catalog.features import FIRST_VERSIONS, Feature, checkpoint_sets_cache_type
 from fleetplan.deployment.engines import COMMANDS
+from fleetplan.deployment.engines.checkpoints import NO_DRAFTER, drafter_cautions, drafter_path
 from fleetplan.deployment.engines.interface import Command
-from fleetplan.deployment.kubernetes.objects import PORT
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.served_pool import ServedPool
-from fleetplan.deployment.speculation import NO_DRAFTER, drafter_cautions, drafter_path
 from fleetplan.plans.fleet import Pool
 from fleetplan.scenario.checks.engine import lacking_features
 
@@ -24,9 +23,10 @@ TRUST_FLAGS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Launch(Command):
-    port: int = PORT
+    """An engine's command, with what a pod must know to start and stop it."""
+
     shutdown_s: int
-    """Enough for the longest planned request."""
+    """The time that it is given to stop, which the longest planned request needs."""
     drains: bool
     """Whether the engine finishes its requests when it is told to stop."""
     host_cache_gib: float

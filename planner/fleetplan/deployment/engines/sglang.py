@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 
 from fleetplan.catalog.features import Feature
-from fleetplan.deployment.engines.checkpoints import flags, served_name
+from fleetplan.deployment.arguments import PORT, flags
+from fleetplan.deployment.engines.checkpoints import drafter_path, served_name
 from fleetplan.deployment.engines.interface import (
     HOST,
     Command,
@@ -14,12 +15,11 @@ from fleetplan.deployment.engines.interface import (
     cache_types,
     image_tag,
 )
-from fleetplan.deployment.kubernetes.objects import PORT
 from fleetplan.deployment.served_pool import ServedPool
-from fleetplan.deployment.speculation import drafter_path, planned_acceptance
-from fleetplan.plans.failures import BYTES_PER_GB, BYTES_PER_GIB
+from fleetplan.plans.failures import BYTES_PER_GB
 from fleetplan.plans.fleet import Metric
 from fleetplan.scenario.limits import MOST_PRIORITY
+from fleetplan.units import GIB
 
 # The default buckets, from its TokenizerMetricsCollector.
 TTFT_EDGES_S = (0.1, 0.2, 0.4, 0.6, 0.8, 1, 2, 4, 6, 8, 10, 20, 40, 60, 80, 100, 200, 400)
@@ -42,7 +42,8 @@ RESERVED_CONTEXT_TOKENS = 6  # It refuses a prompt that comes this near to the c
 ROCM_TAG = "-rocm700-mi30x"
 ROCM_CAUTION = f"SGLang's images name their ROCm release: check that yours ends in {ROCM_TAG}"
 # The first versions with each of these.
-SLOW_HEALTH_IN, QUICK_HEALTH_IN = "0.5", "0.5.6"
+SLOW_HEALTH_IN = "0.5"
+QUICK_HEALTH_IN = "0.5.6"
 PREEMPTION_SWITCH_IN = "0.5.10"
 OVERLAPPED_DRAFTS_IN = "1.0.1"  # Before it, scheduling ahead beside drafts may need a switch.
 ALGORITHMS = {"eagle3": "EAGLE3", "mtp": "NEXTN", "draft-model": "STANDALONE"}
@@ -110,7 +111,7 @@ def _host_cache(served: ServedPool) -> Iterator[str]:
     if not (gib := served.pool.engine_args.kv_offloading_size):
         return
     # The size is in whole GB for each GPU, and 0 would mean twice the GPU's cache.
-    gb = max(math.floor(gib * BYTES_PER_GIB / BYTES_PER_GB / served.replica.gpus), 1)
+    gb = max(math.floor(gib * GIB / BYTES_PER_GB / served.replica.gpus), 1)
     yield "--enable-hierarchical-cache"
     yield from flags({"hicache_size": gb, "hicache_write_policy": "write_through"})
     if served.replica.model.window_layers:
@@ -151,12 +152,12 @@ def _speculation(served: ServedPool) -> list[str]:
 def _fixed_acceptance(served: ServedPool) -> tuple[str, ...]:
     if not served.replica.draft_tokens:
         return ()
-    length = f"SGLANG_SIMULATE_ACC_LEN={planned_acceptance(served)}"
+    length = f"SGLANG_SIMULATE_ACC_LEN={served.acceptance_length}"
     return length, "SGLANG_SIMULATE_ACC_METHOD=match-expected"
 
 
 def _priorities(served: ServedPool) -> Iterator[str]:
-    """Unless told otherwise, it serves higher values first, and stops running requests for them."""
+    """By default it would serve higher values first, and stop running requests for them."""
     is_ranked = served.pool.engine_args.scheduling_policy == "priority"
     if not (is_ranked and served.has(Feature.PRIORITIES)):
         return
@@ -168,7 +169,7 @@ def _priorities(served: ServedPool) -> Iterator[str]:
 
 
 def _metrics_flags(served: ServedPool) -> Iterator[str]:
-    """With an edge at each limit, for the alerts."""
+    """Turn the metrics on, with a bucket's edge at each limit for the alerts."""
     yield "--enable-metrics"
     if not served.has(Feature.CUSTOM_BUCKETS):
         return

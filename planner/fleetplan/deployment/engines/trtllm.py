@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from fleetplan.catalog.features import Feature
+from fleetplan.deployment.arguments import PORT
 from fleetplan.deployment.engines.interface import (
     HOST,
     Command,
@@ -15,12 +16,11 @@ from fleetplan.deployment.engines.interface import (
     accepting_any_field,
     image_tag,
 )
-from fleetplan.deployment.engines.vllm import GAP_EDGES_S, TTFT_EDGES_S, WHOLE_EDGES_S
-from fleetplan.deployment.kubernetes.objects import PORT
+from fleetplan.deployment.engines.vllm_metrics import GAP_EDGES_S, TTFT_EDGES_S, WHOLE_EDGES_S
 from fleetplan.deployment.served_pool import ServedPool
-from fleetplan.plans.failures import BYTES_PER_GIB
+from fleetplan.units import GIB
 
-TOKEN_COUNTERS_IN = "1.3"
+TOKEN_COUNTERS_IN = "1.3"  # the first version with them
 USUAL_GRAPH_SEQUENCES = 128  # the default of its CudaGraphConfig
 
 
@@ -85,9 +85,7 @@ def _options(served: ServedPool) -> dict[str, Any]:
         "enable_block_reuse": bool(args.enable_prefix_caching),
     }
     if args.kv_offloading_size:  # Its size is in bytes for each GPU.
-        cache["host_cache_size"] = int(
-            args.kv_offloading_size * BYTES_PER_GIB / served.replica.gpus
-        )
+        cache["host_cache_size"] = int(args.kv_offloading_size * GIB / served.replica.gpus)
     policy = "GUARANTEED_NO_EVICT" if served.replica.profile.reserves_output else "MAX_UTILIZATION"
     options = {
         "enable_chunked_prefill": True,

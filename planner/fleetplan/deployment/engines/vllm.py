@@ -5,45 +5,32 @@ import math
 from collections.abc import Iterator
 
 from fleetplan.catalog.features import Feature
-from fleetplan.deployment.engines.checkpoints import flags, served_name
+from fleetplan.deployment.arguments import PORT, flags
+from fleetplan.deployment.engines.checkpoints import drafter_path, served_name
 from fleetplan.deployment.engines.interface import (
     HOST,
     Command,
-    Histogram,
     Joining,
-    Metrics,
     accepting_any_field,
     cache_types,
     image_tag,
 )
-from fleetplan.deployment.kubernetes.objects import PORT
+from fleetplan.deployment.engines.vllm_metrics import metrics
 from fleetplan.deployment.served_pool import ServedPool
-from fleetplan.deployment.speculation import drafter_path, planned_acceptance
-from fleetplan.plans.fleet import Metric
 
-# The default buckets, from v1/metrics/buckets.py.
-TTFT_EDGES_S = (
-    *(0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10, 20),
-    *(40, 80, 160, 640, 2560),
-)
-GAP_EDGES_S = (
-    *(0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2.5, 5, 7.5, 10, 20, 40),
-    80,
-)
-WHOLE_EDGES_S = (
-    *(0.3, 0.5, 0.8, 1, 1.5, 2, 2.5, 5, 10, 15, 20, 30, 40, 50, 60, 120, 240, 480, 960, 1920),
-    7680,
-)
 # Some models attend to a whole image in one step. Gemma 3's takes 256 tokens, and PaliGemma's
 # up to this many. A plan does not record which kind its model is.
 LARGEST_IMAGE_TOKENS = 4096
 ROCM_ENV = {"VLLM_ROCM_USE_AITER": "1"}  # AMD's own kernels, which are off by default
-LOGPROBS_PER_BEAM, USUAL_MAX_LOGPROBS = 2, 20  # A search asks for so many, and vLLM allows so many.
+LOGPROBS_PER_BEAM = 2  # that a beam search asks for
+USUAL_MAX_LOGPROBS = 20  # vLLM's default
 # The first versions with each of these.
-PREFIX_CACHING_SWITCH_IN, WHOLE_IMAGES_IN, TEXT_ONLY_SWITCH_IN = "0.6.5", "0.13", "0.17"
-UNKNOWN_FIELDS_IN, QUIET_ENDPOINTS_IN = "0.6.5", "0.16"
+PREFIX_CACHING_SWITCH_IN = "0.6.5"
+UNKNOWN_FIELDS_IN = "0.6.5"
+WHOLE_IMAGES_IN = "0.13"
 ROCM_IMAGES_IN = "0.14"
-HIT_COUNTERS_IN, GAP_RENAMED_IN, TPOT_IN, CACHED_COUNTER_IN = "0.10", "0.10.2", "0.11", "0.16"
+QUIET_ENDPOINTS_IN = "0.16"
+TEXT_ONLY_SWITCH_IN = "0.17"
 FIXED_ACCEPTANCE_IN = "0.21"
 LOOKUP_ON_GPU_IN = "0.35"  # Before it, only `ngram_gpu` lets the engine schedule ahead.
 JOINING = Joining("--master-addr", worker_flags=("--headless",))
@@ -70,30 +57,6 @@ def command(served: ServedPool) -> Command:
         benchmark_arguments=_fixed_acceptance(served),
         cautions=tuple(_cautions(served)),
         joining=JOINING if served.pool.nodes_per_replica > 1 else None,
-    )
-
-
-def metrics(served: ServedPool) -> Metrics:
-    predates = served.replica.predates
-    gap = "time_per_output_token" if predates(GAP_RENAMED_IN) else "inter_token_latency"
-    latencies: dict[Metric, Histogram] = {
-        "ttft_ms": Histogram("vllm:time_to_first_token_seconds", TTFT_EDGES_S),
-        "itl_ms": Histogram(f"vllm:{gap}_seconds", GAP_EDGES_S),
-        "e2e_ms": Histogram("vllm:e2e_request_latency_seconds", WHOLE_EDGES_S),
-    }
-    if not predates(TPOT_IN):
-        latencies["tpot_ms"] = Histogram("vllm:request_time_per_output_token_seconds", GAP_EDGES_S)
-    cached = "vllm:prompt_tokens_cached_total", "vllm:prompt_tokens_total"
-    if predates(CACHED_COUNTER_IN):
-        cached = "vllm:prefix_cache_hits_total", "vllm:prefix_cache_queries_total"
-    misses_host_hits = predates(CACHED_COUNTER_IN) and served.pool.engine_args.kv_offloading_size
-    return Metrics(
-        requests="vllm:request_success_total",
-        latencies=latencies,
-        prompt_tokens="vllm:request_prompt_tokens_sum",
-        reply_tokens="vllm:request_generation_tokens_sum",
-        cached_tokens=None if predates(HIT_COUNTERS_IN) or misses_host_hits else cached,
-        accepted_tokens="vllm:spec_decode_num_accepted_tokens_total",
     )
 
 
@@ -171,7 +134,7 @@ def _fixed_acceptance(served: ServedPool) -> tuple[str, ...]:
     """The last of two `--speculative-config` holds."""
     if not served.replica.draft_tokens or served.replica.predates(FIXED_ACCEPTANCE_IN):
         return ()
-    length = planned_acceptance(served)
+    length = served.acceptance_length
     words = _speculation(
         served, rejection_sample_method="synthetic", synthetic_acceptance_length=length
     )
@@ -179,9 +142,9 @@ def _fixed_acceptance(served: ServedPool) -> tuple[str, ...]:
 
 
 def _queued_tokens(served: ServedPool) -> int | None:
-    """vLLM's cap on requests counts running ones too, so its cap on tokens is the nearer.
+    """The limit on the queue, in tokens, since vLLM's limit on requests counts running ones too.
 
-    That counts every prompt with no first token: those that wait, and those of the present step.
+    It counts every prompt with no first token: those that wait, and those of the present step.
     """
     if not served.max_queued_requests:
         return None
@@ -219,14 +182,14 @@ def _operations(served: ServedPool) -> list[str]:
 
 
 def _buckets(served: ServedPool) -> str | None:
-    """With an edge at each limit, for the alerts."""
+    """The histograms that need a further edge at some limit, for the alerts."""
     if not served.has(Feature.CUSTOM_BUCKETS):
         return None
-    own, limits_s = metrics(served).latencies, served.limits_s
+    latencies, limits_s = metrics(served).latencies, served.limits_s
     families = {
-        "time_to_first_token": own["ttft_ms"].edges_with(limits_s("ttft_ms")),
-        "inter_token_latency": own["itl_ms"].edges_with(limits_s("itl_ms", "tpot_ms")),
-        "request_latency": own["e2e_ms"].edges_with(limits_s("e2e_ms")),
+        "time_to_first_token": latencies["ttft_ms"].edges_with(limits_s("ttft_ms")),
+        "inter_token_latency": latencies["itl_ms"].edges_with(limits_s("itl_ms", "tpot_ms")),
+        "request_latency": latencies["e2e_ms"].edges_with(limits_s("e2e_ms")),
     }
     changed = {family: edges_s for family, edges_s in families.items() if edges_s}
     return _json(changed) if changed else None

@@ -15,7 +15,7 @@ from fleetplan.deployment.kubernetes.objects import (
     Manifest,
     matching,
 )
-from fleetplan.deployment.kubernetes.replica_groups import Group
+from fleetplan.deployment.kubernetes.replica_groups import ReplicaGroup
 from fleetplan.deployment.kubernetes.vendors import vendor_of, vendors_of
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.plans.detection import NODE_MARKED_S
@@ -24,11 +24,11 @@ ARCH_LABEL = "kubernetes.io/arch"
 LOST_NODE_TAINTS = "node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-MOST_WEIGHT = 100
+MOST_WEIGHT = 100  # of a preference, in Kubernetes
 
 
-def scheduling(rollout: Rollout, group: Group) -> Manifest:
-    """Fields of a pod's spec."""
+def placement_rules(rollout: Rollout, group: ReplicaGroup) -> Manifest:
+    """The fields of a pod's spec that keep it on its nodes, and cap its number on each."""
     cap = {
         "topologyKey": HOSTNAME,
         "maxSkew": group.on_each_node,
@@ -53,11 +53,11 @@ def scheduling(rollout: Rollout, group: Group) -> Manifest:
     }
 
 
-def _node_affinity(rollout: Rollout, group: Group) -> Manifest:
+def _node_affinity(rollout: Rollout, group: ReplicaGroup) -> Manifest:
     # The pods that wait for an hourly node would take a spare in its place.
-    spare = None if group.roster.is_hourly else rollout.spare_labels.get(group.layout.node_type)
+    spare = None if group.node_group.is_hourly else rollout.spare_labels.get(group.layout.node_type)
     needs = [_is(LAYOUT_LABEL, "In", *filter(None, [group.label, spare]))]
-    if group.roster.is_hourly:
+    if group.node_group.is_hourly:
         needs.append(_is(BILLING_LABEL, "In", HOURLY))
     if rollout.scenario.resilience.zones > 1:
         needs.append(_is(ZONE, "Exists"))
@@ -72,7 +72,10 @@ def _node_affinity(rollout: Rollout, group: Group) -> Manifest:
 
 
 def _card_terms(gpu: Gpu) -> list[list[Manifest]]:
-    """A node must meet one. Without its maker's labeller, it does not say which GPU it has."""
+    """The terms for a node's GPU, of which it must meet one.
+
+    A node without its maker's labeller does not say which GPU it has, and is let through.
+    """
     arch = [_is(ARCH_LABEL, "In", gpu.cpu_arch)] if gpu.cpu_arch != "amd64" and not gpu.like else []
     if not gpu.products:
         return [arch]
@@ -80,7 +83,7 @@ def _card_terms(gpu: Gpu) -> list[list[Manifest]]:
     return [[*arch, _is(label, "In", *gpu.products)], [*arch, _is(label, "DoesNotExist")]]
 
 
-def _kept_apart(rollout: Rollout, group: Group) -> Iterator[Manifest]:
+def _kept_apart(rollout: Rollout, group: ReplicaGroup) -> Iterator[Manifest]:
     if rollout.spare_labels or group.pinned_gpus:
         # A spare takes one layout whole, and no other layout's pod may sit on a pinned GPU.
         yield _no_other(LAYOUT_LABEL, group.label, HOSTNAME, rollout)
@@ -93,22 +96,26 @@ def _kept_apart(rollout: Rollout, group: Group) -> Iterator[Manifest]:
 
 
 def off_hourly_nodes(rollout: Rollout) -> Manifest:
-    """A node affinity for any pod but a replica, which would keep one from being given back."""
+    """A node affinity for pods other than replicas, which would keep an hourly node in use."""
     term = {"matchExpressions": [_is(BILLING_LABEL, "NotIn", HOURLY)]}
     return {REQUIRED: {"nodeSelectorTerms": [term]}} if rollout.hourly_labels else {}
 
 
-def zone_number(group: Group) -> str:
+def zone_number(group: ReplicaGroup) -> str:
     return str(group.layout.zone + 1)
 
 
-def _no_other(label: str, own: str, topology: str, rollout: Rollout) -> Manifest:
-    others = [_is(FLEET_LABEL, "In", rollout.fleet), _is(label, "Exists"), _is(label, "NotIn", own)]
+def _no_other(label: str, value: str, topology: str, rollout: Rollout) -> Manifest:
+    others = [
+        _is(FLEET_LABEL, "In", rollout.fleet),
+        _is(label, "Exists"),
+        _is(label, "NotIn", value),
+    ]
     return {"topologyKey": topology, "labelSelector": {"matchExpressions": others}}
 
 
 def tolerations(rollout: Rollout, stay_s: int) -> list[Manifest]:
-    """A pod may stand on a GPU node, and stays that long on a lost one. The default is 300 s."""
+    """Let a pod stand on a GPU node, and stay on a lost one for `stay_s` in place of 300 s."""
     lost = (
         {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": stay_s}
         for key in LOST_NODE_TAINTS

@@ -5,11 +5,21 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from fleetplan.deployment.arguments import PORT
 from fleetplan.deployment.engines.checkpoints import checkpoint_of
 from fleetplan.deployment.engines.launch import Launch, launch_of
-from fleetplan.deployment.kubernetes.affinity import scheduling, zone_number
-from fleetplan.deployment.kubernetes.objects import FLEET_LABEL, ZONE_LABEL, Manifest, literal
-from fleetplan.deployment.kubernetes.replica_groups import Group, gpus_of
+from fleetplan.deployment.kubernetes.affinity import placement_rules, zone_number
+from fleetplan.deployment.kubernetes.objects import (
+    FLEET_LABEL,
+    SCRAPING,
+    ZONE_LABEL,
+    Manifest,
+    http_get,
+    literal,
+    probe,
+    scraped_at,
+)
+from fleetplan.deployment.kubernetes.replica_groups import ReplicaGroup, gpus_per_node
 from fleetplan.deployment.kubernetes.vendors import vendor_of
 from fleetplan.deployment.kubernetes.volumes import (
     CONFIG_FILE,
@@ -26,13 +36,16 @@ from fleetplan.plans.failures import loading_s
 
 CHECKPOINTS = "fleetplan-checkpoints"  # the ConfigMap of those that the scenario does not name
 PROBE_PERIOD_S = 10
+PROBE_TIMEOUT_S = 5
+FAILURES_UNTIL_RESTART = 6
 FIRST_START_S = 1800  # a first deployment of a 70B model, with its download
 IMAGE_PULL_S = 900  # an image of 20 GB, at a slow 25 MB/s
 ROUTERS_NOTICE_S = 5  # vllm-router drops a pod within 0.5 s of its deletion
 EXIT_S = 15  # for the engine's processes to end, once their requests have
 # vLLM's guide to tuning asks for a core each for the API server, the engine and every GPU's worker.
 ENGINE_CORES = 2
-ENGINE_GIB, WORKER_GIB = 4, 6  # assumed, for the same processes
+ENGINE_GIB = 4  # Assumed, for the API server and the engine.
+WORKER_GIB = 6  # Assumed, for each GPU's worker.
 # Cluster Autoscaler and Karpenter would otherwise evict replicas to save a node that is half empty.
 NOT_TO_BE_MOVED = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
@@ -47,7 +60,7 @@ PAIR_CHECK = (
 @dataclass(frozen=True)
 class EnginePod:
     rollout: Rollout
-    group: Group
+    group: ReplicaGroup
 
     @cached_property
     def launch(self) -> Launch:
@@ -68,8 +81,8 @@ class EnginePod:
 
     @property
     def start_s(self) -> int:
-        """What the start-up probe allows."""
-        weights_gib = self.group.pool.memory.weights_gib * gpus_of(self.group.pool)
+        """The time that the start-up probe allows."""
+        weights_gib = self.group.pool.memory.weights_gib * gpus_per_node(self.group.pool)
         loads_s = loading_s(self.rollout.scenario.resilience, weights_gib)
         return math.ceil((FIRST_START_S + loads_s) / PROBE_PERIOD_S) * PROBE_PERIOD_S
 
@@ -88,7 +101,7 @@ class EnginePod:
         if claim_of(self.launch.drafter):  # The command has its path as written, maybe relative.
             container["workingDir"] = RELATIVE_CHECKPOINTS
         spec = {
-            **scheduling(self.rollout, self.group),
+            **placement_rules(self.rollout, self.group),
             **self._pinning(),
             "enableServiceLinks": False,  # a Service named vllm-... would set vLLM's own variables
             "automountServiceAccountToken": False,
@@ -102,12 +115,8 @@ class EnginePod:
         labels = {FLEET_LABEL: self.rollout.fleet, **self.group.selector}
         if self.rollout.scenario.resilience.zones > 1:
             labels[ZONE_LABEL] = zone_number(self.group)
-        notes = {
-            "prometheus.io/scrape": "true",
-            "prometheus.io/port": str(self.launch.port),
-            "prometheus.io/path": self.launch.metrics_path,
-        }
-        if self.group.roster.is_hourly:
+        notes = scraped_at(PORT) | {f"{SCRAPING}path": self.launch.metrics_path}
+        if self.group.node_group.is_hourly:
             notes |= NOT_TO_BE_MOVED
         if self.launch.config:  # A changed ConfigMap restarts no pod by itself.
             notes["fleetplan/config"] = hashlib.sha256(self.launch.config.encode()).hexdigest()
@@ -123,12 +132,12 @@ class EnginePod:
             "command": list(launch.program),
             "args": self._arguments(),
             "env": self._environment(),
-            "ports": [{"name": "http", "containerPort": launch.port}],
+            "ports": [{"name": "http", "containerPort": PORT}],
             "resources": self._resources(),
             "lifecycle": {"preStop": {"sleep": {"seconds": wait_s}}},
             "startupProbe": self._probe(failures=self.start_s // PROBE_PERIOD_S),
             "readinessProbe": self._probe(failures=1),
-            "livenessProbe": self._probe(failures=6),
+            "livenessProbe": self._probe(failures=FAILURES_UNTIL_RESTART),
         }
 
     def _arguments(self) -> list[str]:
@@ -141,7 +150,9 @@ class EnginePod:
     def _environment(self) -> list[Manifest]:
         values = self.launch.env | ({} if self.claim else {"HF_HOME": DOWNLOADS})
         token = {"name": "hf-token-secret", "key": "token", "optional": True}
-        env: list[Manifest] = [{"name": key, "value": literal(own)} for key, own in values.items()]
+        env: list[Manifest] = [
+            {"name": key, "value": literal(text)} for key, text in values.items()
+        ]
         env += [*self._visible_gpus(), {"name": "HF_TOKEN", "valueFrom": {"secretKeyRef": token}}]
         if self.checkpoint is None:
             key = {"name": CHECKPOINTS, "key": self.group.slug}
@@ -149,8 +160,8 @@ class EnginePod:
         return env
 
     def _resources(self) -> Manifest:
-        gpus = gpus_of(self.group.pool)
         pool = self.group.pool
+        gpus = gpus_per_node(pool)
         ranks = math.ceil(pool.parallelism.ranks / pool.nodes_per_replica)  # Each has an engine.
         memory_gib = ENGINE_GIB * ranks + WORKER_GIB * gpus + shared_memory_gib(self.launch)
         requests = {"cpu": str(ENGINE_CORES * ranks + gpus), "memory": f"{memory_gib}Gi"}
@@ -158,15 +169,10 @@ class EnginePod:
         return {"requests": requests, "limits": {resource: gpus}}
 
     def _probe(self, failures: int) -> Manifest:
-        return {
-            "httpGet": {"path": self.launch.health_path, "port": "http"},
-            "periodSeconds": PROBE_PERIOD_S,
-            "timeoutSeconds": PROBE_PERIOD_S // 2,
-            "failureThreshold": failures,
-        }
+        return probe(http_get(self.launch.health_path), PROBE_PERIOD_S, PROBE_TIMEOUT_S, failures)
 
     def _visible_gpus(self) -> list[Manifest]:
-        """NVIDIA's runtime takes this over the device plugin's choice, which then only counts."""
+        """NVIDIA's runtime prefers these to the device plugin's choice, which then only counts."""
         gpus = ",".join(map(str, self.group.pinned_gpus))
         return [{"name": "NVIDIA_VISIBLE_DEVICES", "value": gpus}] if gpus else []
 

@@ -3,38 +3,42 @@
 Only leaders carry the pool's label, so its Service, routers and alerts see one pod a replica.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fleetplan.deployment.arguments import PORT
 from fleetplan.deployment.kubernetes.disruption import most_unavailable
-from fleetplan.deployment.kubernetes.engine_pods import PROBE_PERIOD_S, ROUTERS_NOTICE_S, EnginePod
+from fleetplan.deployment.kubernetes.engine_pods import (
+    PROBE_PERIOD_S,
+    PROBE_TIMEOUT_S,
+    ROUTERS_NOTICE_S,
+    EnginePod,
+)
 from fleetplan.deployment.kubernetes.objects import (
+    ONE_AT_A_TIME,
     POOL_LABEL,
+    SCRAPING,
     Manifest,
+    disruption_budget,
     labelled,
-    manifest,
-    matching,
+    probe,
 )
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.plans.fleet import Pool
-from fleetplan.plans.words import duration_words
 
-VERSION, KIND = "leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"
+VERSION = "leaderworkerset.x-k8s.io/v1"
+KIND = "LeaderWorkerSet"
 WORKER_LABEL = "fleetplan/worker-of"
 RDMA = "rdma/ib"  # Each cluster's device plugin chooses a name, and README.md asks for this one.
 # The controller sets these in every container.
-LEADER_ADDRESS, WORKER_INDEX = "LWS_LEADER_ADDRESS", "LWS_WORKER_INDEX"
-SCRAPING = "prometheus.io/"
+LEADER_ADDRESS = "LWS_LEADER_ADDRESS"
+WORKER_INDEX = "LWS_WORKER_INDEX"
 
 
 def leader_worker_spec(pod: EnginePod) -> Manifest:
-    """All but the number of replicas."""
+    """A LeaderWorkerSet's spec, without its number of replicas."""
     return {
         "startupPolicy": "LeaderCreated",  # A leader is not ready until its workers have joined.
-        "rolloutStrategy": {
-            "type": "RollingUpdate",
-            "rollingUpdateConfiguration": {"maxSurge": 0, "maxUnavailable": 1},
-        },
+        "rolloutStrategy": {"type": "RollingUpdate", "rollingUpdateConfiguration": ONE_AT_A_TIME},
         "leaderWorkerTemplate": {
             "size": pod.group.pool.nodes_per_replica,
             "restartPolicy": "RecreateGroupOnPodRestart",
@@ -47,22 +51,9 @@ def leader_worker_spec(pod: EnginePod) -> Manifest:
 def workers_budget(rollout: Rollout, pool: Pool) -> Manifest:
     """A drain that takes a worker takes its replica, so it may take no more than the leaders'."""
     slug = rollout.pool_slugs[pool.name]
-    spec = {
-        "maxUnavailable": most_unavailable(rollout, pool),
-        "unhealthyPodEvictionPolicy": "AlwaysAllow",
-        "selector": matching({WORKER_LABEL: slug}),
-    }
-    budget = manifest("policy/v1", "PodDisruptionBudget", f"{slug}--workers", spec=spec)
+    limit = {"maxUnavailable": most_unavailable(rollout, pool)}
+    budget = disruption_budget(f"{slug}--workers", {WORKER_LABEL: slug}, limit)
     return labelled(budget, {POOL_LABEL: slug})
-
-
-def cold_spare_warnings(pods: list[EnginePod]) -> Iterator[str]:
-    for pod in (own for own in pods if own.group.is_wide and own.rollout.spare_labels):
-        yield (
-            f"a cold spare joins {pod.group.pool.name} only once the lost node is tainted "
-            "node.kubernetes.io/out-of-service, and its replica's other pods have stopped, which "
-            f"takes up to {duration_words(pod.grace_s)}; the plan counts neither wait"
-        )
 
 
 @dataclass(frozen=True)
@@ -106,12 +97,8 @@ class _Worker(_Member):
 
     def _leader_probe(self) -> Manifest:
         """It is ready when its leader is, so that its budget counts a replica that still loads."""
-        place = f":{self.launch.port}{self.launch.health_path}"
+        place = f":{PORT}{self.launch.health_path}"
         url = f"'http://' + os.environ['{LEADER_ADDRESS}'] + '{place}'"
         script = f"import os, urllib.request; urllib.request.urlopen({url})"
-        return {
-            "exec": {"command": ["python3", "-c", script]},
-            "periodSeconds": PROBE_PERIOD_S,
-            "timeoutSeconds": PROBE_PERIOD_S // 2,
-            "failureThreshold": 1,
-        }
+        check = {"exec": {"command": ["python3", "-c", script]}}
+        return probe(check, PROBE_PERIOD_S, PROBE_TIMEOUT_S, failures=1)

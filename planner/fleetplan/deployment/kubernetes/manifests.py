@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from fleetplan.deployment.arguments import PORT
 from fleetplan.deployment.kubernetes.disruption import least_available, most_unavailable
 from fleetplan.deployment.kubernetes.engine_pods import EnginePod, runtime_class
 from fleetplan.deployment.kubernetes.leader_worker_sets import (
@@ -13,14 +14,15 @@ from fleetplan.deployment.kubernetes.leader_worker_sets import (
 from fleetplan.deployment.kubernetes.objects import (
     FLEET_LABEL,
     GROUP_LABEL,
+    ONE_AT_A_TIME,
     POOL_LABEL,
-    PORT,
     Manifest,
+    disruption_budget,
     labelled,
     manifest,
     matching,
 )
-from fleetplan.deployment.kubernetes.replica_groups import groups_of
+from fleetplan.deployment.kubernetes.replica_groups import replica_groups
 from fleetplan.deployment.kubernetes.router_pods import router_manifests
 from fleetplan.deployment.kubernetes.volumes import CONFIG_FILE, config_name
 from fleetplan.deployment.rollout import Rollout
@@ -29,16 +31,16 @@ from fleetplan.plans.fleet import Pool
 
 
 def engine_pods(rollout: Rollout) -> list[EnginePod]:
-    """One for each Deployment or LeaderWorkerSet."""
-    return [EnginePod(rollout, group) for group in groups_of(rollout)]
+    """The pod of each Deployment or LeaderWorkerSet."""
+    return [EnginePod(rollout, group) for group in replica_groups(rollout)]
 
 
 def manifests(rollout: Rollout) -> list[Manifest]:
-    return of_the_fleet(rollout, _objects(rollout))
+    return with_fleet_label(rollout, _objects(rollout))
 
 
-def of_the_fleet(rollout: Rollout, objects: Iterable[Manifest]) -> list[Manifest]:
-    return [labelled(own, {FLEET_LABEL: rollout.fleet}) for own in objects]
+def with_fleet_label(rollout: Rollout, objects: Iterable[Manifest]) -> list[Manifest]:
+    return [labelled(plain, {FLEET_LABEL: rollout.fleet}) for plain in objects]
 
 
 def _objects(rollout: Rollout) -> Iterator[Manifest]:
@@ -46,12 +48,12 @@ def _objects(rollout: Rollout) -> Iterator[Manifest]:
     if any(pod.group.pinned_gpus for pod in pods):
         yield manifest("node.k8s.io/v1", "RuntimeClass", runtime_class(rollout), handler="nvidia")
     for pool in rollout.period.pools:
-        slug, own = rollout.pool_slugs[pool.name], [p for p in pods if p.group.pool is pool]
-        if config := own[0].launch.config:
+        slug, of_pool = rollout.pool_slugs[pool.name], [p for p in pods if p.group.pool is pool]
+        if config := of_pool[0].launch.config:
             yield manifest("v1", "ConfigMap", config_name(slug), data={CONFIG_FILE: config})
-        yield from map(_replicas, own)
+        yield from map(_replicas, of_pool)
         yield _service(slug)
-        yield _budget(rollout, pool, slug, any(pod.group.is_scheduled for pod in own))
+        yield _budget(rollout, pool, slug, any(pod.group.is_scheduled for pod in of_pool))
         if pool.nodes_per_replica > 1:
             yield workers_budget(rollout, pool)
         yield from router_manifests(rollout, pool)
@@ -64,40 +66,32 @@ def _replicas(pod: EnginePod) -> Manifest:
     # A count here would undo KEDA's, each time that the file is applied.
     count = {} if group.is_scheduled else {"replicas": group.replicas}
     if group.is_wide:
-        own = manifest(VERSION, KIND, group.name, spec=count | leader_worker_spec(pod))
+        replicas = manifest(VERSION, KIND, group.name, spec=count | leader_worker_spec(pod))
     else:
-        own = manifest("apps/v1", "Deployment", group.name, spec=count | _deployment_spec(pod))
-    return labelled(own, {POOL_LABEL: group.slug, GROUP_LABEL: group.name})
+        replicas = manifest("apps/v1", "Deployment", group.name, spec=count | _deployment_spec(pod))
+    return labelled(replicas, {POOL_LABEL: group.slug, GROUP_LABEL: group.name})
 
 
 def _deployment_spec(pod: EnginePod) -> Manifest:
     return {
         "progressDeadlineSeconds": pod.replacement_s,
-        # No GPU is free for a pod beyond those planned.
-        "strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}},
+        "strategy": {"rollingUpdate": ONE_AT_A_TIME},  # No GPU is free for an extra pod.
         "selector": matching(pod.group.selector),
         "template": pod.template(),
     }
 
 
 def _service(slug: str) -> Manifest:
-    """Headless: a cluster IP would spread connections at random, which the plan does not assume."""
+    """It is headless, since a cluster IP would spread connections at random."""
     ports = [{"name": "http", "port": PORT}]
     spec = {"clusterIP": "None", "selector": {POOL_LABEL: slug}, "ports": ports}
     return manifest("v1", "Service", slug, spec=spec)
 
 
 def _budget(rollout: Rollout, pool: Pool, slug: str, is_scheduled: bool) -> Manifest:
-    """Counted down from the replicas that are asked for, a budget follows the schedule."""
+    """A `maxUnavailable` counts down from the replicas asked for, so it follows the schedule."""
     if is_scheduled:
         limit = {"maxUnavailable": most_unavailable(rollout, pool)}
     else:
         limit = {"minAvailable": least_available(rollout, pool)}
-    spec = {
-        **limit,
-        # A pod that serves nobody must not hold up its node's drain.
-        "unhealthyPodEvictionPolicy": "AlwaysAllow",
-        "selector": matching({POOL_LABEL: slug}),
-    }
-    budget = manifest("policy/v1", "PodDisruptionBudget", slug, spec=spec)
-    return labelled(budget, {POOL_LABEL: slug})
+    return labelled(disruption_budget(slug, {POOL_LABEL: slug}, limit), {POOL_LABEL: slug})

@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from fleetplan.deployment.kubernetes.objects import GROUP_LABEL, LAYOUT_LABEL, POOL_LABEL
-from fleetplan.deployment.node_groups import Roster
+from fleetplan.deployment.node_groups import NodeGroup
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.plans.fleet import Layout, Pool
 
 
 @dataclass(frozen=True)
-class Group:
+class ReplicaGroup:
     pool: Pool
     slug: str
     label: str
-    roster: Roster
+    node_group: NodeGroup
     on_each_node: int
     pinned_gpus: tuple[int, ...] = ()
-    """The group is then one replica on each node, on these GPUs."""
+    """If there are any, the group is one replica on each node, on these GPUs."""
     above: int = 0
     """The pool's replicas on each node that belong to groups which run at more levels."""
     levels: tuple[int, ...] = (0,)
-    """Those that it runs at, with all its replicas. At the others it has none."""
+    """The levels at which it has all its replicas. At the others it has none."""
 
     @property
     def is_wide(self) -> bool:
@@ -39,11 +39,11 @@ class Group:
 
     @property
     def layout(self) -> Layout:
-        return self.roster.fullest
+        return self.node_group.fullest
 
     @property
     def is_scheduled(self) -> bool:
-        return len(self.levels) < len(self.roster.by_level)
+        return len(self.levels) < len(self.node_group.by_level)
 
     @property
     def replicas(self) -> int:
@@ -54,7 +54,7 @@ class Group:
         return {POOL_LABEL: self.slug, LAYOUT_LABEL: self.label, GROUP_LABEL: self.name}
 
 
-def groups_of(rollout: Rollout) -> Iterator[Group]:
+def replica_groups(rollout: Rollout) -> Iterator[ReplicaGroup]:
     for label, layout in rollout.layouts.items():
         pools = [pool for pool in rollout.period.pools if pool.name in layout.replicas]
         if _could_break_a_pair(rollout, pools):
@@ -63,46 +63,56 @@ def groups_of(rollout: Rollout) -> Iterator[Group]:
             yield from (group for pool in pools for group in _tiers(rollout, pool, label))
 
 
-def gpus_of(pool: Pool) -> int:
-    """Of one replica, on each of its nodes."""
+def gpus_per_node(pool: Pool) -> int:
+    """The GPUs that one replica takes on each of its nodes."""
     return pool.replica_gpus // pool.nodes_per_replica
 
 
 def _could_break_a_pair(rollout: Rollout, pools: list[Pool]) -> bool:
     """NVIDIA's device plugin gives two GPUs as a bridged pair if it can, but one from any pair."""
     needs_a_pair = any(pool.tp == 2 and rollout.link(pool) == "nvlink-pairs" for pool in pools)
-    return needs_a_pair and any(gpus_of(pool) % 2 for pool in pools)
+    return needs_a_pair and any(gpus_per_node(pool) % 2 for pool in pools)
 
 
-def _tiers(rollout: Rollout, pool: Pool, label: str) -> Iterator[Group]:
+def _tiers(rollout: Rollout, pool: Pool, label: str) -> Iterator[ReplicaGroup]:
     """A group for each step in its replicas on a node, since the cap on a pod cannot change."""
-    roster, slug = rollout.rosters[label], rollout.pool_slugs[pool.name]
-    counts = [layout.replicas.get(pool.name, 0) for layout in roster.by_level]
+    node_group, slug = rollout.node_groups[label], rollout.pool_slugs[pool.name]
+    counts = [layout.replicas.get(pool.name, 0) for layout in node_group.by_level]
     for low, high in pairwise(sorted({0, *counts})):
         levels = tuple(level for level, count in enumerate(counts) if count >= high)
-        yield Group(pool, slug, label, roster, high - low, above=low, levels=levels)
+        yield ReplicaGroup(pool, slug, label, node_group, high - low, above=low, levels=levels)
 
 
-def _pinned(rollout: Rollout, pools: list[Pool], label: str) -> Iterator[Group]:
-    """Where a node has room for each pool's most at once, no replica changes its GPUs by level."""
-    roster, levels = rollout.rosters[label], defaultdict(list)
-    most = roster.fullest.replicas
-    has_room = sum(most[p.name] * gpus_of(p) for p in pools) <= rollout.node_type(pools[0]).gpus
-    for level, layout in enumerate(roster.by_level):
+def _pinned(rollout: Rollout, pools: list[Pool], label: str) -> Iterator[ReplicaGroup]:
+    """A group for each replica on a node, on fixed GPUs.
+
+    Where a node has room for each pool's most at once, no replica changes its GPUs by level.
+    """
+    node_group, levels = rollout.node_groups[label], defaultdict(list)
+    most = node_group.fullest.replicas
+    has_room = (
+        sum(most[p.name] * gpus_per_node(p) for p in pools) <= rollout.node_type(pools[0]).gpus
+    )
+    for level, layout in enumerate(node_group.by_level):
         for place in _places(pools, layout.replicas, most if has_room else layout.replicas):
             levels[place].append(level)
-    for (name, gpus), own in levels.items():
+    for (name, gpus), runs_at in levels.items():
         slug = rollout.pool_slugs[name]
-        yield Group(rollout.pools[name], slug, label, roster, 1, gpus, levels=tuple(own))
+        yield ReplicaGroup(
+            rollout.pools[name], slug, label, node_group, 1, gpus, levels=tuple(runs_at)
+        )
 
 
 def _places(
     pools: list[Pool], held: dict[str, int], room: dict[str, int]
 ) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """Bridges join GPUs 0 and 1, 2 and 3, and so on, so replicas of an even size go first."""
+    """Each replica's pool and GPUs.
+
+    Bridges join GPUs 0 and 1, 2 and 3, and so on, so replicas of an even size go first.
+    """
     first = 0
-    for pool in sorted(pools, key=lambda own: (gpus_of(own) % 2, own.name)):
+    for pool in sorted(pools, key=lambda pool: (gpus_per_node(pool) % 2, pool.name)):
         for number in range(room.get(pool.name, 0)):
             if number < held.get(pool.name, 0):
-                yield pool.name, tuple(range(first, first + gpus_of(pool)))
-            first += gpus_of(pool)
+                yield pool.name, tuple(range(first, first + gpus_per_node(pool)))
+            first += gpus_per_node(pool)

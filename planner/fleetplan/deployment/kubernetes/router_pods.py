@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fleetplan.deployment.engines.checkpoints import flags
+from fleetplan.deployment.arguments import PORT, flags
 from fleetplan.deployment.kubernetes.affinity import (
     MOST_WEIGHT,
     PREFERRED,
@@ -13,12 +13,17 @@ from fleetplan.deployment.kubernetes.objects import (
     HOSTNAME,
     LAYOUT_LABEL,
     MORE_NODES_THAN_ANY_CLUSTER,
+    ONE_AT_A_TIME,
     POOL_LABEL,
-    PORT,
     ZONE,
     Manifest,
+    disruption_budget,
+    http_get,
     manifest,
     matching,
+    permissions,
+    probe,
+    scraped_at,
 )
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.routing.router import (
@@ -33,9 +38,12 @@ from fleetplan.scenario import Resilience
 
 IMAGE = f"vllm/vllm-router:v{VERSION}"
 ROUTER_LABEL = "fleetplan/router"
-RBAC = "rbac.authorization.k8s.io"
 METRICS_PORT = 29000  # This is the router's default.
-CPUS, MEMORY_MIB = 2, 1024  # Assumed.
+CPUS = 2  # Assumed.
+MEMORY_MIB = 1024  # Assumed.
+PROBE_PERIOD_S = 2
+FAILURES_UNTIL_UNREADY = 3
+FAILURES_UNTIL_RESTART = 12
 HISTORY_MIB = 64  # The router trims the prompts that it remembers for a replica to half of this.
 LEAVING_S = 5  # Assumed: until a Service's proxies have stopped sending to a pod that leaves.
 JOINING_S = 30  # A replica that is Ready but silent holds up discovery for this long.
@@ -46,32 +54,18 @@ def router_manifests(rollout: Rollout, pool: Pool) -> Iterator[Manifest]:
     # Discovery watches the pods of its own namespace.
     watching = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]}
     yield from permissions(name, watching)
-    scraped = {"prometheus.io/scrape": "true", "prometheus.io/port": str(METRICS_PORT)}
-    metadata = {"labels": dict(labels), "annotations": scraped}
+    metadata = {"labels": labels, "annotations": scraped_at(METRICS_PORT)}
     deployment = {
         "replicas": routers_per_pool(rollout.scenario.resilience),
         # The cluster may have no further node or zone for an extra router.
-        "strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}},
+        "strategy": {"rollingUpdate": ONE_AT_A_TIME},
         "selector": matching(labels),
         "template": {"metadata": metadata, "spec": _pod(rollout, pool, labels)},
     }
     yield manifest("apps/v1", "Deployment", name, spec=deployment)
     service = {"selector": dict(labels), "ports": [{"name": "http", "port": PORT}]}
     yield manifest("v1", "Service", name, spec=service)
-    budget = {
-        "maxUnavailable": 1,
-        "unhealthyPodEvictionPolicy": "AlwaysAllow",
-        "selector": matching(labels),
-    }
-    yield manifest("policy/v1", "PodDisruptionBudget", name, spec=budget)
-
-
-def permissions(name: str, rule: Manifest) -> Iterator[Manifest]:
-    yield manifest("v1", "ServiceAccount", name)
-    yield manifest(f"{RBAC}/v1", "Role", name, rules=[rule])
-    role = {"apiGroup": RBAC, "kind": "Role", "name": name}
-    account = {"kind": "ServiceAccount", "name": name}
-    yield manifest(f"{RBAC}/v1", "RoleBinding", name, roleRef=role, subjects=[account])
+    yield disruption_budget(name, labels, {"maxUnavailable": 1})
 
 
 def _pod(rollout: Rollout, pool: Pool, labels: dict[str, str]) -> Manifest:
@@ -91,7 +85,7 @@ def _pod(rollout: Rollout, pool: Pool, labels: dict[str, str]) -> Manifest:
 
 
 def _spread(resilience: Resilience, labels: dict[str, str]) -> Manifest:
-    """A plan that covers no node may have only one, which then takes both routers."""
+    """Keep routers apart. A plan that covers no node may have only one, which then takes both."""
     key = ZONE if resilience.lose == "zone" else HOSTNAME
     spread = {"topologyKey": key, "maxSkew": 1, "labelSelector": matching(labels)}
     if resilience.lose in ("node", "zone"):
@@ -125,17 +119,11 @@ def _container(rollout: Rollout, pool: Pool) -> Manifest:
         ],
         "resources": {"requests": {"cpu": CPUS, "memory": memory}},
         # Its /health fails while any one replica is down, which would take every router out.
-        "readinessProbe": _probe("/readiness", failures=3),
-        "livenessProbe": _probe("/liveness", failures=12),
+        "readinessProbe": _probe("/readiness", FAILURES_UNTIL_UNREADY),
+        "livenessProbe": _probe("/liveness", FAILURES_UNTIL_RESTART),
         "lifecycle": {"preStop": {"sleep": {"seconds": LEAVING_S}}},
     }
 
 
 def _probe(path: str, failures: int) -> Manifest:
-    request = {"path": path, "port": "http"}
-    return {
-        "httpGet": request,
-        "periodSeconds": 2,
-        "timeoutSeconds": 2,
-        "failureThreshold": failures,
-    }
+    return probe(http_get(path), PROBE_PERIOD_S, PROBE_PERIOD_S, failures)

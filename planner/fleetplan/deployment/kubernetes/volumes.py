@@ -13,7 +13,8 @@ from fleetplan.inputs.refusal import quote
 
 SHARED_MEMORY_GIB = 2  # as in vLLM's guide to Kubernetes
 DOWNLOADS = "/downloads"
-CONFIG_FOLDER, CONFIG_FILE = "/etc/fleetplan", "engine.yaml"
+CONFIG_FOLDER = "/etc/fleetplan"
+CONFIG_FILE = "engine.yaml"
 RELATIVE_CHECKPOINTS = "/checkpoints"
 
 
@@ -28,7 +29,7 @@ class Claim:
 
 
 def claim_of(checkpoint: str | None) -> Claim | None:
-    """None for a Hugging Face id or an address, which the engine fetches."""
+    """A local checkpoint's claim. A Hugging Face id or a URL has none: the engine fetches it."""
     if not checkpoint or "://" in checkpoint:
         return None
     if not checkpoint.startswith(("/", ".", "~")) and checkpoint.count("/") < 2:

@@ -3,26 +3,29 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from fleetplan.deployment.kubernetes.objects import PORT, Manifest, manifest
+from fleetplan.deployment.arguments import PORT
+from fleetplan.deployment.kubernetes.objects import Manifest, manifest
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.routing.router import request_timeout_s, router_name
 from fleetplan.deployment.routing.table import pools_of, priority_of
 from fleetplan.plans.fleet import Pool
 from fleetplan.scenario import Band
 from fleetplan.simulation.kernel.server import UNLIMITED
+from fleetplan.units import SECONDS_PER_MINUTE
 
 GATEWAY = "fleetplan"  # The user makes it, since only they know its class and its address.
 GATEWAY_API = "gateway.networking.k8s.io"
-BAND_HEADER, POOL_HEADER = "x-fleetplan-band", "x-fleetplan-pool"
+BAND_HEADER = "x-fleetplan-band"
+POOL_HEADER = "x-fleetplan-pool"
 PRIORITY_HEADER = "x-vllm-priority"
-WHOLE_WEIGHT = 10_000
+WHOLE_WEIGHT = 10_000  # A weight is a whole number, so shares are rounded to one part in this.
 MOST_POOLS = 15  # An HTTPRoute takes 16 rules, of 16 backends each, and one rule names no pool.
 
 
 def gateway_routes(rollout: Rollout) -> Iterator[Manifest]:
-    """Of one level, or of a quarter that has none."""
+    """A route for each band, at one level or in a quarter that has none."""
     for band, pools in _served(rollout):
-        if any(len(pools_of(level, band)) > MOST_POOLS for level in rollout.whole.levels):
+        if any(len(pools_of(level, band)) > MOST_POOLS for level in rollout.quarter.levels):
             continue
         # Only the pools of the longest prompts can take a prompt whose length nobody has counted.
         longest = [
@@ -31,18 +34,24 @@ def gateway_routes(rollout: Rollout) -> Iterator[Manifest]:
         rules = [_rule(rollout, band, longest, {})]
         if _is_split_by_length(band, pools) or _splits_sessions(band, pools):
             slugs = rollout.pool_slugs
-            rules += [_rule(rollout, band, [own], {POOL_HEADER: slugs[own.name]}) for own in pools]
+            rules += [
+                _rule(rollout, band, [pool], {POOL_HEADER: slugs[pool.name]}) for pool in pools
+            ]
         spec = {"parentRefs": [{"name": GATEWAY}], "rules": rules}
         name = f"{rollout.band_slugs[band.name]}--band"
         yield manifest(f"{GATEWAY_API}/v1", "HTTPRoute", name, spec=spec)
 
 
 def changing_routes(rollout: Rollout) -> list[str]:
-    """The names of those that are not the same at every level."""
+    """The names of the routes that are not the same at every level."""
     if len(rollout.levels) == 1:
         return []
     by_route = zip(*map(gateway_routes, rollout.levels), strict=True)
-    return [own[0]["metadata"]["name"] for own in by_route if own.count(own[0]) < len(own)]
+    return [
+        by_level[0]["metadata"]["name"]
+        for by_level in by_route
+        if by_level.count(by_level[0]) < len(by_level)
+    ]
 
 
 def gateway_warnings(rollout: Rollout) -> Iterator[str]:
@@ -68,10 +77,12 @@ def gateway_warnings(rollout: Rollout) -> Iterator[str]:
 
 
 def _served(rollout: Rollout) -> list[tuple[Band, list[Pool]]]:
-    """At a level that plans nothing of a band, its route is that of the first level that does."""
-    levels = [rollout, *rollout.whole.levels]
+    """Each band with its pools. At a level that plans nothing of a band, they are those of the
+    first level that does.
+    """
+    levels = [rollout, *rollout.quarter.levels]
     return [
-        (band, sorted(pools, key=lambda own: [*rollout.whole.pools].index(own.name)))
+        (band, sorted(pools, key=lambda pool: [*rollout.quarter.pools].index(pool.name)))
         for band in rollout.scenario.bands
         if (pools := next(filter(None, (pools_of(level, band) for level in levels)), None))
     ]
@@ -92,14 +103,15 @@ def _rule(rollout: Rollout, band: Band, pools: Sequence[Pool], headers: dict[str
         headers = {BAND_HEADER: rollout.band_slugs[band.name]} | headers
     if headers:
         match["headers"] = _pairs(headers)
-    weights = {router_name(rollout, own): own.bands[band.name] * WHOLE_WEIGHT for own in pools}
+    weights = {router_name(rollout, pool): pool.bands[band.name] * WHOLE_WEIGHT for pool in pools}
     backends = [
         {"name": name, "port": PORT, "weight": max(round(weight), 1)}
         for name, weight in weights.items()
     ]
     # Left out, it is the gateway's own, which in Envoy ends a reply after 15 s.
-    whole = rollout.whole
-    minutes = math.ceil(max(request_timeout_s(whole, whole.pools[own.name]) for own in pools) / 60)
+    quarter = rollout.quarter
+    timeout_s = max(request_timeout_s(quarter, quarter.pools[pool.name]) for pool in pools)
+    minutes = math.ceil(timeout_s / SECONDS_PER_MINUTE)
     rule = {"matches": [match], "backendRefs": backends, "timeouts": {"request": f"{minutes}m"}}
     if any(priority_of(band, pool) is not None for pool in pools):
         modifier = {"set": _pairs({PRIORITY_HEADER: str(band.priority)})}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fleetplan.deployment.engines.checkpoints import flags
+from fleetplan.deployment.arguments import flags
 from fleetplan.deployment.engines.launch import launch_of
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.served_pool import ServedPool
@@ -27,6 +27,7 @@ from fleetplan.simulation.kernel.server import (
 VERSION = "0.1.17"
 LEAST_REQUEST_TIMEOUT_S = 1800  # This is the router's default.
 
+# The thresholds are the router's defaults.
 _BY_PREFIX = {"policy": "cache_aware", "balance_abs_threshold": 64, "balance_rel_threshold": 1.5}
 POLICIES: dict[str | None, dict[str, object]] = {
     "round-robin": {"policy": "round_robin"},
@@ -53,7 +54,7 @@ BREAKER: dict[str, object] = {
 
 
 def router_name(rollout: Rollout, pool: Pool) -> str:
-    """No pool's own name holds two dashes in a row."""
+    """No pool's slug has two dashes in a row, so this is no pool's name."""
     return f"{rollout.pool_slugs[pool.name]}--router"
 
 
@@ -63,15 +64,15 @@ def deployed_policy(pool: Pool) -> str | None:
 
 
 def request_timeout_s(rollout: Rollout, pool: Pool) -> int:
-    """It bounds a whole reply, however steadily that streams."""
-    return max(LEAST_REQUEST_TIMEOUT_S, launch_of(rollout, pool).shutdown_s)
+    """The router's limit on a whole reply, however steadily that streams."""
+    return max(LEAST_REQUEST_TIMEOUT_S, ServedPool(rollout, pool).shutdown_s)
 
 
 def router_arguments(rollout: Rollout, pool: Pool) -> list[str]:
-    """All but where it listens and how it finds the replicas."""
+    """All the arguments but those for where it listens and how it finds the replicas."""
     return [
         *flags(POLICIES[deployed_policy(pool)] | RETRIES | _health_checks(rollout, pool)),
-        *(["--disable-circuit-breaker"] if _refuses(rollout, pool) else flags(BREAKER)),
+        *(["--disable-circuit-breaker"] if _limits_its_queue(rollout, pool) else flags(BREAKER)),
         *flags({"request_timeout_secs": request_timeout_s(rollout, pool)}),
     ]
 
@@ -83,36 +84,45 @@ def router_warnings(rollout: Rollout) -> Iterator[str]:
             f"no exported router has the least-loaded policy, so {', '.join(unmatched)} will run "
             "least-requests, which may miss the limits; plan again with routing.policy: auto"
         )
-    if any(_refuses(rollout, pool) for pool in pools):
+    if any(_limits_its_queue(rollout, pool) for pool in pools):
         yield (
             "the routers cannot tell a full queue from a crash, so routing.max_queued_requests "
             f"turns their breaker off; for about {INTERVAL_S} s after a replica crashes, new "
             "requests can get a 500, which clients must retry"
         )
-    yield from (f"{own.field}: {own.message}" for own in _too_sharp(rollout))
+    yield from (f"{problem.field}: {problem.message}" for problem in _unachievable(rollout))
 
 
 def require_achievable_detection(rollout: Rollout) -> None:
-    """A plan of 1.0.0 was made before this was known, so it only gets a warning."""
+    """A plan of 1.0.0 knew nothing of health checks, so it gets a warning in place of this."""
     if not rollout.plan.is_of_first_release:
-        raise_problems(_too_sharp(rollout))
+        raise_problems(_unachievable(rollout))
 
 
-def _too_sharp(rollout: Rollout) -> Iterator[Problem]:
+def _unachievable(rollout: Rollout) -> Iterator[Problem]:
     return detection_problems(rollout.scenario.resilience, rollout.placements)
 
 
-def _refuses(rollout: Rollout, pool: Pool) -> bool:
+def _limits_its_queue(rollout: Rollout, pool: Pool) -> bool:
     """An engine refuses with a 503, which a breaker would take for a failure."""
     return bool(ServedPool(rollout, pool).max_queued_requests)
 
 
 def _health_checks(rollout: Rollout, pool: Pool) -> dict[str, object]:
-    losses = [loss_of(pool.name, rollout.scenario.resilience, own) for own in rollout.placements]
+    """The most patient checks that notice the worst loss of any level in time."""
+    losses = [
+        loss_of(pool.name, rollout.scenario.resilience, placement)
+        for placement in rollout.placements
+    ]
     # With no breaker, only a check stops a crashed replica from drawing requests.
-    most_failures = 1 if _refuses(rollout, pool) else MOST_FAILURES
-    checks = [*(health_check(own, rollout.detection_s, most_failures) for own in losses), SHARPEST]
-    check = next(own for own in checks if max(map(own.worst_s, losses)) <= rollout.detection_s)
+    most_failures = 1 if _limits_its_queue(rollout, pool) else MOST_FAILURES
+    checks = [
+        *(health_check(loss, rollout.detection_s, most_failures) for loss in losses),
+        SHARPEST,
+    ]
+    check = next(
+        check for check in checks if max(map(check.worst_s, losses)) <= rollout.detection_s
+    )
     return {
         "worker_startup_check_interval": INTERVAL_S,
         "health_check_endpoint": launch_of(rollout, pool).health_path,

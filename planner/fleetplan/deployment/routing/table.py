@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from fleetplan.deployment.arguments import PORT
 from fleetplan.deployment.engines.checkpoints import served_name
-from fleetplan.deployment.kubernetes.objects import PORT
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.routing.router import deployed_policy, router_name
 from fleetplan.deployment.yaml_text import Row
@@ -23,7 +23,7 @@ def routing_table(rollout: Rollout) -> dict[str, Any]:
     return {
         "period": rollout.period.period,
         "within_a_pool": controls | {"policy": policies.pop() if len(policies) == 1 else "auto"},
-        "routes": [own for band in rollout.scenario.bands for own in _routes(rollout, band)],
+        "routes": [route for band in rollout.scenario.bands for route in _routes(rollout, band)],
         **(_day(rollout) if rollout.period.levels else {}),
     }
 
@@ -62,7 +62,7 @@ def _day(rollout: Rollout) -> dict[str, Any]:
 
 
 def _routes(rollout: Rollout, band: Band) -> list[dict[str, Any]]:
-    """With levels, each route is there once, with those that it holds at."""
+    """A band's routes. With levels, each is listed once, with the levels at which it holds."""
     found = [
         (level.level, _route(rollout, band, pool))
         for level in rollout.levels

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.schedule.clock import HOUR, WEEK, Minutes, minutes_of, times_words
+from fleetplan.deployment.schedule.clock import Minutes, minutes_of, times_words
 from fleetplan.deployment.schedule.timetable import Timetable
 from fleetplan.plans.failures import cover_of, replicas_alive
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.words import counted, duration_words
+from fleetplan.units import MINUTES_PER_HOUR, MINUTES_PER_WEEK
 
 
 def schedule_warnings(timetable: Timetable) -> Iterator[str]:
@@ -26,12 +27,12 @@ def schedule_warnings(timetable: Timetable) -> Iterator[str]:
 
 
 def hourly_node_hours(timetable: Timetable) -> float:
-    """In a week, from when each node is asked for until its replicas are told to leave."""
+    """Those of a week, from when each node is asked for until its replicas are told to leave."""
     minutes = 0
     for label in timetable.rollout.hourly_labels:
-        held = [timetable.running(own) for own in timetable.groups if own.label == label]
+        held = [timetable.running(group) for group in timetable.groups if group.label == label]
         minutes += timetable.rollout.layouts[label].count * np.any(held, axis=0).sum()
-    return minutes / HOUR
+    return minutes / MINUTES_PER_HOUR
 
 
 def _swap_warnings(timetable: Timetable, pool: Pool) -> Iterator[str]:
@@ -56,17 +57,17 @@ def _swap_warnings(timetable: Timetable, pool: Pool) -> Iterator[str]:
 
 
 def _needed(rollout: Rollout, pool: Pool) -> NDArray[np.int_]:
-    """In each minute."""
-    needed = np.zeros(WEEK, int)
-    for level, own in rollout.levels_of(pool):
-        needed[minutes_of(level.demand.hours)] = own.replicas_alive
+    """The replicas that the pool needs in each minute of the week."""
+    needed = np.zeros(MINUTES_PER_WEEK, int)
+    for level, at_level in rollout.levels_of(pool):
+        needed[minutes_of(level.demand.hours)] = at_level.replicas_alive
     return needed
 
 
 def _surviving(timetable: Timetable, pool: Pool) -> NDArray[np.int_]:
     """What the worst failure would leave of its ready replicas, in each minute."""
     rollout = timetable.rollout
-    groups = [own for own in timetable.groups if own.pool.name == pool.name]
+    groups = [group for group in timetable.groups if group.pool.name == pool.name]
 
     def alive(is_ready: Minutes) -> int:
         held = dict.fromkeys(rollout.layouts, 0)
@@ -78,9 +79,9 @@ def _surviving(timetable: Timetable, pool: Pool) -> NDArray[np.int_]:
         ]
         return replicas_alive(pool.name, placement, cover_of(rollout.scenario.resilience))
 
-    by_minute = np.transpose([timetable.ready(own) for own in groups])
+    by_minute = np.transpose([timetable.ready(group) for group in groups])
     states, state_of_minute = np.unique(by_minute, axis=0, return_inverse=True)
-    return np.array([alive(own) for own in states])[state_of_minute]
+    return np.array([alive(state) for state in states])[state_of_minute]
 
 
 def _further_nodes(timetable: Timetable) -> Iterator[str]:
@@ -88,8 +89,8 @@ def _further_nodes(timetable: Timetable) -> Iterator[str]:
     rollout, further = timetable.rollout, Counter[str]()
     for number, level in enumerate(rollout.period.levels):
         held = Counter(dict.fromkeys(rollout.spare_labels, rollout.scenario.resilience.count))
-        for roster in rollout.rosters.values():
-            if (layout := roster.by_level[number]).replicas or not roster.is_hourly:
+        for node_group in rollout.node_groups.values():
+            if (layout := node_group.by_level[number]).replicas or not node_group.is_hourly:
                 held[layout.node_type] += layout.count
         further |= held - Counter(level.nodes)
     for name, count in further.items():

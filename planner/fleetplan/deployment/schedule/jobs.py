@@ -7,29 +7,28 @@ from dataclasses import dataclass
 
 from fleetplan.deployment.kubernetes.affinity import off_hourly_nodes, tolerations
 from fleetplan.deployment.kubernetes.disruption import most_unavailable
-from fleetplan.deployment.kubernetes.objects import Manifest, manifest
-from fleetplan.deployment.kubernetes.router_pods import permissions
+from fleetplan.deployment.kubernetes.objects import Manifest, manifest, permissions
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.routing.gateway import GATEWAY_API, changing_routes, gateway_routes
 from fleetplan.deployment.schedule.clock import cron_days
 from fleetplan.units import DAYS_PER_WEEK, HOURS_PER_DAY
 
 IMAGE = "registry.k8s.io/kubectl:v1.34.0"
-NOBODY = 65534
+NOBODY = 65534  # the user id
 LATEST_S = 1500  # To start, and again to finish, so that no job runs on into the next hour.
 
 
 @dataclass(frozen=True)
 class Patches:
-    """To objects of one kind."""
+    """Changes to objects of one kind, for each level."""
 
     rollout: Rollout
     name: str
-    """No pool's own name holds two dashes in a row."""
+    """It has two dashes in a row, which no pool's slug has."""
     api_group: str
     resource: str
     specs: dict[str, list[Manifest]]
-    """By each object's name, and then by level."""
+    """What is set, by each object's name and then by level."""
 
     def permissions(self) -> Iterator[Manifest]:
         if self.specs:
@@ -38,7 +37,7 @@ class Patches:
             yield from permissions(self.name, rule)
 
     def jobs(self) -> Iterator[Manifest]:
-        """Each runs at every hour of its level, so one that fails is made up an hour later."""
+        """A job runs at every hour of its level, so one that fails is made up an hour later."""
         for level in self.rollout.levels if self.specs else ():
             job = {"activeDeadlineSeconds": LATEST_S, "template": {"spec": self._pod(level.level)}}
             for part, schedule in enumerate(_schedules(level.demand.hours), 1):
@@ -59,7 +58,9 @@ class Patches:
             "affinity": {"nodeAffinity": off_hourly_nodes(self.rollout)},
             "tolerations": tolerations(self.rollout, stay_s=0),
             "securityContext": {"runAsNonRoot": True, "runAsUser": NOBODY},
-            "containers": [self._container(name, own[level]) for name, own in self.specs.items()],
+            "containers": [
+                self._container(name, specs[level]) for name, specs in self.specs.items()
+            ],
         }
 
     def _container(self, name: str, spec: Manifest) -> Manifest:
@@ -69,7 +70,7 @@ class Patches:
 
 def route_patches(rollout: Rollout) -> Patches:
     specs: dict[str, list[Manifest]] = {name: [] for name in changing_routes(rollout)}
-    for route in (own for level in rollout.levels if specs for own in gateway_routes(level)):
+    for route in (route for level in rollout.levels if specs for route in gateway_routes(level)):
         if (name := route["metadata"]["name"]) in specs:
             specs[name].append({"rules": route["spec"]["rules"]})
     return Patches(rollout, "clock--routes", GATEWAY_API, "httproutes", specs)
@@ -80,10 +81,13 @@ def budget_patches(rollout: Rollout) -> Patches:
     specs = {}
     for pool in rollout.period.pools:
         spare = {
-            level.level: most_unavailable(level, own) for level, own in rollout.levels_of(pool)
+            level.level: most_unavailable(level, at_level)
+            for level, at_level in rollout.levels_of(pool)
         }
         if (least := min(spare.values())) < max(spare.values()):
-            by_level = [{"maxUnavailable": spare.get(own.level, least)} for own in rollout.levels]
+            by_level = [
+                {"maxUnavailable": spare.get(level.level, least)} for level in rollout.levels
+            ]
             specs[rollout.pool_slugs[pool.name]] = by_level
     return Patches(rollout, "clock--budgets", "policy", "poddisruptionbudgets", specs)
 
@@ -91,6 +95,8 @@ def budget_patches(rollout: Rollout) -> Patches:
 def _schedules(hours: tuple[int, ...]) -> Iterator[str]:
     days_by_hours: dict[str, list[int]] = defaultdict(list)
     for day in range(DAYS_PER_WEEK):
-        if own := [hour % HOURS_PER_DAY for hour in sorted(hours) if hour // HOURS_PER_DAY == day]:
-            days_by_hours[",".join(map(str, own))].append(day)
-    yield from (f"0 {own} * * {cron_days(days)}" for own, days in days_by_hours.items())
+        if of_day := [
+            hour % HOURS_PER_DAY for hour in sorted(hours) if hour // HOURS_PER_DAY == day
+        ]:
+            days_by_hours[",".join(map(str, of_day))].append(day)
+    yield from (f"0 {listed} * * {cron_days(days)}" for listed, days in days_by_hours.items())

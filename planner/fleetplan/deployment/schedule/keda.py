@@ -8,9 +8,8 @@ from collections.abc import Iterator
 
 from fleetplan.deployment.kubernetes.leader_worker_sets import KIND, VERSION
 from fleetplan.deployment.kubernetes.objects import GROUP_LABEL, Manifest, labelled, manifest
-from fleetplan.deployment.kubernetes.replica_groups import Group
+from fleetplan.deployment.kubernetes.replica_groups import ReplicaGroup
 from fleetplan.deployment.schedule.clock import (
-    WEEK,
     Minutes,
     Span,
     cron_at,
@@ -19,8 +18,12 @@ from fleetplan.deployment.schedule.clock import (
     spans_of,
 )
 from fleetplan.deployment.schedule.timetable import POLLING_S, Timetable
+from fleetplan.units import MINUTES_PER_WEEK
 
-HALVES = Span(0, WEEK // 2 + 1), Span(WEEK // 2, WEEK + 1)  # No one trigger can hold all week.
+HALVES = (
+    Span(0, MINUTES_PER_WEEK // 2 + 1),
+    Span(MINUTES_PER_WEEK // 2, MINUTES_PER_WEEK + 1),
+)  # No one trigger can hold all week.
 WIDE_TARGET = {"apiVersion": VERSION, "kind": KIND}  # Left out, it is a Deployment.
 
 
@@ -41,10 +44,10 @@ def scaled_objects(timetable: Timetable) -> Iterator[Manifest]:
         yield labelled(scaled, {GROUP_LABEL: group.name})
 
 
-def _triggers(timetable: Timetable, group: Group) -> Iterator[Manifest]:
+def _triggers(timetable: Timetable, group: ReplicaGroup) -> Iterator[Manifest]:
     zone, running = timetable.rollout.scenario.day.time_zone, timetable.running(group)
     spans = HALVES if running.all() else spans_of(running)
-    safe = (own for span in spans for own in _clear_of(skipped_minutes(zone), span))
+    safe = (part for span in spans for part in _clear_of(skipped_minutes(zone), span))
     for days, start, length in repeats_of(safe):
         times = {"start": cron_at(days, start), "end": cron_at(days, start + length)}
         metadata = {"timezone": zone, **times, "desiredReplicas": str(group.replicas)}
@@ -52,15 +55,19 @@ def _triggers(timetable: Timetable, group: Group) -> Iterator[Manifest]:
 
 
 def _clear_of(skipped: Minutes, span: Span) -> Iterator[Span]:
-    """A trigger is on while its next end comes before its next start, and cron passes over a time
-    that the clock skips. A skipped start would run it days early, and a skipped end not at all.
+    """The span, moved or cut so that it neither starts nor ends at a time that the clock skips.
+
+    A trigger is on while its next end comes before its next start, and cron passes over a skipped
+    time. A skipped start would run it days early, and a skipped end would not run it at all.
     """
     start, end = span
     for gap in spans_of(skipped):
         length = gap.end - gap.start
-        if (start - gap.start) % WEEK < length:
+        if (start - gap.start) % MINUTES_PER_WEEK < length:
             start -= length
-    last = next(minute for minute in range(end, start - 1, -1) if not skipped[minute % WEEK])
+    last = next(
+        minute for minute in range(end, start - 1, -1) if not skipped[minute % MINUTES_PER_WEEK]
+    )
     if start < last < end:
         yield Span(start, last)
         start = last - 1

@@ -5,6 +5,7 @@ and for those minutes every other replica of both levels runs.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,29 +15,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.deployment.kubernetes.engine_pods import EnginePod
-from fleetplan.deployment.kubernetes.replica_groups import Group, groups_of
+from fleetplan.deployment.kubernetes.replica_groups import (
+    ReplicaGroup,
+    gpus_per_node,
+    replica_groups,
+)
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.routing.gateway import changing_routes
-from fleetplan.deployment.schedule.clock import (
-    HOUR,
-    MINUTE_S,
-    WEEK,
-    Minutes,
-    Span,
-    minutes_in,
-    minutes_of,
-    spans_of,
-)
+from fleetplan.deployment.schedule.clock import Minutes, Span, minutes_in, minutes_of, spans_of
 from fleetplan.plans.failures import fullest_node_gib, loading_s
 from fleetplan.plans.fleet import Pool
 from fleetplan.scenario.levels import deadlines_of, level_changes
-from fleetplan.units import HOURS_PER_WEEK
+from fleetplan.units import HOURS_PER_WEEK, MINUTES_PER_HOUR, MINUTES_PER_WEEK, SECONDS_PER_MINUTE
 
 POLLING_S = 10  # between KEDA's looks at the clock
 ROUTES_MINUTES = 2  # Assumed: for a CronJob's pod to start, and the gateway to follow its patch.
 
 
 class Shift(NamedTuple):
+    """One stretch for which a group runs, in minutes of the week."""
+
     asked: int
     ready: int
     end: int
@@ -44,7 +42,7 @@ class Shift(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
-    """From one level to the next."""
+    """What happens between one level and the next."""
 
     swapped: frozenset[str]
     """The labels of the nodes that cannot hold both levels' replicas."""
@@ -57,11 +55,11 @@ class Timetable:
     rollout: Rollout
 
     @cached_property
-    def groups(self) -> list[Group]:
-        return list(groups_of(self.rollout))
+    def groups(self) -> list[ReplicaGroup]:
+        return list(replica_groups(self.rollout))
 
     @cached_property
-    def scheduled(self) -> list[Group]:
+    def scheduled(self) -> list[ReplicaGroup]:
         return [group for group in self.groups if group.is_scheduled]
 
     @cached_property
@@ -71,38 +69,43 @@ class Timetable:
 
     @cached_property
     def changes(self) -> dict[int, Change]:
-        """By the hour of the week."""
+        """The changes of level, by the hour of the week."""
         pairs = level_changes([level.demand.hours for level in self.rollout.levels])
         kinds = {pair: self._change(*pair) for pair in set(pairs.values())}
         return {hour: kinds[pair] for hour, pair in pairs.items()}
 
-    def running(self, group: Group) -> Minutes:
-        return minutes_in(Span(own.asked, own.end) for own in self._shifts(group))
+    def running(self, group: ReplicaGroup) -> Minutes:
+        return minutes_in(Span(shift.asked, shift.end) for shift in self._shifts(group))
 
-    def ready(self, group: Group) -> Minutes:
-        return minutes_in(Span(own.ready, own.end) for own in self._shifts(group))
+    def ready(self, group: ReplicaGroup) -> Minutes:
+        return minutes_in(Span(shift.ready, shift.end) for shift in self._shifts(group))
 
     def serving(self, pool: Pool) -> NDArray[np.int_]:
-        """Its replicas that are ready, in each minute."""
-        groups = [own for own in self.groups if own.pool.name == pool.name]
-        return sum((own.replicas * self.ready(own) for own in groups), np.zeros(WEEK, int))
+        """The pool's replicas that are ready, in each minute."""
+        replicas = np.zeros(MINUTES_PER_WEEK, int)
+        for group in self.groups:
+            if group.pool.name == pool.name:
+                replicas[self.ready(group)] += group.replicas
+        return replicas
 
     def can_wait(self, pool: Pool) -> bool:
         return pool.bands.keys() <= deadlines_of(self.rollout.scenario).keys()
 
     def lead_s(self, label: str) -> float:
-        """From asking for an hourly node until its replicas serve."""
+        """The time from asking for an hourly node until its replicas serve."""
         node_type, quarter = self.rollout.layouts[label].node_type, self.rollout.period.period
         orders = (
             o for o in self.rollout.plan.orders if (o.node_type, o.period) == (node_type, quarter)
         )
-        return max([self._start_s(label), *(own.hourly.lead_s for own in orders if own.hourly)])
+        return max(
+            [self._start_s(label), *(order.hourly.lead_s for order in orders if order.hourly)]
+        )
 
     def _start_s(self, label: str) -> float:
-        """At the level at which the node reads the most weights."""
+        """The time that a node's replicas take to load, at the level with the most weights."""
         pools = self.rollout.period.pools
         gib = {pool.name: pool.memory.weights_gib * pool.replica_gpus for pool in pools}
-        most = fullest_node_gib(self.rollout.rosters[label].by_level, gib)
+        most = fullest_node_gib(self.rollout.node_groups[label].by_level, gib)
         return loading_s(self.rollout.scenario.resilience, most)
 
     def _leaving_s(self, label: str) -> int:
@@ -113,74 +116,70 @@ class Timetable:
         by_pool = {group.pool.name: group for group in self.groups}
         return {name: EnginePod(self.rollout, group).grace_s for name, group in by_pool.items()}
 
-    def _shifts(self, group: Group) -> Iterator[Shift]:
+    def _shifts(self, group: ReplicaGroup) -> Iterator[Shift]:
         if not group.is_scheduled:
-            yield Shift(0, 0, WEEK)
+            yield Shift(0, 0, MINUTES_PER_WEEK)
             return
         hours = (hour for level in group.levels for hour in self.rollout.levels[level].demand.hours)
         for start, end in spans_of(minutes_of(hours)):
-            asked, ready = self._arrival(group, start // HOUR)
-            yield Shift(start + asked, start + ready, end + self._departure(group, end // HOUR))
+            asked, ready = self._arrival(group, start // MINUTES_PER_HOUR)
+            yield Shift(
+                start + asked, start + ready, end + self._departure(group, end // MINUTES_PER_HOUR)
+            )
 
-    def _arrival(self, group: Group, hour: int) -> tuple[int, int]:
+    def _arrival(self, group: ReplicaGroup, hour: int) -> tuple[int, int]:
         """When it is asked for and when it serves, in minutes from that hour."""
-        change, roster = self.changes[hour], self.rollout.rosters[group.label]
+        change, node_group = self.changes[hour], self.rollout.node_groups[group.label]
         if group.label in change.swapped:
             # A pod that waits takes the GPUs as they are freed, unless it could take a spare's, or
             # pinned ones that are still in use.
             is_held_back = group.pinned_gpus or self.rollout.spare_labels
             waiting_s = self._leaving_s(group.label) if is_held_back else 0
-            return change.swap.start + math.ceil(waiting_s / MINUTE_S), change.swap.end
+            return change.swap.start + math.ceil(waiting_s / SECONDS_PER_MINUTE), change.swap.end
         before = self.rollout.level_of_hour[hour - 1]
-        is_new = roster.is_hourly and not roster.by_level[before].replicas
+        is_new = node_group.is_hourly and not node_group.by_level[before].replicas
         lead_s = self.lead_s(group.label) if is_new else self._start_s(group.label)
         ready = min(change.swap.start, 0)
         return ready - _minutes(lead_s), ready
 
-    def _departure(self, group: Group, hour: int) -> int:
+    def _departure(self, group: ReplicaGroup, hour: int) -> int:
         change = self.changes[hour % HOURS_PER_WEEK]
         if group.label in change.swapped:
             return change.swap.start
         return max(change.swap.end, self.lingering_minutes)
 
     def _change(self, before: int, after: int) -> Change:
-        either = [own for own in self.groups if {before, after} & {*own.levels}]
+        either = [group for group in self.groups if {before, after} & {*group.levels}]
         swapped = frozenset(
             label
-            for label in self.rollout.rosters
-            if not self._fit([own for own in either if own.label == label])
+            for label in self.rollout.node_groups
+            if not self._fit([group for group in either if group.label == label])
         )
         if not swapped:
             return Change(swapped, Span(0, 0))
-        length = max(_minutes(self._leaving_s(own) + self._start_s(own)) for own in swapped)
+        length = max(_minutes(self._leaving_s(label) + self._start_s(label)) for label in swapped)
         serving = [g for g in either if g.label not in swapped or {before, after} <= {*g.levels}]
         # The level that misses them least gives way, or else the lighter one.
         if (self._lack(before, serving), -before) < (self._lack(after, serving), -after):
             return Change(swapped, Span(-length, 0))
         return Change(swapped, Span(self.lingering_minutes, self.lingering_minutes + length))
 
-    def _fit(self, groups: list[Group]) -> bool:
-        """On one node."""
-        pinned = [gpu for own in groups for gpu in own.pinned_gpus]
-        used = sum(
-            own.on_each_node * own.pool.replica_gpus / own.layout.nodes_per_replica
-            for own in groups
-        )
+    def _fit(self, groups: list[ReplicaGroup]) -> bool:
+        """Whether one node can hold its part of all these groups at once."""
+        pinned = [gpu for group in groups for gpu in group.pinned_gpus]
+        used = sum(group.on_each_node * gpus_per_node(group.pool) for group in groups)
         has_room = not groups or used <= self.rollout.node_type(groups[0].pool).gpus
         return has_room and len(set(pinned)) == len(pinned)
 
-    def _lack(self, level: int, serving: list[Group]) -> float:
+    def _lack(self, level: int, serving: list[ReplicaGroup]) -> float:
         """The largest share of its replicas that a pool is short of, unless its work can wait."""
-        lacks = [
-            1
-            - sum(own.replicas for own in serving if own.pool.name == pool.name)
-            / pool.replicas_alive
-            for pool in self.rollout.levels[level].period.pools
-            if not self.can_wait(pool)
-        ]
-        return max([0, *lacks])
+        ready: Counter[str] = Counter()
+        for group in serving:
+            ready[group.pool.name] += group.replicas
+        pools = (p for p in self.rollout.levels[level].period.pools if not self.can_wait(p))
+        return max([0, *(1 - ready[pool.name] / pool.replicas_alive for pool in pools)])
 
 
 def _minutes(seconds: float) -> int:
     """Cron has no seconds, and KEDA may notice the minute late."""
-    return math.ceil((seconds + POLLING_S) / MINUTE_S)
+    return math.ceil((seconds + POLLING_S) / SECONDS_PER_MINUTE)
