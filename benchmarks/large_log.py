@@ -5,12 +5,10 @@ python benchmarks/large_log.py [--format csv|jsonl|parquet] [--shuffle] [ROWS ..
 
 import argparse
 import multiprocessing
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from measuring import FLEETPLAN, measure
 
 WEEK_S = 7 * 86_400
 START_S = 1_790_000_000
@@ -29,8 +27,8 @@ bands:
 FLEET = "pools: [{{node_type: hgx, precision: fp8-kv8, tp: 2, replicas: {}, bands: [all]}}]"
 
 
-def batches(rows, shuffle):
-    """Requests that swell and ebb daily. Shuffled, every batch spans the whole week."""
+def batches(rows, shuffle, span_s):
+    """Requests that swell and ebb daily. Shuffled, every batch spans the whole log."""
     import numpy as np
     import pyarrow as pa
 
@@ -38,7 +36,7 @@ def batches(rows, shuffle):
     for first in range(0, rows, BATCH_ROWS):
         size = min(BATCH_ROWS, rows - first)
         shares = random.random(size)
-        even_s = WEEK_S * (shares if shuffle else (first + size * np.sort(shares)) / rows)
+        even_s = span_s * (shares if shuffle else (first + size * np.sort(shares)) / rows)
         seconds = START_S + even_s + 8000 * np.sin(2 * np.pi * even_s / 86_400)
         yield pa.table(
             {
@@ -49,11 +47,11 @@ def batches(rows, shuffle):
         )
 
 
-def generate(path, rows, shuffle):
+def generate(path, rows, shuffle, span_s):
     import pyarrow.csv
     import pyarrow.parquet
 
-    tables = batches(rows, shuffle)
+    tables = batches(rows, shuffle, span_s)
     if path.suffix == ".jsonl":
         with path.open("w") as file:
             for table in tables:
@@ -62,9 +60,16 @@ def generate(path, rows, shuffle):
                 )
         return
     kind = pyarrow.csv.CSVWriter if path.suffix == ".csv" else pyarrow.parquet.ParquetWriter
-    with kind(path, next(batches(1, shuffle)).schema) as writer:
+    with kind(path, next(batches(1, shuffle, span_s)).schema) as writer:
         for table in tables:
             writer.write_table(table)
+
+
+def write(path, rows, shuffle=False, span_s=WEEK_S):
+    """In a process of its own, because a child's peak memory starts from its parent's."""
+    writer = multiprocessing.Process(target=generate, args=(path, rows, shuffle, span_s))
+    writer.start()
+    writer.join()
 
 
 def commands(path, rows):
@@ -75,20 +80,9 @@ def commands(path, rows):
     yield ["verify", scenario, "--fleet", fleet, "--trace", path, "--no-cache"]
 
 
-def measure(arguments):
-    command = [Path(sys.executable).parent / "fleetplan", *arguments]
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"fleetplan {arguments[0]} failed")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak_bytes
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", type=int, default=[5_000_000, 10_000_000, 20_000_000])
+    parser.add_argument("rows", nargs="*", type=int, default=[2_000_000, 20_000_000])
     parser.add_argument("--format", choices=["csv", "jsonl", "parquet"], default="csv")
     parser.add_argument("--shuffle", action="store_true")
     arguments = parser.parse_args()
@@ -96,14 +90,11 @@ def main():
     for rows in arguments.rows:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / f"log.{arguments.format}"
-            # Apart, because a child's peak memory starts from its parent's.
-            writer = multiprocessing.Process(target=generate, args=(path, rows, arguments.shuffle))
-            writer.start()
-            writer.join()
+            write(path, rows, arguments.shuffle)
             sizes = f"{rows:,} | {path.stat().st_size / 1e6:,.0f}"
             for command in commands(path, rows):
-                wall_s, cpu_s, peak_bytes = measure(command)
-                figures = f"{wall_s:.1f} | {cpu_s:.1f} | {peak_bytes / 1e6:,.0f}"
+                usage = measure(FLEETPLAN, *command)
+                figures = f"{usage.wall_s:.1f} | {usage.cpu_s:.1f} | {usage.peak_mb:,.0f}"
                 print(f"| {command[0]} | {sizes} | {figures} |", flush=True)
 
 

@@ -11,12 +11,13 @@ import platform
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 import yaml
 
+import large_log
 import peers
 from measuring import FLEETPLAN, ROOT, Usage, measure, print_table
 
@@ -24,7 +25,8 @@ Row = tuple[str, ...]
 
 ROWS = (
     *("simulate", "reference", "reprice", "size", "log"),
-    *("sessions", "day", "deepseek", "large", "tenfold", "startup"),
+    *("sessions", "day", "deepseek", "large", "tenfold"),
+    *("many_bands", "many_quarters", "many_rows", "startup"),
 )
 HEADER = ("Work", "CPU, s", "Wall, s", "Peak memory, MB", "Result", "Target", "Met")
 REFERENCE, LARGE = (ROOT / "scenarios" / name for name in ("reference.yaml", "large.yaml"))
@@ -41,6 +43,9 @@ PROFILES = {  # made up: two bands follow office hours, and the third runs mostl
     "documents": [8, 9, 10, 10, 9, 7, 5, 3, 3, 3, 3, 3, 3, 3, 3, 3, 4, 4, 5, 5, 6, 6, 7, 8],
 }
 HOURLY_OFFER = "{name: burst, kind: rent, billing: hourly, price_per_gpu_hour: 4.2}"
+USUAL_LOG_ROWS, LOG_RPS = 500_000, 8  # about 17 hours
+LOG_BAND = "{{name: logged, trace: '{}', slo: {{percentile: 95, ttft_ms: 5s, tpot_ms: 80}}}}"
+TENFOLD_LIMIT_S = 600  # fleetplan's own default
 MOST_MB = 2000  # for any plan
 STARTS = 5  # of which the median is given
 
@@ -129,6 +134,37 @@ class Bench:
         work = "The reference with ten times the demand"
         yield _row(work, ours, result, "2 times", max(time, memory) <= 2)
 
+    def many_bands(self) -> Iterator[Row]:
+        """Each band becomes ten, with a tenth of its rate and prompts of 55 to 100% of its own."""
+        bands = [
+            band
+            | {
+                "name": f"{band['name']}-{part}",
+                "peak_rps": band["peak_rps"] / 10,
+                "input_tokens": round(band["input_tokens"] * (1 - part / 20)),
+            }
+            for band in self.bands
+            for part in range(10)
+        ]
+        work = f"The reference with {len(bands)} bands"
+        yield self._ten_times(work, self._cold_reference, f"bands={json.dumps(bands)}")
+
+    def many_quarters(self) -> Iterator[Row]:
+        """Demand grows as far as in the reference, by smaller steps."""
+        forecast = yaml.safe_load(REFERENCE.read_text())["forecast"]
+        quarters = 10 * forecast["quarters"]
+        step = (1 + forecast["growth_per_quarter"]) ** ((forecast["quarters"] - 1) / (quarters - 1))
+        changes = f"forecast.quarters={quarters}", f"forecast.growth_per_quarter={step - 1:.6f}"
+        work = f"The reference with {quarters} quarters"
+        yield self._ten_times(work, self._cold_reference, *changes)
+
+    def many_rows(self) -> Iterator[Row]:
+        """The longer log has the same rate, so it needs much the same fleet."""
+        usual = self._plan(REFERENCE, *self._from_log(USUAL_LOG_ROWS))
+        yield _row(f"One quarter from a log of {USUAL_LOG_ROWS:,} rows", usual, _gap_words(usual))
+        rows = 10 * USUAL_LOG_ROWS
+        yield self._ten_times(f"The same with {rows:,} rows", usual, *self._from_log(rows))
+
     def startup(self) -> Iterator[Row]:
         bad = self.folder / "bad.yaml"
         bad.write_text(REFERENCE.read_text().replace("peak_rps", "peek_rps"))
@@ -147,6 +183,20 @@ class Bench:
             result = f"{ratio:.2f} of its CPU time, {result}"
             is_met = ratio <= most_ratio and _gap(ours) <= most_gap and ours.peak_mb <= MOST_MB
         return _row(work, ours, result, f"{most_ratio}, gap {most_gap:.0%}", is_met)
+
+    def _ten_times(self, work: str, usual: Usage, *overrides: str) -> Row:
+        ours = self._plan(REFERENCE, *overrides, flags=("--time-limit", TENFOLD_LIMIT_S))
+        time, memory = ours.cpu_s / usual.cpu_s, ours.peak_mb / usual.peak_mb
+        result = f"{time:.2f} times the CPU time, {memory:.2f} the memory, {_gap_words(ours)}"
+        if ours.wall_s >= TENFOLD_LIMIT_S:
+            result += f"; it ran to its time limit of {TENFOLD_LIMIT_S} s"
+        return _row(work, ours, result)
+
+    def _from_log(self, rows: int) -> tuple[str, ...]:
+        """Overrides that leave one quarter, and one band from a generated log."""
+        path = self.folder / f"log-{rows}.csv"
+        large_log.write(path, rows, span_s=rows / LOG_RPS)
+        return f"bands=[{LOG_BAND.format(path)}]", "forecast.quarters=1"
 
     @cached_property
     def _peer(self) -> Usage:
@@ -167,11 +217,13 @@ class Bench:
     def _forget_results(self) -> None:
         shutil.rmtree(self._compiled / "fleetplan" / "results", ignore_errors=True)
 
-    def _plan(self, scenario: Path, *overrides: str, is_cold: bool = True) -> Usage:
+    def _plan(
+        self, scenario: Path, *overrides: str, is_cold: bool = True, flags: Sequence[object] = ()
+    ) -> Usage:
         if is_cold:
             self._forget_results()
         settings = [word for override in overrides for word in ("--set", override)]
-        command = FLEETPLAN, "plan", scenario, "--json", "-o", self.folder / "plan"
+        command = FLEETPLAN, "plan", scenario, "--json", "-o", self.folder / "plan", *flags
         return measure(*command, *settings, *self.flags, XDG_CACHE_HOME=self._compiled)
 
     def _our_simulation(self, requests: int, policy: str) -> Usage:
