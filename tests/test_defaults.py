@@ -7,8 +7,9 @@ import pytest
 import fleetplan
 from day_cases import band, day_scenario, hourly, planned_day, quarterly
 from drafting_fleets import drafting_scenario
+from fleetplan.calibration.predicting import predict_file
 from fleetplan.catalog.model import Quantization
-from fleetplan.reports.risks import hazards
+from fleetplan.reports.risks import risks_of
 from made_fleets import of_pools
 from made_plans import changed
 from small_fleets import small_scenario, write_fleet
@@ -73,7 +74,7 @@ def test_a_model_that_runs_as_it_is_published_has_no_untested_quality():
     plan = planned_day([band("chat", peak_rps=10)], quarterly(1))
     native = changed(plan.scenario.model, quantization=Quantization(weights="fp8"))
     as_published = changed(plan, scenario=plan.scenario.model_copy(update={"model": native}))
-    assert ["quality" in str(hazards(each)) for each in (plan, as_published)] == [True, False]
+    assert ["quality" in str(risks_of(each)) for each in (plan, as_published)] == [True, False]
 
 
 def test_an_unreachable_ttft_names_what_is_added_for_an_expert_model():
@@ -81,3 +82,21 @@ def test_an_unreachable_ttft_names_what_is_added_for_an_expert_model():
     values = {"model": "Qwen/Qwen3-235B-A22B-FP8", "tp": [4], "headroom": {}}
     scenario = small_scenario({"slo": {"ttft_ms": 200}}, node_types=[node], **values)
     assert "200 ms added" in fleetplan.plan(scenario).reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("table", "marks"),
+    [
+        ("serving.csv", ("mlperf", "h100-sxm,trtllm", ",2,rate,")),
+        ("serving-modern.csv", ("gpustack", "DeepSeek-R1", "vllm", "offline", ",219")),
+    ],
+)
+def test_the_margin_covers_published_runs_with_large_batches(public_data, tmp_path, table, marks):
+    heading, *lines = (public_data / "measurements" / table).read_text().splitlines()
+    runs = [line for line in lines if all(mark in line for mark in marks)]
+    (path := tmp_path / table).write_text("\n".join([heading, *runs]))
+    for row in predict_file(path).rows:
+        metric = "tpot_p99_ms" if row.point.load_kind == "rate" else "tpot_mean_ms"
+        assert getattr(row.safe, metric) >= row.point.measured(metric)
+        assert row.margin.evidence == "extrapolated"
+    assert runs

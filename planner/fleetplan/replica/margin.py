@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil, log2
+from math import ceil, inf, log2
 from typing import Literal, NamedTuple
 
 from fleetplan.catalog import Model
@@ -54,6 +54,30 @@ class Gap(NamedTuple):
     margin: float
 
 
+class KnownMiss(NamedTuple):
+    """Large batches at which published runs were slower than the rest of the margin allows."""
+
+    runs: str
+    from_sequences: float
+    per_doubling: float
+    most: float = inf
+    is_of_open_loop: bool = False
+
+    def gaps(self, point: OperatingPoint) -> Iterator[Gap]:
+        beyond = _doublings(point.sequences, self.from_sequences)
+        if beyond and (point.saturation or not self.is_of_open_loop):
+            words = f"{self.runs} with over {self.from_sequences:,.0f} sequences in a step"
+            yield Gap(
+                f"{words} that are as fast as predicted", min(self.per_doubling * beyond, self.most)
+            )
+
+
+# MLPerf's runs on H100 needed 5 points more at 159 sequences, and up to 18 from 204 on.
+TRTLLM_IN_OPEN_LOOP = KnownMiss("open-loop runs of trtllm", 128, 0.3, 0.18, is_of_open_loop=True)
+# GPUStack's bursts of DeepSeek under vLLM needed up to 130 points more at 1,000 sequences.
+LARGE_EXPERT_BATCHES = KnownMiss("runs of a large expert model", 512, 1.4)
+
+
 class Margin(NamedTuple):
     evidence: Kind
     slowdown: float
@@ -89,6 +113,7 @@ class MarginRule:
     """Its method of speculation, unless the user's own runs had it."""
     ttft_allowance_ms: float = 0
     """Added to every TTFT, beside the slow-down."""
+    known_misses: tuple[KnownMiss, ...] = ()
 
     @classmethod
     def of(
@@ -115,6 +140,7 @@ class MarginRule:
             novelties=tuple(_novelties(replica)) if found.missing else (),
             unmeasured_drafts=None if found.own and found.own.speculation else replica.draft_method,
             ttft_allowance_ms=LARGE_EXPERT_TTFT_MS if needs_allowance else 0,
+            known_misses=tuple(_known_misses(replica)),
         )
 
     def at(self, point: OperatingPoint) -> Margin:
@@ -146,6 +172,7 @@ class MarginRule:
         if own and not any(self._gaps(point, own.reach)):
             return Margin("calibrated", own.margin, shared=0)
         shared, gaps = self.shared.at(point), list(self._gaps(point, self.reach))
+        gaps += (gap for miss in self.known_misses for gap in miss.gaps(point))
         if missing:
             gaps = [Gap(missing, self.unmeasured_margin), *self.novelties, *gaps]
         measured = max(shared + (published.margin if published else 0), own.margin if own else 0)
@@ -192,6 +219,14 @@ def _novelties(replica: Replica) -> Iterator[Gap]:
         yield Gap("open-loop runs of data-parallel attention", FOR_RANKS)
     if replica.nodes > 1:
         yield Gap(f"runs of a replica across nodes, over {replica.fabric}", ACROSS_NODES)
+
+
+def _known_misses(replica: Replica) -> Iterator[KnownMiss]:
+    if replica.engine.name == "trtllm":
+        yield TRTLLM_IN_OPEN_LOOP
+    if is_large_expert_model(replica.model):
+        sequences = LARGE_EXPERT_BATCHES.from_sequences * replica.ranks
+        yield LARGE_EXPERT_BATCHES._replace(from_sequences=sequences)
 
 
 def _cache_error(cache_gib: float) -> float:
