@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from fleetplan.catalog import Link
+from fleetplan.catalog.gpu import GpuCount
 from fleetplan.catalog.profile import EngineName
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.durations import PositiveMilliseconds
@@ -39,8 +40,8 @@ class Point(Section):
     engine_version: str = ""
     weights: str
     kv_cache: str | None = None
-    tp: PositiveCount
-    pp: PositiveCount = 1
+    tp: GpuCount
+    pp: GpuCount = 1
     replicas: Annotated[PositiveCount, Field(le=1024)] = 1
     gpu_memory_utilization: Annotated[Share, Field(gt=0)] | None = None
     max_num_seqs: PositiveCount | None = None
@@ -65,10 +66,10 @@ class Point(Section):
     acceptance_length: Annotated[Amount, Field(ge=1)] | None = None
     """The tokens that a step yielded, the model's own included."""
     draft_model: str | None = None
-    ep: PositiveCount = 1
-    attention_dp: PositiveCount = 1
+    ep: GpuCount = 1
+    attention_dp: GpuCount = 1
     fabric: Annotated[Fabric, Keyword] | None = None
-    node_gpus: PositiveCount | None = None
+    node_gpus: GpuCount | None = None
     ttft_mean_ms: PositiveMilliseconds | None = None
     ttft_p50_ms: PositiveMilliseconds | None = None
     ttft_p99_ms: PositiveMilliseconds | None = None

@@ -5,18 +5,21 @@ import tomllib
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from fleetplan.errors import InputError, Problem, suggest
+from fleetplan.inputs.quantities import PositiveCount
 from fleetplan.inputs.section import Section
 from fleetplan.inputs.text import name_key
 from fleetplan.units import TERA
 
 DATA = Path(__file__).parent / "data"
 ALL_REDUCE_BYTES = (2**14, 2**20, 2**26)
+MOST_REPLICA_GPUS = 512  # as many as any model has experts
 
+GpuCount = Annotated[PositiveCount, Field(le=MOST_REPLICA_GPUS)]
 Link = Literal["nvswitch", "nvlink-pairs", "pcie"]
 Fabric = Literal["infiniband", "roce", "tcp"]  # the network between nodes
 

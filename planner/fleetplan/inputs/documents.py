@@ -24,6 +24,8 @@ from fleetplan.inputs.text import read_text
 
 SectionT = TypeVar("SectionT", bound=BaseModel)
 
+MOST_PROBLEMS_PLACED = 50_000  # Placing these takes a few seconds.
+
 
 @dataclass
 class Document:
@@ -45,6 +47,9 @@ class Document:
         try:
             checked = section.model_validate(self.values)
         except ValidationError as error:
+            if (count := error.error_count()) > MOST_PROBLEMS_PLACED:
+                message, fix = f"has {count:,} problems", "check that it is the right file"
+                raise InputError(Problem(message, self.file, fix=fix)) from None
             for details in self._telling(error.errors()):
                 problems += self._problems(details, section)
         raise_problems(sorted(problems, key=lambda each: (each.file != self.file, each.line or 0)))
@@ -98,8 +103,12 @@ class Document:
         places = [self._follow(error["loc"])[0] for error in errors]
         explained = {place[:length] for place in places for length in range(len(place))}
         explained |= {p for p, e in zip(places, errors, strict=True) if e["type"] == "value_error"}
+        # A list is also too short when its one entry, written without brackets, is refused.
+        with_bad_entries = {error["loc"][:-1] for error in errors}
         for place, error in zip(places, errors, strict=True):
-            follows = error["type"] in ("too_short", "literal_error") and place in explained
+            follows = error["type"] in ("too_short", "literal_error") and (
+                place in explained or error["loc"] in with_bad_entries
+            )
             if not follows and place not in self.unread:
                 yield error
 

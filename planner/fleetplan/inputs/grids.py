@@ -22,6 +22,8 @@ LINES_SNIFFED = 200
 CHARACTERS_SNIFFED = 20_000  # the sniffer takes seconds over a megabyte of prose
 ZIP_MAGIC = b"PK\x03\x04"
 OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
+MOST_ROWS = 1_048_576  # as in an Excel sheet
+MOST_COLUMNS = 16_384  # likewise
 MOST_CELLS = 5_000_000
 
 Line = tuple[int, list[str]]
@@ -49,7 +51,24 @@ def read_grids(path: Path) -> list[Grid]:
         return _workbook_grids(content, path)
     text = decode(content, path)
     delimiter = guess_delimiter(text)
-    return [Grid(list(split_lines(text, delimiter, str(path))), delimiter=delimiter)]
+    lines = _within_limits(split_lines(text, delimiter, str(path)), path)
+    return [Grid(list(lines), delimiter=delimiter)]
+
+
+def _within_limits(lines: Iterable[Line], path: Path) -> Iterator[Line]:
+    """Stops at the line that passes a limit, before the rest can fill the memory."""
+    cells_read = 0
+    for rows_read, (number, cells) in enumerate(lines, start=1):
+        cells_read += len(cells)
+        for count, most, unit in (
+            (rows_read, MOST_ROWS, "rows"),
+            (len(cells), MOST_COLUMNS, "columns"),
+            (cells_read, MOST_CELLS, "cells"),
+        ):
+            if count > most:
+                message, fix = f"has over the limit of {most:,} {unit}", "export less of it"
+                raise InputError(Problem(message, str(path), number, fix=fix))
+        yield number, cells
 
 
 def guess_delimiter(text: str, delimiters: str = DELIMITERS) -> str:

@@ -18,6 +18,7 @@ from fleetplan.inputs.split_numbers import SPLIT_NUMBER_FIX, list_entry
 
 DEEPEST_NESTING = 32
 MOST_VALUES = 200_000  # with aliases expanded; a large scenario has a few thousand
+MOST_JSON_VALUES = 2_000_000  # A plan of 32 MiB has fewer.
 NULLS = ("null", "Null", "NULL", "~")
 MERGE_KEY = "<<"
 
@@ -32,6 +33,9 @@ class Parsed(NamedTuple):
 
 
 def parse(text: str, file: str) -> Parsed:
+    if starts_as_json(text) and text.count(",") > MOST_JSON_VALUES:
+        message = f"holds more than the limit of {MOST_JSON_VALUES:,} values"
+        raise InputError(Problem(message, file, fix="check that it is the right file"))
     try:
         values = json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError):  # YAML reads what is nearly JSON, or says what is wrong

@@ -10,11 +10,12 @@ from fleetplan.capacities.candidate import Candidate
 from fleetplan.capacities.candidates import Candidates
 from fleetplan.capacities.config import Config
 from fleetplan.catalog import Precision
+from fleetplan.catalog.gpu import GpuCount
 from fleetplan.catalog.own_gpus import OwnGpu
 from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.options import read_options
-from fleetplan.inputs.quantities import Amount, Name, OneOrMore, PositiveCount
+from fleetplan.inputs.quantities import Amount, Name, OneOrMore
 from fleetplan.inputs.refusal import quote
 from fleetplan.inputs.section import Section
 from fleetplan.plans.fleet import Pool
@@ -44,9 +45,9 @@ class EnvelopeOptions(Section):
     band: Name | None = None
     node_type: Name | None = None
     precision: Name | None = None
-    tp: PositiveCount | None = None
-    pp: PositiveCount | None = None
-    ep: PositiveCount | None = None
+    tp: GpuCount | None = None
+    pp: GpuCount | None = None
+    ep: GpuCount | None = None
     input_tokens: Annotated[
         tuple[Tokens, ...], Field(min_length=1, max_length=MOST_ASKED), OneOrMore
     ] = USUAL_INPUT_TOKENS

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
+from fleetplan.catalog.gpu import GpuCount
 from fleetplan.catalog.speculation import DraftTokens
 from fleetplan.inputs.quantities import Count, Name, PositiveAmount, PositiveCount, Share
 from fleetplan.inputs.section import Section
@@ -15,7 +16,7 @@ Metric = Literal["ttft_ms", "tpot_ms", "itl_ms", "e2e_ms", "error_rate", "mean_r
 State = Literal["healthy", "degraded"]
 Bottleneck = Literal["cache", "prefill compute", "decode bandwidth", "interconnect", "queueing"]
 # It is written only where it is not 1, so a fleet that has no use for the key does not show it.
-UsuallyOne = Annotated[PositiveCount, Field(exclude_if=lambda count: count == 1)]
+UsuallyOne = Annotated[GpuCount, Field(exclude_if=lambda count: count == 1)]
 
 
 def pool_identity(
@@ -47,8 +48,8 @@ class PoolSpec(Section):
     name: Name
     node_type: Name
     precision: Name
-    tp: PositiveCount
-    pp: PositiveCount = 1
+    tp: GpuCount
+    pp: GpuCount = 1
     ep: UsuallyOne = 1
     replicas: PositiveCount
     bands: dict[Name, Share]

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.refusal import quote
 from fleetplan.loading import revise_scenario
-from fleetplan.questions.choices import split_outside_brackets
+from fleetplan.questions.choices import MOST_CASES, split_outside_brackets
 from fleetplan.scenario import Scenario
 
-MOST_CASES = 20  # Each is a whole plan, and more do not fit on a screen.
 IF_FIX = "write KEY=VALUE; KEY=VALUE, as in 'demand_factor=1.3; resilience.lose=none'"
 
 

@@ -17,6 +17,7 @@ from fleetplan.scenario import Scenario
 
 BY_PRECISION, BY_NODE_TYPE, BY_OFFER = "precision", "node-type", "offer"
 BY_RISK, BY_IF = "risk", "if"
+MOST_CASES = 20  # Each is a whole plan, and more do not fit on a screen.
 THOUSANDS_GROUP = re.compile(r"0\d\d")
 BY_FIX = (
     "write precision, node-type, offer, speculation, risk, "
@@ -103,6 +104,9 @@ def _settings(scenario: Scenario, key: str, values: list[str]) -> list[Choice]:
     if not key or len(values) < 2 or not all(values) or len(set(values)) < len(values):
         message = "needs a key and two or more different values"
         raise InputError(Problem(message, field="--by", fix=BY_FIX))
+    if len(values) > MOST_CASES:
+        message = f"has {len(values):,} values, over the limit of {MOST_CASES}"
+        raise InputError(Problem(message, field="--by", fix="ask the others in another run"))
     if split := next(filter(THOUSANDS_GROUP.fullmatch, values), None):
         message = f"{quote(split)} is the end of a number that its comma splits in two"
         raise InputError(Problem(message, field="--by", fix="write numbers without commas"))

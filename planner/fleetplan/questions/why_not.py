@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fleetplan.catalog import PRECISION_NAMES, Precision
+from fleetplan.catalog.gpu import MOST_REPLICA_GPUS
 from fleetplan.catalog.precision import known_precision
 from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.refusal import quote
@@ -18,13 +19,12 @@ from fleetplan.questions.option import Choice
 from fleetplan.questions.revisions import changed, in_variant
 from fleetplan.questions.supply_choices import of_node_type, of_offers
 from fleetplan.scenario import Scenario
-from fleetplan.scenario.limits import MOST_EXPERT_GPUS
 from fleetplan.scenario.nodes import MOST_GPUS_PER_NODE
 from fleetplan.scenario.offers import KEYS_OF_KIND
 
 THE_PLAN = "the plan"
 NODE_TYPE, OFFER, PRECISION = "node type", "offer", "precision"
-LARGEST_SIZES = {"tp": MOST_GPUS_PER_NODE, "pp": MOST_GPUS_PER_NODE, "ep": MOST_EXPERT_GPUS}
+LARGEST_SIZES = {"tp": MOST_GPUS_PER_NODE, "pp": MOST_GPUS_PER_NODE, "ep": MOST_REPLICA_GPUS}
 
 
 def read_why_not(scenario: Scenario, text: str) -> Choice:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from fleetplan.catalog import Engine, Model, Precision, Profile, find_model
+from fleetplan.catalog.gpu import MOST_REPLICA_GPUS
 from fleetplan.catalog.own_gpus import named_gpu
 from fleetplan.catalog.precision import CACHE_SUFFIX
 from fleetplan.catalog.profile import as_profile
@@ -36,15 +37,14 @@ def fit_named(
     **engine_arguments: float | str | None,
 ) -> tuple[Replica, MemoryFit]:
     """Without a `max_model_len`, the fit is for the longest request that the cache can hold."""
-    require_count("--tp", tp)
-    require_count("--pp", pp)
-    require_count("--ep", ep)
+    for option, count in (("--tp", tp), ("--pp", pp), ("--ep", ep)):
+        require_count(option, count, most=MOST_REPLICA_GPUS)
     if fabric is not None:
         require_choice("--fabric", fabric, get_args(Fabric))
     if node_gpus is None:
         node_gpus = USUAL_NODE_GPUS if fabric else None
     else:
-        require_count("--node-gpus", node_gpus)
+        require_count("--node-gpus", node_gpus, most=MOST_REPLICA_GPUS)
     problems: list[Problem] = []
     with flag(problems, "model"):
         found = find_model(model, Path())

@@ -25,7 +25,7 @@ from fleetplan.inputs.section import Section
 from fleetplan.scenario.band_clashes import band_clashes
 from fleetplan.scenario.demand import Demand, Growing, Rates
 from fleetplan.scenario.lengths import Lengths
-from fleetplan.scenario.limits import MOST_CV, MOST_PRIORITY, MOST_SAMPLES
+from fleetplan.scenario.limits import MOST_CV, MOST_PRIORITY, MOST_SAMPLES, MOST_SLOS
 from fleetplan.scenario.profiles import HourlyRates, week_shares
 from fleetplan.scenario.reply_time import slowest_reply_s
 from fleetplan.scenario.slo import Slo
@@ -103,7 +103,7 @@ class Band(Growing, Demand, _Named):
     """A log that gives the lengths and arrivals."""
     trace_copies: Annotated[Literal["in-phase", "independent"], Keyword] = "in-phase"
     """How a trace grows: copies in phase, so that bursts grow too, or shifted in time."""
-    slo: Annotated[tuple[Slo, ...], Field(min_length=1), OneOrMore]
+    slo: Annotated[tuple[Slo, ...], Field(min_length=1, max_length=MOST_SLOS), OneOrMore]
     """The objectives: one set of limits, or a list for several percentiles."""
     slo_window_s: Annotated[Literal["all"] | PositiveSeconds, Keyword] = SLO_WINDOW_S
     """Where a log is replayed, each percentile must hold in every stretch of this length, or as

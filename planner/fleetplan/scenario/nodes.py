@@ -10,6 +10,7 @@ from fleetplan.catalog.gpu import Fabric
 from fleetplan.errors import suggest
 from fleetplan.inputs.quantities import Amount, Count, Keyword, Name, PositiveCount, Quarter
 from fleetplan.inputs.section import Section
+from fleetplan.scenario.limits import MOST_HOLDINGS, MOST_OFFERS
 from fleetplan.scenario.offers import KEYS_OF_KIND, PRICE_KEYS, RATE_KEYS, Offer, Price
 from fleetplan.scenario.site import RackUnits
 
@@ -71,9 +72,9 @@ class NodeType(Section):
     of the prefix cache, for bands with `prefix_hit_rate: auto`."""
     max_nodes: Count | None = None
     """The most nodes of this type in any quarter, holdings included."""
-    holdings: tuple[Holding, ...] = ()
+    holdings: Annotated[tuple[Holding, ...], Field(max_length=MOST_HOLDINGS)] = ()
     """Nodes in hand. A type with holdings needs no offer."""
-    offers: tuple[Offer, ...] = ()
+    offers: Annotated[tuple[Offer, ...], Field(max_length=MOST_OFFERS)] = ()
     """Ways to get more."""
 
     @property

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from fleetplan.catalog import Engine, Gpu, Link, Precision, find_gpu
 from fleetplan.catalog.features import Feature, has_feature
+from fleetplan.catalog.gpu import GpuCount
 from fleetplan.catalog.model_names import NamedModel
 from fleetplan.catalog.own_gpus import OwnGpu, gpu_name
 from fleetplan.catalog.precision import known_precision
@@ -58,7 +59,7 @@ Sizes = Annotated[
     OneOrMore,
 ]
 ExpertSizes = Annotated[
-    tuple[Annotated[PositiveCount, Field(le=limits.MOST_EXPERT_GPUS)], ...],
+    tuple[GpuCount, ...],
     Field(min_length=1, max_length=MOST_GPUS_PER_NODE),
     OneOrMore,
 ]

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from fleetplan.inputs.durations import Seconds
 from fleetplan.inputs.quantities import Amount, Count, Keyword, Name, PositiveCount
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.section import Section
+from fleetplan.scenario.limits import LONGEST_STATED_TICK_S
 
 NO_COLUMN = "none"
 TIME_UNIT_WORDS = {
@@ -36,7 +37,7 @@ class LogOptions(Section):
     """The column of reply lengths."""
     time_unit: TimeUnit | None = None
     """The unit of times that are plain numbers."""
-    tick_s: Seconds | None = None
+    tick_s: Annotated[Seconds, Field(le=LONGEST_STATED_TICK_S)] | None = None
     """The logger's tick, over which requests with one timestamp are spread. Left out, one
     of up to 5 s is detected; 0 keeps the times as they are."""
     id_column: Name | None = None

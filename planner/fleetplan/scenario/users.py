@@ -1,11 +1,12 @@
 """Users who wait for each reply: how long they think, and the sessions that they hold."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
 from fleetplan.inputs.durations import PositiveSeconds
-from fleetplan.inputs.quantities import Ratio
+from fleetplan.inputs.quantities import Ratio, read_count
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.section import Section
 from fleetplan.scenario.lengths import QUANTILES, Lengths, Tokens, require_one_distribution
@@ -80,13 +81,28 @@ class Session(Section):
     max_tokens: Tokens | None = None
     """A session ends before a turn whose prompt and reply would exceed this."""
 
+    @field_validator("turns", mode="before")
+    @classmethod
+    def _state_few_enough(cls, given: object) -> object:
+        """Comes first, since `Lengths` would name its own limit, which is on tokens."""
+        stated = [0]
+        for figure in given.values() if isinstance(given, dict) else [given]:
+            with suppress(BadValueError):  # `Lengths` says what is wrong with it.
+                stated.append(read_count(figure))
+        _require_few_turns(max(stated))
+        return given
+
     @field_validator("turns")
     @classmethod
     def _are_not_too_many(cls, turns: Lengths) -> Lengths:
-        if turns.max_tokens > MOST_TURNS:
-            message = f"reaches {turns.max_tokens:,} turns, over the limit of {MOST_TURNS:,}"
-            raise BadValueError(message, "give fewer, or add max to its quantiles")
+        _require_few_turns(turns.max_tokens)
         return turns
+
+
+def _require_few_turns(turns: int) -> None:
+    if turns > MOST_TURNS:
+        message = f"reaches {turns:,} turns, over the limit of {MOST_TURNS:,}"
+        raise BadValueError(message, "give fewer, or add max to its quantiles")
 
 
 class UserCycle(NamedTuple):

@@ -58,7 +58,7 @@ def _columns_among(keys: list[str], table: Table, names: FutureNames) -> Columns
     fields = [key for key in keys if _is_of_a_field(key)]
     band_keys = set(map(name_key, names.bands))
     units = [key for key in keys if known.holds_units(key) and key not in band_keys]
-    others = [key for key in keys if key not in (period, year, band, *fields, *units)]
+    others = _without(keys, period, year, band, *fields, *units)
     numeric = [key for key in others if any(is_number(row.cells[key]) for row in table.rows)]
     bands_head_them = futures_head_them = False
     if period is None:
@@ -66,8 +66,8 @@ def _columns_among(keys: list[str], table: Table, names: FutureNames) -> Columns
         if not demand:
             message = "has no period column, and no quarters as columns"
             raise _error(table, None, message, "head the columns period, band and peak_rps")
-        filled = (key for key in others if any(row.cells[key] for row in table.rows))
-        band = band or next((key for key in filled if key not in demand), None)
+        filled = (k for k in _without(others, *demand) if any(row.cells[k] for row in table.rows))
+        band = band or next(filled, None)
     elif demand := names.heading_columns(table, numeric):
         futures_head_them = True
         rests = [names.split(table.headings[key])[1] for key in demand]
@@ -78,9 +78,9 @@ def _columns_among(keys: list[str], table: Table, names: FutureNames) -> Columns
         if band or not demand or any(re.search(SEAT_WORDS, key) for key in others):
             raise _no_demand(table, numeric or others)
         bands_head_them = True
-    rest = [key for key in others if key not in (band, *demand) and not known.dates_rows(key)]
-    comments = [key for key in rest if key not in (*numeric, *known.NAME_HEADINGS)]
-    unused = [key for key in rest if key in numeric]
+    rest = [key for key in _without(others, band, *demand) if not known.dates_rows(key)]
+    comments = _without(rest, *numeric, *known.NAME_HEADINGS)
+    unused = list(filter(set(numeric).__contains__, rest))
     return Columns(
         period,
         year,
@@ -93,6 +93,11 @@ def _columns_among(keys: list[str], table: Table, names: FutureNames) -> Columns
         unused,
         futures_head_them,
     )
+
+
+def _without(keys: list[str], *unwanted: str | None) -> list[str]:
+    left_out = set(unwanted)
+    return [key for key in keys if key not in left_out]
 
 
 def _before_brackets(heading: str) -> str:

@@ -14,6 +14,7 @@ from fleetplan.scenario import Band, Finance, Forecast
 from fleetplan.scenario.demand_file import READING_OPTIONS
 from fleetplan.scenario.forecast_table import table_findings
 from fleetplan.scenario.futures import BASE
+from fleetplan.scenario.limits import MOST_FUTURES
 
 
 def inline_forecast(document: Document) -> None:
@@ -32,6 +33,7 @@ def inline_forecast(document: Document) -> None:
         read = read_forecast(document.locate(forecast.file), forecast, futures, start_month)
         if not all_sound or not finance:
             return
+        _require_few_futures(read)
         if not futures.futures and ("futures",) not in document.overridden:
             _refuse_unlisted_futures(read)
         raise_problems(
@@ -53,6 +55,12 @@ def _future_names(document: Document) -> list[str]:
     return [
         str(each["name"]).strip() for each in listed if isinstance(each, dict) and each.get("name")
     ]
+
+
+def _require_few_futures(read: ForecastFile) -> None:
+    if (count := len({row.future or BASE for row in read.rows})) > MOST_FUTURES:
+        message = f"holds {count:,} futures, over the limit of {MOST_FUTURES}"
+        raise InputError(Problem(message, read.file, fix="keep those that the plan should weigh"))
 
 
 def _refuse_unlisted_futures(read: ForecastFile) -> None:

@@ -45,7 +45,8 @@ def audit_money(plan: Plan) -> Iterator[str]:
     )
     if plan.cost.lower_bound > total * (1 + TOLERANCE):
         yield "the lower bound is above the cost"
-    if not math.isclose(plan.cost.gap * total, total - plan.cost.lower_bound, abs_tol=0.01):
+    above_bound = plan.cost.total - plan.cost.lower_bound
+    if not math.isclose(plan.cost.gap * plan.cost.total, above_bound, abs_tol=0.01):
         yield "cost.gap is not the share of the cost above the lower bound"
     if plan.status == "optimal" and plan.cost.gap:
         yield "the plan is called optimal, and has a gap"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fleetplan.inputs.refusal import Finding
 from fleetplan.scenario.bands import Band
 from fleetplan.scenario.horizon import periods
-from fleetplan.scenario.limits import MOST_USERS
+from fleetplan.scenario.limits import LONGEST_THINK_S, MOST_USERS
 from fleetplan.scenario.period import Period
 from fleetplan.scenario.schema import Scenario
 
@@ -24,7 +24,11 @@ def user_findings(scenario: Scenario) -> Iterator[Finding]:
         if users and band.length_correlation:
             message = "does not apply to peak_concurrent_users, whose lengths are drawn apart"
             yield ("bands", index, "length_correlation"), message, "remove it, or give peak_rps"
-        if users > MOST_USERS:
+        pauses_s = (p.cycles[band.name].think_s for p in quarters if band.name in p.cycles)
+        if (think_s := max(band.mean_think_s, *pauses_s, 0)) > LONGEST_THINK_S:
+            message = f"{think_s:,.0f} s is over the limit of {LONGEST_THINK_S:,} s"
+            yield ("bands", index, "think_time_s"), message, "give the pause between two requests"
+        elif users > MOST_USERS:
             message = f"has {users:,.0f} users at once, over the limit of {MOST_USERS:,}"
             yield ("bands", index), message, "count only those active at the peak, or give peak_rps"
 
