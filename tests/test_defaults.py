@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import fleetplan
-from day_cases import band, day_scenario, hourly, planned_day, quarterly
+from day_cases import band, day_scenario, hourly, planned_day, quarterly, waiting
 from drafting_fleets import drafting_scenario
 from fleetplan.calibration.predicting import predict_file
 from fleetplan.catalog.model import Quantization
@@ -16,6 +16,8 @@ from small_fleets import small_scenario, write_fleet
 
 BUY = {"name": "buy", "kind": "buy", "purchase_price_per_node": "30k", "life_years": 4}
 SECONDS_A_DAY = 86_400
+SLOW_START = {"lose": "none"}
+DAY = band("day", peak_rps=100, profile=[10] * 12 + [2] * 12)
 
 
 @pytest.mark.parametrize("peak_rps", [50, 102])
@@ -100,3 +102,32 @@ def test_the_margin_covers_published_runs_with_large_batches(public_data, tmp_pa
         assert getattr(row.safe, metric) >= row.point.measured(metric)
         assert row.margin.evidence == "extrapolated"
     assert runs
+
+
+def short_pools(plan):
+    return [words for words in fleetplan.export(plan, replicas=1).warnings if "as few as" in words]
+
+
+@pytest.mark.parametrize(
+    ("profile", "nodes"), [([1] * 12 + [8] * 12, 18), ([1] * 13 + [8] * 10 + [1], 11)]
+)
+def test_no_pool_is_short_while_gpus_pass_to_another(profile, nodes):
+    """Eight replicas must have loaded by noon, while ten still serve; unless an hour is quiet."""
+    night = band("night", peak_rps=80, profile=profile)
+    plan = planned_day([DAY, night], quarterly(1), resilience=SLOW_START)
+    assert plan.periods[0].nodes == {"sxm": nodes}
+    assert (plan.warnings, short_pools(plan)) == ((), [])
+    assert bool(plan.candidates.restrictions) == (nodes > 11)
+
+
+def test_a_shortage_that_the_limits_force_is_the_first_risk():
+    night = band("night", peak_rps=80, profile=[1] * 12 + [8] * 12)
+    plan = planned_day([DAY, night], quarterly(1, max_nodes=12), resilience=SLOW_START)
+    assert "some minutes each day" in risks_of(plan)[0][0] and short_pools(plan)
+
+
+def test_the_cost_of_grouping_counts_the_room_that_waiting_work_would_fill():
+    bands = [band("chat", peak_rps=100, profile=[1] * 8 + [10] * 8 + [4] * 8), waiting("w", 59, 24)]
+    exact, grouped = (planned_day(bands, quarterly(1), day={"levels": n}) for n in (3, 2))
+    added = grouped.cost.total - exact.cost.total
+    assert added and grouped.periods[0].grouping_cost == pytest.approx(added, rel=0.1)

@@ -26,7 +26,6 @@ from fleetplan.api.plans import fleets_to_run
 from fleetplan.planning.families import Family
 from fleetplan.plans.audit import audit
 from fleetplan.plans.plan import Plan
-from fleetplan.reports.risks import risks_of
 from fleetplan.reports.screens.latencies import show_verification
 from small_fleets import small_scenario
 
@@ -100,8 +99,6 @@ def test_peaks_that_do_not_meet_do_not_add():
     plan = planned_day([day, night], quarterly(1))
     assert plan.periods[0].nodes == {"sxm": 11}
     assert plan.periods[0].demand_rps == {"day": 100, "night": 80}
-    assert any("GPUs pass from one pool to another" in warning for warning in plan.warnings)
-    assert "some minutes each day" in risks_of(plan)[0][0]
 
 
 def test_an_hour_with_no_demand_has_no_nodes():

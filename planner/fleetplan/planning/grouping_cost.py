@@ -4,11 +4,13 @@ Nodes at work are taken to be in proportion to the work, and may be fractions.
 """
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from fleetplan.finance.accounts import Taken
 from fleetplan.planning.solution import Deployment
 from fleetplan.scenario import Period, Scenario
 from fleetplan.scenario.levels import deadlines_of, gpus_for
+from fleetplan.units import HOURS_PER_DAY
 
 
 def grouping_cost(
@@ -19,11 +21,9 @@ def grouping_cost(
         return 0.0
     hourly = [(lot, n) for lot, n in serving if lot.level is not None and not lot.is_a_start]
     if not hourly:
-        needs = [
-            (_nodes_at_work(fleet), max(_hours_shares(scenario, period, fleet)))
-            for fleet in by_level
-        ]
-        spared = max(nodes for nodes, _ in needs) - max(nodes * share for nodes, share in needs)
+        spared = max(map(_nodes_at_work, by_level)) - _nodes_hour_by_hour(
+            scenario, period, by_level
+        )
         paid_for = sum(count for _, count in serving)
         return round(cost * spared / (paid_for or 1), 2)
     saved = 0.0
@@ -34,6 +34,22 @@ def grouping_cost(
             spared = min(_nodes_at_work(fleet) * (1 - share), nodes)
             saved += bill * spared / nodes / len(fleet.period.hours)
     return round(saved, 2)
+
+
+def _nodes_hour_by_hour(
+    scenario: Scenario, period: Period, by_level: Sequence[Deployment]
+) -> float:
+    """The busiest hour's, once work that can wait a day has moved to the hours that have room."""
+    deadlines = deadlines_of(scenario)
+    movable = [band for band in scenario.bands if deadlines.get(band.name, 0) >= HOURS_PER_DAY]
+    all_work, fixed_work = [], []
+    for fleet in by_level:
+        whole = sum(gpus_for(scenario, band, fleet.period) for band in scenario.bands)
+        moved = sum(gpus_for(scenario, band, fleet.period) for band in movable) / (whole or 1)
+        for share in _hours_shares(scenario, period, fleet):
+            all_work.append(_nodes_at_work(fleet) * share)
+            fixed_work.append(_nodes_at_work(fleet) * (share - moved))
+    return max(*fixed_work, fmean(all_work))
 
 
 def _nodes_at_work(fleet: Deployment) -> float:

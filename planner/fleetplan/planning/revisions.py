@@ -1,20 +1,21 @@
-"""What a search over levels is run again for: room for work that waits, and pools that continue."""
+"""What a search over levels is run again for: work that waits, pools that continue, handovers."""
 
 import math
 
 from fleetplan.plans.words import money
 from fleetplan.scenario.levels import deadlines_of
 from fleetplan.search.continuity import pools_to_keep
+from fleetplan.search.handovers import covering_shares, shared_pools
 from fleetplan.search.horizon import Horizon
-from fleetplan.search.precisions import PrecisionSearch
+from fleetplan.search.precisions import PrecisionSearch, in_one_precision
 from fleetplan.search.state import SearchState
 from fleetplan.search.tie_break import Choice
-from fleetplan.search.tolerances import is_within
+from fleetplan.search.tolerances import ROUGH_GAP, Tolerances, is_within
 from fleetplan.search.troughs import spread_over_room, without_waiting_work
 
 
 class Reviser:
-    """Each revision is made once, or once for each variant, so the repair loop still ends."""
+    """No revision is made twice, so the repair loop still ends."""
 
     def __init__(self) -> None:
         self._has_sought_room = False
@@ -22,13 +23,14 @@ class Reviser:
         self._first_costs: dict[str, float] = {}
         """By variant: its least cost with every level free, before any long run."""
         self._has_kept_pools: set[str] = set()
+        self._raises_tried: set[str] = set()
 
     def revised(self, state: SearchState, choice: Choice) -> SearchState | None:
         """None if the choice stands."""
         if state.supply.levels == 1:
             return None
         roomier = self._with_room(state, [choice.horizon], choice.schedule.expected_cost)
-        return roomier or self._with_kept_pools(state, choice)
+        return roomier or self._with_kept_pools(state, choice) or self._with_cover(state, choice)
 
     def rescued(self, search: PrecisionSearch) -> SearchState | None:
         """For a search that found no fleet: the troughs may hold what the first estimate spilt."""
@@ -44,10 +46,19 @@ class Reviser:
         if self._has_sought_room and not is_within(0, cost, self._bound_without_waiting_work):
             found.append("work that can wait was spread over the troughs in one way")
         is_held = variant in self._has_kept_pools or any(state.table.held_back.values())
-        if is_held and not is_within(0, cost, free := self._first_costs[variant]):
+        free = (
+            min(self._first_costs.values())
+            if self._raises_tried
+            else self._first_costs.get(variant, cost)
+        )
+        if (is_held or self._raises_tried) and not is_within(0, cost, free):
+            rule = (
+                "a quarter keeps its pools and their arguments all day, so that they never restart"
+            )
+            if self._raises_tried:
+                rule = "each pool keeps what it needs while another's new replicas load"
             found.append(
-                "a quarter keeps its pools and their arguments all day, so that they never "
-                f"restart, which adds at most {state.scenario.currency} {money(cost - free)}"
+                f"{rule}, which adds at most {state.scenario.currency} {money(cost - free)}"
             )
         return found
 
@@ -76,3 +87,22 @@ class Reviser:
             return None
         self._has_kept_pools.add(name)
         return state.revised(kept_pools={(name, load): pools for load, pools in kept.items()})
+
+    def _with_cover(self, state: SearchState, choice: Choice) -> SearchState | None:
+        """The cheaper way to leave no pool short at a handover: raised levels or a shared pool."""
+        if not state.scenario.resilience.startup_s:
+            return None
+        horizon, name = choice.horizon, choice.variant.name
+        shares = covering_shares(horizon, horizon.chosen_fleets(choice.schedule, choice.fleets))
+        if not shares or repr(shares) in self._raises_tried:
+            return None
+        self._raises_tried.add(repr(shares))
+        self._has_kept_pools.discard(name)
+        # Pools that were kept before may have ruled the shared ones out.
+        free = Horizon(state.unrevised().revised(fed_shares=state.fed_shares), choice.variant)
+        shared = {(name, load): pools for load, pools in shared_pools(free).items()}
+        tolerances = Tolerances.of(state.runtime).within(ROUGH_GAP)
+        return min(
+            (state.revised(fed_shares=shares), state.revised(kept_pools=shared)),
+            key=lambda other: in_one_precision(Horizon(other, choice.variant), tolerances).cost,
+        )

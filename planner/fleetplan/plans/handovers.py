@@ -1,58 +1,96 @@
-"""Changes of level at which GPUs pass from one pool to another, with no room to start early."""
+"""What each pool needs while GPUs pass from one pool to another, and where it still lacks that."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from fleetplan.plans.failures import loading_s
+from fleetplan.plans.fleet import Pool
 from fleetplan.plans.plan import Level, PlannedPeriod
-from fleetplan.plans.words import counted
 from fleetplan.scenario import Scenario
-from fleetplan.scenario.levels import level_changes
-from fleetplan.units import HOURS_PER_DAY
+from fleetplan.scenario.levels import deadlines_of, level_changes, uncovered_shares
+from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_MINUTE
 
 
-class Handover(NamedTuple):
-    gpus: int
-    period: str
-    hour: int
-    starting_s: float
-
-
-def handovers(scenario: Scenario, period: PlannedPeriod) -> Iterator[Handover]:
-    grouping = [level.hours for level in period.levels]
-    for hour, pair in level_changes(grouping).items() if grouping else ():
-        before, after = (period.levels[number] for number in pair)
-        if gpus := _gpus_lacking(scenario, before, after):
-            gib = max(
-                pool.memory.weights_gib * pool.replica_gpus / pool.nodes_per_replica
-                for pool in after.pools
-            )
-            yield Handover(gpus, period.period, hour, loading_s(scenario.resilience, gib))
+def replicas_needed(scenario: Scenario, period: PlannedPeriod, pool: Pool, hour: int) -> int:
+    """For a pool of that hour's level: the fewest on which a level carries its demand."""
+    waiting, needed = deadlines_of(scenario), [pool.replicas_alive]
+    urgent = {band: share for band, share in pool.bands.items() if band not in waiting}
+    sized = next(
+        level.demand_rps for level in period.levels if hour % HOURS_PER_WEEK in level.hours
+    )
+    lighter = (
+        other for other in period.levels if all(other.demand_rps[b] <= sized[b] for b in urgent)
+    )
+    for level in lighter if urgent else ():
+        peer = next((other for other in level.pools if other.name == pool.name), None)
+        carried = {
+            band: _share_of_peak(period, level, band) * peer.bands.get(band, 0) / share
+            if peer
+            else 0
+            for band, share in urgent.items()
+        }
+        if not uncovered_shares(scenario, carried, hour):
+            needed.append(peer.replicas_alive if peer else 0)
+    return min(needed)
 
 
 def handover_cautions(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
-    found = [handover for period in periods for handover in handovers(scenario, period)]
-    if worst := max(found, key=lambda handover: handover.gpus, default=None):
-        yield (
-            f"at some changes of level, GPUs pass from one pool to another: at most "
-            f"{counted(worst.gpus, 'GPU')}, at {worst.hour % HOURS_PER_DAY:02}:00 in "
-            f"{worst.period}. The new replicas cannot start until the old have left, so one of "
-            f"the pools is short for {worst.starting_s / 60:.0f} minutes or more, and may miss its "
-            "limits; `fleetplan export` gives the times. With day.levels: 1 that never happens"
-        )
-
-
-def _gpus_lacking(scenario: Scenario, before: Level, after: Level) -> int:
-    """To run the pools of both levels at once, on the nodes of both."""
-    lacking = 0
-    for node_type in scenario.node_types:
-        first, second = (
-            Counter(
-                {pool.name: pool.gpus for pool in level.pools if pool.node_type == node_type.name}
+    """The planner leaves a pool short only where the scenario's limits allow no other fleet."""
+    changes = (
+        (period, *change) for period in periods for change in _short_changes(scenario, period)
+    )
+    for period, hour, level in changes:
+        gib = max(p.memory.weights_gib * p.replica_gpus / p.nodes_per_replica for p in level.pools)
+        if minutes := round(loading_s(scenario.resilience, gib) / SECONDS_PER_MINUTE):
+            yield (
+                f"at {hour % HOURS_PER_DAY:02}:00 in {period.period}, GPUs pass from one pool to "
+                "another, and the nodes that can be had leave no room to start the new replicas "
+                f"early. One pool is short for {minutes} minutes or more; `fleetplan export` gives "
+                "all the times"
             )
-            for level in (before, after)
-        )
+            return
+
+
+def _short_changes(scenario: Scenario, period: PlannedPeriod) -> Iterator[tuple[int, Level]]:
+    grouping = [level.hours for level in period.levels]
+    for hour, pair in level_changes(grouping).items() if grouping else ():
+        before, after = (period.levels[number] for number in pair)
+        if (
+            _passes_gpus(scenario, before, after)
+            and _is_short(scenario, period, before, after, hour - 1)
+            and _is_short(scenario, period, after, before, hour)
+        ):
+            yield hour, after
+
+
+def _is_short(
+    scenario: Scenario, period: PlannedPeriod, level: Level, other: Level, hour: int
+) -> bool:
+    """Whether an hour of one level needs more of some pool than the other level runs."""
+    running = {pool.name: pool.replicas for pool in other.pools}
+    return any(
+        running.get(pool.name, 0) < replicas_needed(scenario, period, pool, hour)
+        for pool in _urgent_pools(scenario, level)
+    )
+
+
+def _passes_gpus(scenario: Scenario, before: Level, after: Level) -> bool:
+    """Whether the nodes of both levels cannot hold the pools of both at once."""
+    for node_type in scenario.node_types:
+        gpus: Counter[str] = Counter()
+        for level in (before, after):
+            pools = (p for p in _urgent_pools(scenario, level) if p.node_type == node_type.name)
+            gpus |= Counter({pool.name: pool.gpus for pool in pools})
         nodes = max(level.nodes.get(node_type.name, 0) for level in (before, after))
-        lacking += max((first | second).total() - nodes * node_type.gpus, 0)
-    return lacking
+        if gpus.total() > nodes * node_type.gpus:
+            return True
+    return False
+
+
+def _urgent_pools(scenario: Scenario, level: Level) -> list[Pool]:
+    waiting = deadlines_of(scenario).keys()
+    return [pool for pool in level.pools if pool.bands.keys() - waiting]
+
+
+def _share_of_peak(period: PlannedPeriod, level: Level, band: str) -> float:
+    return level.demand_rps.get(band, 0) / period.demand_rps[band]

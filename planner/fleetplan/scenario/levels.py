@@ -17,12 +17,14 @@ from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, MS_PER_HOUR
 
 Hours = tuple[int, ...]
 FedShares = Mapping[str, Sequence[float]]
-"""For each band that waits, and by level: the rate at which it is fed, in times its peak."""
+"""By band and level, in times its peak: the rate at which work that waits is fed, or to which
+another band is raised for a handover."""
 
 # These two only weigh one band against another, to group hours and to find troughs. They are round
 # figures for a 70B model in FP8 on H100s, with replies decoded in large batches.
 GPU_S_PER_PROMPT_TOKEN_AND_PARAMETER = 2e-15
 PROMPT_TOKENS_PER_REPLY_TOKEN = 4
+SAME_SHARE = 1 + 1e-6  # Rates are divided and multiplied by a peak.
 
 
 def has_profiles(scenario: Scenario) -> bool:
@@ -122,6 +124,20 @@ def level_changes(grouping: Sequence[Hours]) -> dict[int, tuple[int, int]]:
     """The hours at which the level changes, each with the level before it and its own."""
     levels = level_of_each_hour(grouping)
     return {h: (levels[h - 1], levels[h]) for h in WEEK if levels[h - 1] != levels[h]}
+
+
+def uncovered_shares(scenario: Scenario, sized: Mapping[str, float], hour: int) -> dict[str, float]:
+    """The bands that cannot wait and that ask more in this hour than `sized`, with what they ask.
+
+    Both are shares of the band's peak.
+    """
+    waiting = deadlines_of(scenario)
+    asked = {band.name: band.week_shares[hour] for band in scenario.bands if band.name in sized}
+    return {
+        name: share
+        for name, share in asked.items()
+        if name not in waiting and share > sized[name] * SAME_SHARE
+    }
 
 
 def as_fed(band: Band, deadline_hours: float) -> Band:

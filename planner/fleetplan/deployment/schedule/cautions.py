@@ -7,13 +7,13 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.schedule.clock import Minutes, minutes_of, times_words
+from fleetplan.deployment.schedule.clock import Minutes, times_words
 from fleetplan.deployment.schedule.timetable import Timetable
 from fleetplan.plans.failures import cover_of, replicas_alive
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.words import counted, duration_words
-from fleetplan.units import MINUTES_PER_HOUR, MINUTES_PER_WEEK
+from fleetplan.scenario.profiles import WEEK
+from fleetplan.units import MINUTES_PER_HOUR
 
 
 def schedule_warnings(timetable: Timetable) -> Iterator[str]:
@@ -36,7 +36,8 @@ def hourly_node_hours(timetable: Timetable) -> float:
 
 
 def _swap_warnings(timetable: Timetable, pool: Pool) -> Iterator[str]:
-    serving, needed = timetable.serving(pool), _needed(timetable.rollout, pool)
+    serving = timetable.serving(pool)
+    needed = np.repeat([timetable.needed(pool, hour) for hour in WEEK], MINUTES_PER_HOUR)
     if (short := serving < needed).any():
         worst = min(np.flatnonzero(short), key=lambda minute: serving[minute] / needed[minute])
         words = (
@@ -54,14 +55,6 @@ def _swap_warnings(timetable: Timetable, pool: Pool) -> Iterator[str]:
             f"while GPUs pass between pools ({times_words(uncovered)}), {pool.name} is not covered "
             "against a failure"
         )
-
-
-def _needed(rollout: Rollout, pool: Pool) -> NDArray[np.int_]:
-    """The replicas that the pool needs in each minute of the week."""
-    needed = np.zeros(MINUTES_PER_WEEK, int)
-    for level, at_level in rollout.levels_of(pool):
-        needed[minutes_of(level.demand.hours)] = at_level.replicas_alive
-    return needed
 
 
 def _surviving(timetable: Timetable, pool: Pool) -> NDArray[np.int_]:

@@ -25,6 +25,7 @@ from fleetplan.deployment.routing.gateway import changing_routes
 from fleetplan.deployment.schedule.clock import Minutes, Span, minutes_in, minutes_of, spans_of
 from fleetplan.plans.failures import fullest_node_gib, loading_s
 from fleetplan.plans.fleet import Pool
+from fleetplan.plans.handovers import replicas_needed
 from fleetplan.scenario.levels import deadlines_of, level_changes
 from fleetplan.units import HOURS_PER_WEEK, MINUTES_PER_HOUR, MINUTES_PER_WEEK, SECONDS_PER_MINUTE
 
@@ -71,8 +72,7 @@ class Timetable:
     def changes(self) -> dict[int, Change]:
         """The changes of level, by the hour of the week."""
         pairs = level_changes([level.demand.hours for level in self.rollout.levels])
-        kinds = {pair: self._change(*pair) for pair in set(pairs.values())}
-        return {hour: kinds[pair] for hour, pair in pairs.items()}
+        return {hour: self._change(hour, *pair) for hour, pair in pairs.items()}
 
     def running(self, group: ReplicaGroup) -> Minutes:
         return minutes_in(Span(shift.asked, shift.end) for shift in self._shifts(group))
@@ -87,6 +87,13 @@ class Timetable:
             if group.pool.name == pool.name:
                 replicas[self.ready(group)] += group.replicas
         return replicas
+
+    def needed(self, pool: Pool, hour: int) -> int:
+        """The replicas that the pool needs in an hour of the week."""
+        rollout = self.rollout
+        running = rollout.levels[rollout.level_of_hour[hour]].pools.get(pool.name)
+        planned = rollout.plan.periods[rollout.number]
+        return replicas_needed(rollout.scenario, planned, running, hour) if running else 0
 
     def can_wait(self, pool: Pool) -> bool:
         return pool.bands.keys() <= deadlines_of(self.rollout.scenario).keys()
@@ -148,7 +155,7 @@ class Timetable:
             return change.swap.start
         return max(change.swap.end, self.lingering_minutes)
 
-    def _change(self, before: int, after: int) -> Change:
+    def _change(self, hour: int, before: int, after: int) -> Change:
         either = [group for group in self.groups if {before, after} & {*group.levels}]
         swapped = frozenset(
             label
@@ -159,8 +166,8 @@ class Timetable:
             return Change(swapped, Span(0, 0))
         length = max(_minutes(self._leaving_s(label) + self._start_s(label)) for label in swapped)
         serving = [g for g in either if g.label not in swapped or {before, after} <= {*g.levels}]
-        # The level that misses them least gives way, or else the lighter one.
-        if (self._lack(before, serving), -before) < (self._lack(after, serving), -after):
+        # The hour that misses them least gives way, or else that of the lighter level.
+        if (self._lack(hour - 1, serving), -before) < (self._lack(hour, serving), -after):
             return Change(swapped, Span(-length, 0))
         return Change(swapped, Span(self.lingering_minutes, self.lingering_minutes + length))
 
@@ -171,13 +178,15 @@ class Timetable:
         has_room = not groups or used <= self.rollout.node_type(groups[0].pool).gpus
         return has_room and len(set(pinned)) == len(pinned)
 
-    def _lack(self, level: int, serving: list[ReplicaGroup]) -> float:
+    def _lack(self, hour: int, serving: list[ReplicaGroup]) -> float:
         """The largest share of its replicas that a pool is short of, unless its work can wait."""
         ready: Counter[str] = Counter()
         for group in serving:
             ready[group.pool.name] += group.replicas
-        pools = (p for p in self.rollout.levels[level].period.pools if not self.can_wait(p))
-        return max([0, *(1 - ready[pool.name] / pool.replicas_alive for pool in pools)])
+        needs = {
+            p.name: self.needed(p, hour) for p in self.rollout.period.pools if not self.can_wait(p)
+        }
+        return max([0, *(1 - ready[name] / needed for name, needed in needs.items() if needed)])
 
 
 def _minutes(seconds: float) -> int:
