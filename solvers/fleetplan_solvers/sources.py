@@ -42,6 +42,7 @@ class Source:
     racking: Racking | None = None
     # Two sources by position. This one then counts how many more nodes the second gives.
     rise: tuple[int, int] | None = None
+    step: int = 1  # An order is a multiple of this.
 
     @property
     def tiers(self) -> dict[int, Charge]:
@@ -81,6 +82,8 @@ class Order:
         self._model, self._name, self._source = model, name, source
         self.count = count_variable(model, name, source.most, source.held)
         self.charges: list[tuple[Charge, Expression]] = []
+        if source.step > 1:
+            model += self.count == source.step * count_variable(model, f"{name}_sets", source.most)
         if source.price_breaks:
             self.charge_the_setup(self.choose_one_tier())
             return

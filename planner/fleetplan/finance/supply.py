@@ -12,6 +12,7 @@ from fleetplan.finance.limits import Limits
 from fleetplan.finance.lots import Lot, discount, lots_of
 from fleetplan.finance.racks import nodes_on_site, rack_loads
 from fleetplan.scenario import NodeType, Scenario
+from fleetplan.scenario.electricity import types_on_site
 from fleetplan.scenario.levels import hours_by_level
 from fleetplan.scenario.limits import MOST_ORDER_NODES
 from fleetplan.units import HOURS_PER_QUARTER
@@ -27,12 +28,15 @@ class Supply:
         quarters: int,
         most_cash: float | None = None,
         weights_gib: Mapping[str, float] | None = None,
+        widths: Mapping[str, int] | None = None,
     ) -> None:
         """`most_cash` limits all the cash of the horizon, with what its orders owe after it.
 
-        `weights_gib` is what an hourly node of each type may have to read before it serves.
+        `weights_gib` is what an hourly node of each type may have to read before it serves. Nodes
+        that stand apart from their type's others are ordered in multiples of its `widths`.
         """
         self.scenario, self.quarters = scenario, range(quarters)
+        self._widths = widths or {}
         self.grouping = hours_by_level(scenario)
         self.levels = len(self.grouping)
         self.snapshots = range(quarters * self.levels)
@@ -58,6 +62,12 @@ class Supply:
                 for node_type in self.scenario.node_types
             )
         )
+
+    def stands_apart(self, lot: Lot) -> bool:
+        """Whether it is an order of hourly nodes, or of rented ones where others may be owned."""
+        if lot.held or lot.is_a_start or lot.is_on_site:
+            return False
+        return lot.level is not None or lot.node_type in types_on_site(self.scenario)
 
     def quarter_of(self, snapshot: int) -> int:
         return snapshot // self.levels
@@ -170,6 +180,7 @@ class Supply:
             else []
         )
         node = self._charge(lot, least).for_each(least, setup)
+        width = self._widths.get(lot.node_type.name, 1)
         return Source(
             lot.node_type.name,
             self._snapshots_served(lot),
@@ -183,6 +194,7 @@ class Supply:
             price_breaks={n: self._charge(lot, n).for_each(n, setup) for n in sorted(steps)},
             racking=self._limits.racking(lot),
             rise=self._rise(number),
+            step=width if width > 1 and self.stands_apart(lot) else 1,
         )
 
     def _charge(self, lot: Lot, count: int) -> Charge:

@@ -9,7 +9,7 @@ from fleetplan.planning.margins import MarginShares, gpu_steps
 from fleetplan.planning.periods import planned_period
 from fleetplan.planning.solution import Solution, fullest
 from fleetplan.planning.variations import Planned
-from fleetplan.plans.cautions import cautions
+from fleetplan.plans.cautions import cautions, fabric_cautions
 from fleetplan.plans.detection import detection_problems
 from fleetplan.plans.handovers import handover_cautions
 from fleetplan.plans.money import Cost, Steady
@@ -40,6 +40,7 @@ def with_solution(plan: Plan, solution: Solution, screenings: list[Screening]) -
     warnings += (
         *slow_streaming_notes(plan.scenario, planned),
         *handover_cautions(plan.scenario, planned),
+        *fabric_cautions(plan.scenario, planned, orders_of(taken)),
     )
     restrictions = *plan.candidates.restrictions, *solution.restrictions
     return plan.model_copy(

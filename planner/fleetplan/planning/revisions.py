@@ -12,6 +12,7 @@ from fleetplan.search.state import SearchState
 from fleetplan.search.tie_break import Choice
 from fleetplan.search.tolerances import ROUGH_GAP, Tolerances, is_within
 from fleetplan.search.troughs import spread_over_room, without_waiting_work
+from fleetplan.search.whole_replicas import widths_to_order_in
 
 
 class Reviser:
@@ -24,13 +25,18 @@ class Reviser:
         """By variant: its least cost with every level free, before any long run."""
         self._has_kept_pools: set[str] = set()
         self._raises_tried: set[str] = set()
+        self._widths_tried: list[dict[str, int]] = []
 
     def revised(self, state: SearchState, choice: Choice) -> SearchState | None:
         """None if the choice stands."""
         if state.supply.levels == 1:
-            return None
-        roomier = self._with_room(state, [choice.horizon], choice.schedule.expected_cost)
-        return roomier or self._with_kept_pools(state, choice) or self._with_cover(state, choice)
+            return self._in_whole_replicas(state, choice)
+        return (
+            self._with_room(state, [choice.horizon], choice.schedule.expected_cost)
+            or self._with_kept_pools(state, choice)
+            or self._with_cover(state, choice)
+            or self._in_whole_replicas(state, choice)
+        )
 
     def rescued(self, search: PrecisionSearch) -> SearchState | None:
         """For a search that found no fleet: the troughs may hold what the first estimate spilt."""
@@ -60,6 +66,8 @@ class Reviser:
             found.append(
                 f"{rule}, which adds at most {state.scenario.currency} {money(cost - free)}"
             )
+        if self._widths_tried:
+            found.append("nodes were rented only for whole replicas")
         return found
 
     def _with_room(
@@ -87,6 +95,12 @@ class Reviser:
             return None
         self._has_kept_pools.add(name)
         return state.revised(kept_pools={(name, load): pools for load, pools in kept.items()})
+
+    def _in_whole_replicas(self, state: SearchState, choice: Choice) -> SearchState | None:
+        if not (widths := widths_to_order_in(choice)) or widths in self._widths_tried:
+            return None
+        self._widths_tried.append(widths)
+        return state.in_whole_replicas(widths)
 
     def _with_cover(self, state: SearchState, choice: Choice) -> SearchState | None:
         """The cheaper way to leave no pool short at a handover: raised levels or a shared pool."""

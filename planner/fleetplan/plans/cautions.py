@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from fleetplan.plans.by_level import pools_of
 from fleetplan.plans.fleet import Check, PoolSpec
+from fleetplan.plans.money import Order
 from fleetplan.plans.plan import PlannedPeriod
 from fleetplan.plans.users import cache_activities
 from fleetplan.plans.words import counted, limit_words, value_words, window_words
@@ -17,7 +19,6 @@ OUTGROWN_HOURS_PER_YEAR = 8.76  # all that an availability of 99.9% allows
 def cautions(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
     yield from policy_cautions(pool for period in periods for pool in period.pools)
     yield from _unmeasured(periods)
-    yield from _shared_fabrics(scenario, periods)
     yield from _simulated_caches(scenario, periods)
     yield from _bad_minutes([check for period in periods for check in period.checks])
     yield from _unused_measurements(scenario, periods)
@@ -45,15 +46,18 @@ def _unmeasured(periods: Sequence[PlannedPeriod]) -> Iterator[str]:
         )
 
 
-def _shared_fabrics(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
-    wide = {
-        pool.node_type for period in periods for pool in period.pools if pool.nodes_per_replica > 1
-    }
-    for node_type in types_on_site(scenario):
-        if node_type.name in wide and any(offer.kind != "buy" for offer in node_type.all_offers):
+def fabric_cautions(
+    scenario: Scenario, periods: Sequence[PlannedPeriod], orders: Sequence[Order]
+) -> Iterator[str]:
+    """The planner rents for whole replicas, unless the offers' limits forbid that."""
+    on_site = {node_type.name for node_type in types_on_site(scenario)}
+    widths = {(pool.node_type, pool.nodes_per_replica) for pool in pools_of(periods)}
+    for name, width in sorted(widths):
+        rented = (order for order in orders if order.node_type == name and order.kind != "buy")
+        if name in on_site and any(order.count % width for order in rented):
             yield (
-                f"one replica may take both owned and rented {node_type.name} nodes, which must "
-                "then share a fabric; if they do not, give the rented ones a node type of their own"
+                f"a replica takes both owned and rented {name} nodes, which must then share a "
+                "fabric; if they do not, give the rented ones a node type of their own"
             )
 
 

@@ -26,7 +26,7 @@ def covering_shares(
     horizon: Horizon, chosen: Sequence[ChosenFleet]
 ) -> dict[tuple[int, str], FedShares]:
     """By future and quarter: raised demand for levels where a handover leaves a pool short."""
-    found = {}
+    found: dict[tuple[int, str], FedShares] = {}
     for number, quarter in enumerate(horizon.periods[0]):
         levels = [chosen[snapshot] for snapshot in horizon.supply.snapshots_of(number)]
         if raised := _raised(horizon, quarter, levels):

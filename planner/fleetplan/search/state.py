@@ -42,6 +42,8 @@ class SearchState:
         """`most_cash` is a budget for the whole horizon, beside the scenario's own limits."""
         self.candidates, self.scenario, self.runtime = candidates, candidates.scenario, runtime
         self.forecast_quarters = range(len(periods(self.scenario)))
+        self.widths: Mapping[str, int] = {}
+        """By node type, where nodes must be ordered for whole replicas of this many."""
         self.supply = self._supply(most_cash)
         self.table = CapacityTable(runtime)
         self.fleets: dict[Load, list[Fleet]] = defaultdict(list, {(): [Fleet()]})
@@ -64,9 +66,15 @@ class SearchState:
         other.kept_pools = {**self.kept_pools, **(kept_pools or {})}
         return other
 
+    def in_whole_replicas(self, widths: Mapping[str, int]) -> "SearchState":
+        other = copy(self)
+        other.widths = widths
+        other.supply = other._supply(None)
+        return other
+
     def unrevised(self) -> "SearchState":
         other = copy(self)
-        other.fed_shares, other.kept_pools = {}, {}
+        other.fed_shares, other.kept_pools, other.widths = {}, {}, {}
         return other
 
     def on_terms_of(self, scenario: Scenario) -> "SearchState":
@@ -86,7 +94,7 @@ class SearchState:
             for config in self.candidates.configs
             if config.node_type.name in hourly and config.precision in offered
         )
-        return Supply(scenario, quarters, most_cash, most_weights_gib(configs))
+        return Supply(scenario, quarters, most_cash, most_weights_gib(configs), self.widths)
 
     def drop_refuted_fleets(self) -> list[tuple[Load, Fleet]]:
         """Those with a pool that a longer run or a replay has since failed are returned."""
