@@ -31,28 +31,12 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def kernel_compiled_once():
-    """An argument of another type would cost every user half a minute of compiling.
-
-    Only the switches for drafts and for ranks each make a kernel of their own.
-    """
+    """An argument of another type would make every user wait for a second compilation."""
     yield
     if router := sys.modules.get("fleetplan.simulation.kernel.router"):
-        assert _has_one_kernel_of_each_kind(router.route)
+        assert len(router.route.signatures) <= 1
     if conversation := sys.modules.get("fleetplan.simulation.kernel.conversation"):
-        assert _has_one_kernel_of_each_kind(conversation.converse)
-
-
-def _has_one_kernel_of_each_kind(entry_point):
-    servers = [own for types in entry_point.signatures for own in types if "Server" in str(own)]
-    kinds = {
-        (len(_field(_field(own, "drafts"), "is_on")), len(_field(own, "has_ranks")))
-        for own in servers
-    }
-    return len(kinds) == len(entry_point.signatures)
-
-
-def _field(tuple_type, name):
-    return tuple_type.types[tuple_type.fields.index(name)]
+        assert len(conversation.converse.signatures) <= 1
 
 
 class Outcome(NamedTuple):

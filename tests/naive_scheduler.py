@@ -9,8 +9,8 @@ import numpy as np
 
 from fleetplan.replica import StepTime
 from fleetplan.simulation import Server
-from fleetplan.simulation.kernel.server import OFF, ON, POLICY_CODES
-from fleetplan.simulation.kernel.state import PARTS
+from fleetplan.simulation.kernel.server import POLICY_CODES
+from fleetplan.simulation.kernel.state import PARTS_PER_TOKEN
 
 
 def toy_server(step_s=0.01, token_s=1e-4, budget=64, seqs=8, blocks=10**6, time=None, **limits):
@@ -18,7 +18,7 @@ def toy_server(step_s=0.01, token_s=1e-4, budget=64, seqs=8, blocks=10**6, time=
     parts = dict.fromkeys(StepTime._fields[1:], 0.0) | (time or {})
     step_time = StepTime(step_s + token_s * np.arange(budget + 1.0), **parts)
     policy = {"policy": POLICY_CODES[limits.get("policy", "least-loaded")]}
-    usual = {"block_tokens": 4, "has_ranks": ON if limits.get("ranks", 1) > 1 else OFF}
+    usual = {"block_tokens": 4}
     return Server(step_time, budget, seqs, blocks, **usual | limits | policy)
 
 
@@ -312,7 +312,7 @@ def serve_naively(server, replicas, requests):
     """
     asked = ["arrival_s", "prompt_tokens", "output_tokens", "cached_tokens", "shared_tokens"]
     rows = requests[[*asked, "samples", "priority"]].tolist()
-    paces = (requests["pace"] / PARTS).tolist()
+    paces = (requests["pace"] / PARTS_PER_TOKEN).tolist()
     sequences = [Sequence(*row, pace) for row, pace in zip(rows, paces, strict=True)]
     pool = NaivePool(server, replicas)
     for s in sequences:

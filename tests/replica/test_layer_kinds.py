@@ -14,7 +14,7 @@ from fleetplan.replica.context_time import context_time
 from fleetplan.replica.drafter import drafter_bytes
 from fleetplan.replica.memory import token_gib
 from fleetplan.simulation import make_requests, run_open_loop
-from fleetplan.simulation.kernel.server import build_server
+from fleetplan.simulation.servers import build_server
 from replicas import LLAMA_70B, margin_of, replica_of
 
 GIB = 2**30

@@ -6,7 +6,7 @@ from pytest import approx
 
 from fleetplan.simulation import make_requests, run_open_loop
 from fleetplan.simulation.kernel.server import Drafts
-from fleetplan.simulation.kernel.state import BIN_TOPS_S, PARTS
+from fleetplan.simulation.kernel.state import BIN_TOPS_S, PARTS_PER_TOKEN
 from naive_scheduler import toy_server
 
 COUNT = 20_000
@@ -19,7 +19,7 @@ def drafts(length, correlation=0.06):
 def steps_alone(length, output_tokens, correlation=0.06, own_length=0):
     """Of lone requests, where every step takes a second."""
     requests = make_requests(np.arange(COUNT) * 1e4, 10, output_tokens)
-    requests["acceptance"] = own_length * PARTS
+    requests["acceptance"] = own_length * PARTS_PER_TOKEN
     run_open_loop(toy_server(1, 0, drafts=drafts(length, correlation)), 1, requests)
     return requests["finished_s"] - requests["first_token_s"]
 

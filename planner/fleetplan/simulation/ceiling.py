@@ -12,7 +12,7 @@ from scipy.optimize import brentq, isotonic_regression
 from fleetplan.catalog.coverage import OperatingPoint
 from fleetplan.simulation import Server
 from fleetplan.simulation.kernel.server import NO_DRAFTS, UNLIMITED, Drafts
-from fleetplan.simulation.kernel.state import PARTS, Floats, Records
+from fleetplan.simulation.kernel.state import PARTS_PER_TOKEN, Floats, Records
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.tally import limits_of
 from fleetplan.simulation.user_streams import UserStream, is_closed
@@ -187,7 +187,9 @@ def mean_work(
         requests[f"{name}_tokens"].astype(float)
         for name in ("prompt", "output", "cached", "shared")
     )
-    stated = np.where(requests["acceptance"], requests["acceptance"] / PARTS, drafts.stated_length)
+    stated = np.where(
+        requests["acceptance"], requests["acceptance"] / PARTS_PER_TOKEN, drafts.stated_length
+    )
     steps = (output - 1) / (1 + (stated - 1) * drafts.credited_share)
     context, computed = prompt + output / 2, prompt - cached
     sequence_steps = steps * requests["samples"]

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.simulation.kernel.server import Server
+from fleetplan.simulation.kernel.server_record import as_record
 from fleetplan.simulation.kernel.state import (
     ENGINE,
-    FRONT,
+    KNOWN_LOAD,
     RAW_REQUEST,
     REQUEST,
-    ROUTE,
+    ROUTING,
     Floats,
     PoolState,
     Records,
@@ -47,22 +48,25 @@ class RoutedPool:
         start_s: float = 0,
     ) -> None:
         """`load` gives the users, who are there from `start_s`, and the prefixes of requests."""
-        self.server = server
+        self.server, self._record = server, as_record(server)
         self.engines = np.zeros(replicas, ENGINE)
         self.is_open = np.ones(replicas, bool)
         """The routers send only to these replicas."""
-        self._routes, self._fronts = np.zeros(len(self.engines), ROUTE), np.zeros(1, FRONT)
+        self._known_loads, self._routing = (
+            np.zeros(len(self.engines), KNOWN_LOAD),
+            np.zeros(1, ROUTING),
+        )
         self.engines["number"] = np.arange(len(self.engines))
-        self._routes["valid_until_s"] = -math.inf  # Time may be below 0.
+        self._known_loads["valid_until_s"] = -math.inf  # Time may be below 0.
         self.engines["now_s"] = self.engines["link_free_s"] = -math.inf
-        self._fronts["draws"] = int(seed) * DRAWS_PER_SEED % (1 << 64)
+        self._routing["draws"] = int(seed) * DRAWS_PER_SEED % (1 << 64)
         self._orders = _orders(server.routers, replicas)
         self._rows, self._sent = NO_REQUESTS, 0
         self._undrained: tuple[NDArray[np.int64], Records] | None = None
         self._random, self._sessions = np.random.default_rng(seed), None
         if needs_sessions(server, load):
             self._sessions = lay_out(server, replicas, load, lost_share)
-            self._sessions.counts["draws"] = self._fronts["draws"] + DRAWS_PER_SEED // 2
+            self._sessions.counts["draws"] = self._routing["draws"] + DRAWS_PER_SEED // 2
             self.add_users(load, start_s)
             self._warm_up()
 
@@ -88,13 +92,13 @@ class RoutedPool:
             self._rows.view(RAW_REQUEST)[first : first + len(timed)] = timed.view(RAW_REQUEST)
         self._sent += len(timed)
         # An int for the time would compile the whole kernel again.
-        route(self._state, self.requests, self.server, gaps, first, self._sent, float(until_s))
+        route(self._state, self.requests, self._record, gaps, first, self._sent, float(until_s))
 
     def drained(self, gaps: Floats) -> "RoutedPool":
         """A copy that has served every request to its end. This one can still go on."""
         drained = copy.copy(self)
-        drained.engines, drained._routes = _copied(self.engines), _copied(self._routes)
-        drained._fronts = self._fronts.copy()
+        drained.engines, drained._known_loads = _copied(self.engines), _copied(self._known_loads)
+        drained._routing = self._routing.copy()
         if own := self._sessions:
             drained._sessions = own._replace(
                 thinking=_copied(own.thinking),
@@ -112,7 +116,7 @@ class RoutedPool:
         released, self._rows = self._rows[:count], self._rows[count:]
         self._sent -= count
         self.requests["next_waiting"] -= count
-        self._fronts["first_retrying"] -= count
+        self._routing["first_retrying"] -= count
         for field in INDEX_FIELDS:  # An index is also the low bits of a heap's key.
             self.engines[field] -= count
         return released
@@ -138,26 +142,24 @@ class RoutedPool:
             self._sessions.bands["surplus_users"][band] += stream.users(amount)
 
     def forget_stated_hits(self, share: float, tokens: float) -> None:
-        """This share of users' requests misses, until it has computed so many tokens again."""
-        if self._sessions is not None:
-            bands = self._sessions.bands
-            # An earlier move may not have been made up yet, as in a rolling upgrade.
-            left = bands["forgotten_tokens"].clip(min=0)
-            bands["moved_share"] = np.where(left, bands["moved_share"] + share, share).clip(max=1)
-            bands["forgotten_tokens"] = left + tokens
+        """This share of the requests misses, until it has computed so many tokens again."""
+        routing = self._routing[0]
+        if routing["forgotten_tokens"] > 0:  # In a rolling upgrade, the moves overlap.
+            share, tokens = share + routing["moved_share"], tokens + routing["forgotten_tokens"]
+        routing["moved_share"], routing["forgotten_tokens"] = min(share, 1), tokens
 
     @property
     def _state(self) -> PoolState:
         """For the kernel, which changes it in place."""
         open_replicas = self._orders[self.is_open[self._orders]].reshape(len(self._orders), -1)
-        return PoolState(self.engines, self._routes, self._fronts, open_replicas)
+        return PoolState(self.engines, self._known_loads, self._routing, open_replicas)
 
     def _warm_up(self) -> None:
         from fleetplan.simulation.kernel.conversation import warm_up
 
         assert self._sessions
         if len(earlier := last_turns(self._sessions.thinking)):
-            warm_up(self._state, self._sessions, earlier, self.server)
+            warm_up(self._state, self._sessions, earlier, self._record)
 
     def _converse(self, timed: Records, gaps: Floats, until_s: float) -> None:
         from fleetplan.simulation.kernel.conversation import converse
@@ -167,7 +169,7 @@ class RoutedPool:
             self._make_room(len(timed) + LEAST_ROOM)
             self._sent, taken = converse(
                 *(self._state, self._sessions, timed, self._rows, self._sent),
-                *(self.server, gaps, float(until_s)),
+                *(self._record, gaps, float(until_s)),
             )
             if self._sent < len(self._rows):
                 return

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fleetplan.simulation.kernel.server import Server
+from fleetplan.simulation.kernel.server_record import as_record
 from fleetplan.simulation.kernel.state import BINS, ENGINE, Floats, Records
 from fleetplan.simulation.routed_pool import RoutedPool
 from fleetplan.units import MS_PER_S
@@ -68,5 +69,5 @@ def run_closed_loop(server: Server, concurrency: int, requests: Records) -> Run:
     from fleetplan.simulation.kernel.router import keep_in_flight
 
     engines, gaps = np.zeros(1, ENGINE), np.zeros((1, 0, BINS))
-    keep_in_flight(engines, requests, server, gaps[0], concurrency)
+    keep_in_flight(engines, requests, as_record(server), gaps[0], concurrency)
     return Run(server, requests, engines, gaps)

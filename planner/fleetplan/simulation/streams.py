@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fleetplan.scenario import Band
 from fleetplan.simulation.kernel.server import UNLIMITED
-from fleetplan.simulation.kernel.state import PARTS, Floats, Records, make_requests
+from fleetplan.simulation.kernel.state import PARTS_PER_TOKEN, Floats, Records, make_requests
 from fleetplan.traffic.prefix_tree import PrefixTree, Segments, Turns, segments_holding
 from fleetplan.traffic.trace import CHUNK_REQUESTS, Requests, Trace
 
@@ -227,7 +227,7 @@ class Stream:
         band, requests = self.band, make_requests(arrival_s, inputs, outputs)
         requests["samples"], requests["priority"] = band.sequences, band.priority
         if band.acceptance_length:
-            requests["acceptance"] = band.acceptance_length * PARTS
+            requests["acceptance"] = band.acceptance_length * PARTS_PER_TOKEN
         if band.stated_hit_rate or band.shared_prefix_tokens:
             # The last token of a prompt is always computed, since it yields the first reply.
             shared = requests["shared_tokens"] = np.minimum(band.shared_prefix_tokens, inputs - 1)

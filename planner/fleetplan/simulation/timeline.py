@@ -72,9 +72,7 @@ def run_timeline(
     crowd: Crowd = NO_CROWD,
 ) -> Timeline:
     """Serve every request to its end, reading the gauges in the steps between `edges_s`."""
-    pool = _Pool(
-        RoutedPool(server, replicas, seed, crowd.load, 0, crowd.start_s), requests, crowd, seed
-    )
+    pool = _Pool(RoutedPool(server, replicas, seed, crowd.load, 0, crowd.start_s), requests, crowd)
     gaps = np.zeros((len(edges_s) + 1, gap_bands, BINS))
     gauges = np.zeros(len(edges_s) + 1, GAUGE)
     changes_s = {time_s for o in outages for time_s in (o.stops_s, o.closes_s, o.rejoins_s)}
@@ -108,10 +106,9 @@ def _uncached_shares(attempts: Records, edges_s: Floats) -> Floats:
 
 
 class _Pool:
-    def __init__(self, routed: RoutedPool, requests: Records, crowd: Crowd, seed: int) -> None:
+    def __init__(self, routed: RoutedPool, requests: Records, crowd: Crowd) -> None:
         self.routed, self.server, self.engines = routed, routed.server, routed.engines
         self._unsent, self._crowd = requests.copy(), crowd
-        self._random = np.random.default_rng([seed, 1])  # The pool has the seed's first stream.
         self._retried: dict[int, int] = {}  # By a later attempt, the first.
 
     def origins(self) -> NDArray[np.int64]:
@@ -160,15 +157,10 @@ class _Pool:
     def _forget_stated_hits(self, replicas: int) -> None:
         """When these replicas' traffic moves, it misses the hits that its band states.
 
-        That lasts until it has computed again as much as their caches can hold. Users' requests
-        do not exist yet, so the kernel applies the rule to them as it makes them.
+        That lasts until it has computed again as much as their caches can hold.
         """
-        share, unsent = replicas / len(self.engines), self._unsent
         held_tokens = self.server.tokens_in(self.server.kv_blocks * replicas)
-        self.routed.forget_stated_hits(share, held_tokens)
-        moved = (self._random.random(len(unsent)) < share) & (unsent["reusable_tokens"] == 0)
-        hits = np.where(moved, unsent["cached_tokens"] - unsent["shared_tokens"], 0)
-        unsent["cached_tokens"] -= np.where(hits.cumsum() <= held_tokens, hits, 0)
+        self.routed.forget_stated_hits(replicas / len(self.engines), held_tokens)
 
     @staticmethod
     def _hang(engines: Records) -> None:

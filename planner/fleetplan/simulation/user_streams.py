@@ -8,7 +8,7 @@ import numpy as np
 from fleetplan.scenario.sessions import Turns, draw_turns, longest_session_tokens
 from fleetplan.scenario.users import UserCycle
 from fleetplan.simulation.kernel.session_state import BAND, QUANTILES, SESSION_BITS, USER
-from fleetplan.simulation.kernel.state import PARTS, Records
+from fleetplan.simulation.kernel.state import PARTS_PER_TOKEN, Records
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan.units import MS_PER_S
 from fleetplan_solvers.sizes import ROUNDING
@@ -85,7 +85,7 @@ class UserStream(Stream):
         band, own = self.band, np.zeros((), BAND)
         own["waits"], own["has_sessions"] = self.cycle is not None, band.session is not None
         own["samples"], own["priority"] = band.sequences, band.priority
-        own["acceptance"] = (band.acceptance_length or 0) * PARTS
+        own["acceptance"] = (band.acceptance_length or 0) * PARTS_PER_TOKEN
         own["hit_rate"], own["shared_prefix_tokens"] = (
             band.stated_hit_rate,
             band.shared_prefix_tokens,

@@ -3,7 +3,7 @@
 from fleetplan.simulation.kernel.compiler import compiled
 from fleetplan.simulation.kernel.draws import draw, mixed, uniform
 from fleetplan.simulation.kernel.lru import NO_ENTRY, find, trim
-from fleetplan.simulation.kernel.policies import choose_engine, load_at
+from fleetplan.simulation.kernel.policies import choose_without_prefix, load_at
 from fleetplan.simulation.kernel.prefixes import history, last_segment, remember_prompt, span_of
 from fleetplan.simulation.kernel.server import CACHE_AWARE, SESSION_HASH, UNLIMITED, Server
 from fleetplan.simulation.kernel.session_state import HISTORY_TOKENS, Sessions
@@ -12,15 +12,18 @@ from fleetplan.traffic.prefix_tree import NO_SEGMENT
 
 # The defaults of `cache_aware`, in its router_args.py.
 CACHE_THRESHOLD = 0.3  # A history that matches no more of a prompt than this is ignored.
-BALANCE_ABS_THRESHOLD, BALANCE_REL_THRESHOLD = 64, 1.5  # Loads further apart than both override it.
+BALANCE_ABS_THRESHOLD = 64  # Any match is ignored if the loads differ by more than this,
+BALANCE_REL_THRESHOLD = 1.5  # and by more than this factor.
 BY_THE_TOKEN = 1  # A router matches tokens, and not whole blocks.
 
 
 @compiled
-def place(pool: PoolState, sessions: Sessions | None, request: Record, server: Server) -> int:
-    """The engine that a request goes to, under any policy. NOBODY if no replica is open."""
+def choose_replica(
+    pool: PoolState, sessions: Sessions | None, request: Record, server: Server
+) -> int:
+    """The replica that a request goes to, under any policy. NOBODY if no replica is open."""
     if sessions is None:
-        return choose_engine(pool, request, server)
+        return choose_without_prefix(pool, request, server)
     if len(pool.open_replicas[request.router]) == 0:
         return NOBODY
     request.reusable_tokens = max(request.reusable_tokens, request.shared_tokens)
@@ -30,7 +33,7 @@ def place(pool: PoolState, sessions: Sessions | None, request: Record, server: S
         return replica
     if server.policy == SESSION_HASH:
         return on_the_ring(pool, sessions, request)
-    return choose_engine(pool, request, server)
+    return choose_without_prefix(pool, request, server)
 
 
 @compiled
@@ -45,7 +48,7 @@ def on_the_ring(pool: PoolState, sessions: Sessions, request: Record) -> int:
     """The sessions of a closed replica spread over the others, and no other session moves."""
     key = mixed(request.session)
     while True:
-        point, replica = uniform(key) if request.session else draw(pool.fronts[0]), 0
+        point, replica = uniform(key) if request.session else draw(pool.routing[0]), 0
         while sessions.ring[replica] <= point:
             replica += 1
         for open_replica in pool.open_replicas[0]:
@@ -83,7 +86,9 @@ def _best_match(pool: PoolState, sessions: Sessions, request: Record) -> int:
     best, best_load, longest = NOBODY, UNLIMITED, 0
     while best == NOBODY and segment != NO_SEGMENT and end > least:
         key, start, segment = span_of(sessions, segment, session, BY_THE_TOKEN)
-        for position in range(len(replicas) if start < end else 0):
+        if start >= end:
+            continue
+        for position in range(len(replicas)):
             sent = history(sessions, request.router, replicas[position])
             number = find(sent, key)
             if number != NO_ENTRY:
@@ -91,5 +96,5 @@ def _best_match(pool: PoolState, sessions: Sessions, request: Record) -> int:
                 load = load_at(pool, request.router, position)
                 if match > longest or (match == longest and load < best_load):
                     best, best_load, longest = replicas[position], load, match
-        end = min(end, start)
+        end = start
     return best if longest > least else NOBODY

@@ -35,18 +35,18 @@ def converse(
     It stops early if `requests` is full. With no end in time, no user asks again. Returns how many
     rows are now sent, and how many of the timed ones it took.
     """
-    taken, front = 0, pool.fronts[0]
+    taken, routing = 0, pool.routing[0]
     while sent < len(requests):
         timed_s = timed[taken].arrival_s if taken < len(timed) else until_s
         due_s = next_due_s(sessions) if until_s < math.inf else math.inf
-        retry_s = next_retry_s(front, requests)
+        retry_s = next_retry_s(routing, requests)
         known_s, now_s = _known_until_s(pool, sessions), min(timed_s, due_s, retry_s)
         if known_s < now_s:  # A reply that is not yet simulated may bring its user back sooner.
             update_loads(pool, requests, server, gaps, known_s, sessions)
             continue
         index = sent
         if retry_s < min(timed_s, due_s):
-            index = pop_retry(front, requests)
+            index = pop_retry(routing, requests)
         elif due_s < timed_s:
             _copy_row(sessions.blank, 0, requests, index)
             if not begin_turn(sessions, requests[index]):
@@ -75,7 +75,7 @@ def _known_until_s(pool: PoolState, sessions: Sessions) -> float:
     """Every user who is due before this time is in the heap already."""
     earliest_s = math.inf
     if sessions.least_think_s < math.inf:
-        for known in pool.routes:
+        for known in pool.known_loads:
             if known.valid_until_s < earliest_s:
                 earliest_s = known.valid_until_s
     return earliest_s + sessions.least_think_s
@@ -86,7 +86,7 @@ def warm_up(pool: PoolState, sessions: Sessions, earlier: Records, server: Serve
     """Cache these prompts as if they had been served, since a run starts amid its sessions."""
     for request in earlier:
         for router in range(server.routers if server.policy == CACHE_AWARE else 1):
-            request.router, replica = router, int(draw(pool.fronts[0]) * len(sessions.ring))
+            request.router, replica = router, int(draw(pool.routing[0]) * len(sessions.ring))
             if server.policy == CACHE_AWARE:
                 remember_sent(sessions, request, replica)
             elif server.policy == SESSION_HASH:

@@ -7,7 +7,8 @@ from fleetplan.simulation.kernel.state import Record
 
 # SplitMix64 (Steele, Lea and Flood, 2014)
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
-FIRST_MIXER, SECOND_MIXER = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+FIRST_MIXER = np.uint64(0xBF58476D1CE4E5B9)
+SECOND_MIXER = np.uint64(0x94D049BB133111EB)
 MIXED_BITS = 53  # as many as a float holds
 
 

@@ -25,11 +25,8 @@ def take(lru: Lru, key: int) -> int:
     number = find(lru, key)
     if number == NO_ENTRY:
         number = _new_entry(lru, key)
-        bucket = key & (len(lru.entries) - 1)
-        lru.entries[number].next_in_bucket, lru.entries[bucket].bucket = (
-            lru.entries[bucket].bucket,
-            number,
-        )
+        head = lru.entries[key & (len(lru.entries) - 1)]
+        lru.entries[number].next_in_bucket, head.bucket = head.bucket, number
     elif not lru.entries[number].holders:
         _unlink(lru, number)
     return number
@@ -37,7 +34,7 @@ def take(lru: Lru, key: int) -> int:
 
 @compiled
 def put_back(lru: Lru, number: int) -> None:
-    """As the most recently used."""
+    """Return an entry to the ring, as the most recently used."""
     entry, ring = lru.entries[number], lru.entries[NO_ENTRY]
     entry.older, entry.newer = ring.older, NO_ENTRY
     lru.entries[ring.older].newer = number

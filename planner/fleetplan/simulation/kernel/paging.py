@@ -15,7 +15,7 @@ def context_tokens(request: Record) -> int:
 
 @compiled
 def whole_blocks(tokens: int, block_tokens: int) -> int:
-    """Dividing is quicker in 32 bits with no sign."""
+    """`tokens // block_tokens`, which is quicker in 32 bits with no sign."""
     return int(np.int64(np.uint32(tokens) // np.uint32(block_tokens)))
 
 
@@ -31,10 +31,10 @@ def blocks_held(request: Record, stored_tokens: int, server: Server) -> int:
     length = request.prompt_tokens + request.output_tokens
     if server.reserves_output:
         stored_tokens = length
-    if server.drafts.is_on:
+    if server.drafts.tokens:
         stored_tokens += server.drafts.cache_tokens
     full = _blocks_for(stored_tokens, server)
-    if request.samples > 1 or request.shared_tokens:  # dividing is slow, and most need not
+    if request.samples > 1 or request.shared_tokens:  # Dividing is slow, and most can skip it.
         common = min(whole_blocks(request.prompt_tokens, size), full)
         full = (
             common - whole_blocks(request.shared_tokens, size) + request.samples * (full - common)
@@ -55,7 +55,7 @@ def hold(engine: Record, request: Record, stored_tokens: int, server: Server, si
 
 @compiled
 def blocks_for_next_step(engine: Record, server: Server) -> int:
-    if server.drafts.is_on:
+    if server.drafts.tokens:
         return blocks_to_gain(engine, engine.pace, server)
     return int(engine.new_blocks_by_phase[engine.block_phase])
 
@@ -63,7 +63,7 @@ def blocks_for_next_step(engine: Record, server: Server) -> int:
 @compiled
 def _grows_by_phase(server: Server) -> bool:
     """Whether each decoding sequence stores one token more in every step."""
-    return not (server.reserves_output or bool(server.drafts.is_on))
+    return not server.reserves_output and server.drafts.tokens == 0
 
 
 @compiled
@@ -78,7 +78,7 @@ def steps_with_room(engine: Record, server: Server) -> int:
     blocks, free = blocks_per_cycle(engine, server), server.kv_blocks - engine.used_blocks
     if free < 0:  # More is promised to prompts than the cache has.
         return 0
-    if server.drafts.is_on:
+    if server.drafts.tokens:
         return steps_to_gain(engine, free, server)
     return int(free // blocks * server.block_tokens) if blocks else UNLIMITED
 
@@ -110,12 +110,12 @@ def count_decoding(engine: Record, request: Record, server: Server, sign: int) -
     engine.decoding_by_band[request.band] += sequences
     engine.context_tokens += sequences * context_tokens(request)
     engine.window_tokens += sequences * min(mean_context_tokens, server.window_tokens)
-    if server.has_ranks:
+    if server.ranks > 1:
         engine.lengths += sequences * mean_context_tokens
         # A reply's context is anywhere along its length, which adds a twelfth of its square.
         squares = np.int64(mean_context_tokens) ** 2 + np.int64(request.output_tokens) ** 2 // 12
         engine.length_squares += sequences * squares
-    if server.drafts.is_on:
+    if server.drafts.tokens:
         engine.pace += sequences * request.pace
     if _grows_by_phase(server):
         # It needs a new block whenever the tokens stored, one short of its context, fill the last.

@@ -21,7 +21,8 @@ from fleetplan.simulation.kernel.server import (
 from fleetplan.simulation.kernel.session_state import Sessions
 from fleetplan.simulation.kernel.state import NOBODY, PoolState, Record
 
-TURN_BITS = 24  # of a key, below a load; a branch on each would be mispredicted
+# A key packs a load above a position. The least is then found without a branch to mispredict.
+TURN_BITS = 24
 TURN_MASK = (1 << TURN_BITS) - 1
 ABOVE_ANY_KEY = 1 << 62
 
@@ -37,12 +38,12 @@ def needs_loads(server: Server, sessions: Sessions | None) -> bool:
 @compiled
 def choose_router(pool: PoolState, server: Server) -> int:
     """A Kubernetes Service deals connections out at random."""
-    return 0 if server.policy == LEAST_LOADED else int(draw(pool.fronts[0]) * server.routers)
+    return 0 if server.policy == LEAST_LOADED else int(draw(pool.routing[0]) * server.routers)
 
 
 @compiled
-def choose_engine(pool: PoolState, request: Record, server: Server) -> int:
-    """NOBODY if no replica is open. The policies for affinity end here if no prefix is known."""
+def choose_without_prefix(pool: PoolState, request: Record, server: Server) -> int:
+    """The replica that a request goes to if no prefix is known. NOBODY if none is open."""
     router = request.router
     if len(pool.open_replicas[router]) == 0:
         return NOBODY
@@ -55,18 +56,18 @@ def choose_engine(pool: PoolState, request: Record, server: Server) -> int:
     elif server.policy == POWER_OF_TWO:
         position = _better_of_two(pool, router)
     else:
-        position = int(draw(pool.fronts[0]) * len(pool.open_replicas[router]))
+        position = int(draw(pool.routing[0]) * len(pool.open_replicas[router]))
     return int(pool.open_replicas[router, position])
 
 
 @compiled
 def load_at(pool: PoolState, router: int, position: int) -> int:
-    return int(pool.routes[pool.open_replicas[router, position]].load[router])
+    return int(pool.known_loads[pool.open_replicas[router, position]].load[router])
 
 
 @compiled
 def _next_in_turn(pool: PoolState, router: int) -> int:
-    turn = pool.fronts[0].turn
+    turn = pool.routing[0].turn
     turn[router] += 1
     return int((turn[router] - 1) % len(pool.open_replicas[router]))
 
@@ -82,10 +83,10 @@ def _fewest_requests(pool: PoolState, router: int) -> int:
 
 @compiled
 def _better_of_two(pool: PoolState, router: int) -> int:
-    """Of two different ones, drawn at random. A tie goes to the first drawn."""
-    count, front = len(pool.open_replicas[router]), pool.fronts[0]
-    first = int(draw(front) * count)
-    second = (first + 1 + int(draw(front) * (count - 1))) % count
+    """The less loaded of two different ones, drawn at random. A tie goes to the first drawn."""
+    count, routing = len(pool.open_replicas[router]), pool.routing[0]
+    first = int(draw(routing) * count)
+    second = (first + 1 + int(draw(routing) * (count - 1))) % count
     if load_at(pool, router, first) <= load_at(pool, router, second):
         return first
     return second
@@ -94,10 +95,10 @@ def _better_of_two(pool: PoolState, router: int) -> int:
 @compiled
 def _least_loaded_engine(pool: PoolState) -> int:
     """The ideal router sees every engine. A tie goes to the next after the last chosen."""
-    count, turn, least = len(pool.engines), pool.fronts[0].turn, ABOVE_ANY_KEY
+    count, turn, least = len(pool.engines), pool.routing[0].turn, ABOVE_ANY_KEY
     for number in pool.open_replicas[0]:
-        place = number + count if number < turn[0] else number
-        least = min(least, (pool.routes[number].load[0] << TURN_BITS) + place)
+        position = number + count if number < turn[0] else number
+        least = min(least, (pool.known_loads[number].load[0] << TURN_BITS) + position)
     chosen = (least & TURN_MASK) % count
     turn[0] = chosen + 1
     return chosen

@@ -8,7 +8,7 @@ and from the end of a prefix. Host memory keeps a copy of each prompt, in the sa
 """
 
 from fleetplan.simulation.kernel.compiler import compiled
-from fleetplan.simulation.kernel.draws import mixed
+from fleetplan.simulation.kernel.draws import draw, mixed
 from fleetplan.simulation.kernel.lru import add_unwanted, put_back, take, trim
 from fleetplan.simulation.kernel.paging import blocks_held, context_tokens, hold, whole_blocks
 from fleetplan.simulation.kernel.prefixes import (
@@ -31,7 +31,7 @@ from fleetplan.traffic.prefix_tree import NO_SEGMENT
 def blocks_to_admit(
     engine: Record, request: Record, server: Server, sessions: Sessions | None
 ) -> int:
-    """Those that running requests do not hold already, if that matters."""
+    """The blocks that it needs. Those that others hold are looked for only if room is short."""
     blocks = blocks_held(request, context_tokens(request), server)
     if sessions is None:
         return blocks
@@ -76,11 +76,25 @@ def release(
 
 @compiled
 def retained_blocks(engine: Record, server: Server, sessions: Sessions | None) -> int:
-    """Counting each layer's apart, as `used_blocks` does."""
+    """The cached blocks that nobody holds, with each layer's counted, as in `used_blocks`."""
     if sessions is None:
         return 0
     blocks = _trimmed(engine, server, sessions).totals[0].blocks
     return int(blocks * (server.full_layers + server.window_layers))
+
+
+@compiled
+def miss_if_moved(routing: Record, request: Record, sessions: Sessions | None) -> None:
+    """Traffic that has moved to other replicas misses the hits that its band states."""
+    hit_tokens = request.cached_tokens - request.shared_tokens
+    if routing.forgotten_tokens <= 0 or hit_tokens == 0:
+        return
+    if sessions is not None:  # noqa: SIM102 - numba prunes only a plain test
+        if sessions.bands[request.band].simulates_cache:
+            return
+    if draw(routing) < routing.moved_share:
+        routing.forgotten_tokens -= hit_tokens
+        request.cached_tokens = request.shared_tokens
 
 
 @compiled
@@ -109,7 +123,7 @@ def _share_prefix(engine: Record, request: Record, server: Server, sessions: Ses
 def _read_from_host(
     engine: Record, request: Record, on_gpu: int, server: Server, sessions: Sessions
 ) -> int:
-    """The blocks that it adds. Reads queue for the link, and delay nobody else."""
+    """The blocks that host memory adds to a hit. Reads queue, and delay nobody else."""
     lru, size = host_cache(sessions, engine.number), server.block_tokens
     lose_in_failure(lru, sessions, request)
     on_host = blocks_found(lru, sessions, request, request.prompt_tokens - 1, size, False)
@@ -129,7 +143,7 @@ def _read_from_host(
 def _hold_prefix(
     lru: Lru, engine: Record, request: Record, server: Server, sessions: Sessions
 ) -> None:
-    """Those admitted later may hit all of it, since they are computed after it."""
+    """Requests admitted later may hit its whole prefix, since they are computed after it."""
     segment, session = last_segment(sessions, request), mixed(request.session)
     end = whole_blocks(min(request.prompt_tokens, request.reusable_tokens), server.block_tokens)
     request.shared_tokens = end * server.block_tokens
@@ -170,8 +184,8 @@ def _leave_prefix(
                 if not entry.holders:
                     engine.used_blocks -= entry.blocks * server.full_layers
             if not entry.holders:
-                own = max(min(end, kept) - start, 0)
-                entry.blocks = own if kept < end else max(entry.blocks, own)
+                computed = max(min(end, kept) - start, 0)
+                entry.blocks = computed if kept < end else max(entry.blocks, computed)
                 entry.period = period_of(request)
                 put_back(lru, number)
             end = start

@@ -8,11 +8,7 @@ from fleetplan.simulation.kernel.compiler import compiled
 from fleetplan.simulation.kernel.draws import mixed, uniform
 from fleetplan.simulation.kernel.lru import NO_ENTRY, add_unwanted, find, put_back, take
 from fleetplan.simulation.kernel.paging import whole_blocks
-from fleetplan.simulation.kernel.session_state import (
-    FAILURE_PERIOD_S,
-    Lru,
-    Sessions,
-)
+from fleetplan.simulation.kernel.session_state import FAILURE_PERIOD_S, Lru, Sessions
 from fleetplan.simulation.kernel.state import Record
 from fleetplan.traffic.prefix_tree import NO_SEGMENT
 
@@ -35,8 +31,10 @@ def history(sessions: Sessions, router: int, replica: int) -> Lru:
 
 @compiled
 def _list(sessions: Sessions, row: int) -> Lru:
-    own = sessions.lists[row]
-    return Lru(sessions.entries[own.start : own.start + own.size], sessions.lists[row : row + 1])
+    totals = sessions.lists[row]
+    return Lru(
+        sessions.entries[totals.start : totals.start + totals.size], sessions.lists[row : row + 1]
+    )
 
 
 @compiled
@@ -56,9 +54,9 @@ def span_of(
     sessions: Sessions, segment: int, session: int, block_tokens: int
 ) -> tuple[int, int, int]:
     """Its key, its first block, and its parent. A block across a border is the child's."""
-    own = sessions.segments[segment]
-    key = mixed(segment if own.is_common else segment + session) + 1  # never NO_KEY
-    return key, whole_blocks(own.start_tokens, block_tokens), own.parent
+    node = sessions.segments[segment]
+    key = mixed(segment if node.is_common else segment + session) + 1  # never NO_KEY
+    return key, whole_blocks(node.start_tokens, block_tokens), node.parent
 
 
 @compiled
@@ -68,16 +66,16 @@ def blocks_found(
     request: Record,
     tokens: int,
     block_tokens: int,
-    if_held: bool,
+    only_held: bool,
 ) -> int:
-    """Of its first `tokens`, up to the first block that is missing."""
+    """The blocks of its first `tokens` that the list has, up to the first that is missing."""
     segment, session = last_segment(sessions, request), mixed(request.session)
     found = end = whole_blocks(min(tokens, request.reusable_tokens), block_tokens)
     while segment != NO_SEGMENT:
         key, start, segment = span_of(sessions, segment, session, block_tokens)
         if start < end:
             number = find(lru, key)
-            if number == NO_ENTRY or (if_held and not lru.entries[number].holders):
+            if number == NO_ENTRY or (only_held and not lru.entries[number].holders):
                 found = start
             elif start + lru.entries[number].blocks < end:
                 found = start + lru.entries[number].blocks
@@ -87,7 +85,7 @@ def blocks_found(
 
 @compiled
 def remember_prompt(lru: Lru, sessions: Sessions, request: Record, block_tokens: int) -> None:
-    """In a list whose entries nobody holds. Its end is the first to be forgotten."""
+    """Add it to a list whose entries nobody holds. Its end is the first to be forgotten."""
     segment, session = last_segment(sessions, request), mixed(request.session)
     end = whole_blocks(min(request.prompt_tokens, request.reusable_tokens), block_tokens)
     add_unwanted(lru, whole_blocks(request.prompt_tokens, block_tokens) - end)

@@ -5,19 +5,19 @@ from fleetplan.simulation.kernel.state import NOBODY, Record, Records
 
 INDEX_BITS = 28  # a key packs an ordering above a request's index
 INDEX_MASK = (1 << INDEX_BITS) - 1
-PLACE_BITS = 32
+ORDER_BITS = 32
 BELOW_ANY_RANK = -(1 << 62)
 
 
 @compiled
 def rank(requests: Records, index: int) -> int:
     """Priority, then order of arrival. The lowest is admitted first and the highest preempted."""
-    return (int(requests[index].priority) << PLACE_BITS) + int(requests[index].place)
+    return (int(requests[index].priority) << ORDER_BITS) + int(requests[index].arrival_order)
 
 
 @compiled
 def highest_rank(keys: Records, requests: Records) -> tuple[int, int]:
-    """Among the requests with these keys, or indices; and the index of the one that has it."""
+    """The highest rank among the requests with these keys or indices, and whose it is."""
     highest, holder = BELOW_ANY_RANK, NOBODY
     for key in keys:
         index = key & INDEX_MASK
@@ -42,18 +42,18 @@ def remove_in_order(indices: Records, index: int) -> None:
 
 @compiled
 def push_waiting(engine: Record, requests: Records, index: int) -> None:
-    own_rank = rank(requests, index)
+    new_rank = rank(requests, index)
     if engine.waiting == 0:
         engine.first_waiting = engine.last_waiting = index
-    elif own_rank > rank(requests, engine.last_waiting):
+    elif new_rank > rank(requests, engine.last_waiting):
         requests[engine.last_waiting].next_waiting = index
         engine.last_waiting = index
-    elif own_rank < rank(requests, engine.first_waiting):
+    elif new_rank < rank(requests, engine.first_waiting):
         requests[index].next_waiting = engine.first_waiting
         engine.first_waiting = index
     else:
         ahead = requests[engine.first_waiting]
-        while rank(requests, ahead.next_waiting) < own_rank:
+        while rank(requests, ahead.next_waiting) < new_rank:
             ahead = requests[ahead.next_waiting]
         requests[index].next_waiting = ahead.next_waiting
         ahead.next_waiting = index
@@ -94,7 +94,8 @@ def remove_decoding(engine: Record, position: int) -> None:
         return
     while 2 * position + 1 < engine.decoding:
         child = 2 * position + 1
-        child += child + 1 < engine.decoding and heap[child + 1] < heap[child]
+        # A branch on which child is smaller would be mispredicted half of the time.
+        child += int(child + 1 < engine.decoding and heap[child + 1] < heap[child])
         heap[position] = heap[child]
         position = child
     _sift_up(engine, position, heap[engine.decoding])

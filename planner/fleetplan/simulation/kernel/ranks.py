@@ -21,7 +21,7 @@ def unevenness(engine: Record, server: Server) -> float:
     sqrt(2 ln n) standard deviations above their mean.
     """
     sequences = engine.decode_sequences
-    if not server.has_ranks or sequences == 0:
+    if server.ranks == 1 or sequences == 0:
         return 1.0
     spread = max(sequences * float(engine.length_squares) / float(engine.lengths) ** 2 - 1, 0.0)
     most = math.ceil(sequences / server.ranks)
@@ -31,8 +31,8 @@ def unevenness(engine: Record, server: Server) -> float:
 
 @compiled
 def stranded_blocks(engine: Record, server: Server) -> int:
-    """Those that are free on other ranks when the busiest one's cache is full."""
-    if not server.has_ranks or server.shares_cache:
+    """The blocks that are free on other ranks when the busiest one's cache is full."""
+    if server.ranks == 1 or server.shares_cache:
         return 0
     held = decode_context(engine, server) * server.full_layers / server.block_tokens
     return int(min(held, engine.used_blocks) * (unevenness(engine, server) - 1))

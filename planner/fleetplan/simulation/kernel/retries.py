@@ -18,7 +18,7 @@ from fleetplan.units import S_PER_MS
 
 
 @compiled
-def refuse(front: Record, requests: Records, index: int, server: Server, now_s: float) -> None:
+def refuse(routing: Record, requests: Records, index: int, server: Server, now_s: float) -> None:
     """A request that no replica could serve is the client's fault, and is not tried again."""
     request = requests[index]
     is_last = server.policy == LEAST_LOADED or request.attempts == MOST_ATTEMPTS
@@ -26,34 +26,34 @@ def refuse(front: Record, requests: Records, index: int, server: Server, now_s: 
         request.engine = NOBODY
         return
     backoff_ms = math.floor(FIRST_BACKOFF_MS * BACKOFF_MULTIPLIER ** (request.attempts - 1))
-    jitter = BACKOFF_JITTER * (2 * draw(front) - 1)
+    jitter = BACKOFF_JITTER * (2 * draw(routing) - 1)
     request.engine, request.paused_s = RETRYING, now_s + backoff_ms * (1 + jitter) * S_PER_MS
-    _push_retry(front, requests, index)
+    _push_retry(routing, requests, index)
 
 
 @compiled
-def next_retry_s(front: Record, requests: Records) -> float:
-    return requests[front.first_retrying].paused_s if front.retrying else math.inf
+def next_retry_s(routing: Record, requests: Records) -> float:
+    return requests[routing.first_retrying].paused_s if routing.retrying else math.inf
 
 
 @compiled
-def pop_retry(front: Record, requests: Records) -> int:
-    index: int = front.first_retrying
-    front.first_retrying = requests[index].next_waiting
-    front.retrying -= 1
+def pop_retry(routing: Record, requests: Records) -> int:
+    index: int = routing.first_retrying
+    routing.first_retrying = requests[index].next_waiting
+    routing.retrying -= 1
     return index
 
 
 @compiled
-def _push_retry(front: Record, requests: Records, index: int) -> None:
+def _push_retry(routing: Record, requests: Records, index: int) -> None:
     request = requests[index]
-    if request.paused_s < next_retry_s(front, requests):
-        request.next_waiting, front.first_retrying = front.first_retrying, index
+    if request.paused_s < next_retry_s(routing, requests):
+        request.next_waiting, routing.first_retrying = routing.first_retrying, index
     else:
-        ahead = requests[front.first_retrying]
-        for _ in range(front.retrying - 1):
+        ahead = requests[routing.first_retrying]
+        for _ in range(routing.retrying - 1):
             if requests[ahead.next_waiting].paused_s > request.paused_s:
                 break
             ahead = requests[ahead.next_waiting]
         request.next_waiting, ahead.next_waiting = ahead.next_waiting, index
-    front.retrying += 1
+    routing.retrying += 1

@@ -11,6 +11,7 @@ step N joins step N + 2, and so does a request that waits for the room of one th
 import math
 
 from fleetplan.simulation.kernel.compiler import compiled
+from fleetplan.simulation.kernel.departures import end_replies, make_room
 from fleetplan.simulation.kernel.drafts import (
     decode_tokens,
     draw_pace,
@@ -18,7 +19,6 @@ from fleetplan.simulation.kernel.drafts import (
     steps_to_finish,
 )
 from fleetplan.simulation.kernel.gaps import count_gap
-from fleetplan.simulation.kernel.leaving import end_replies, make_room
 from fleetplan.simulation.kernel.paging import (
     blocks_for_next_step,
     blocks_held,
@@ -31,7 +31,7 @@ from fleetplan.simulation.kernel.queues import pop_waiting, push_decoding, push_
 from fleetplan.simulation.kernel.ranks import pipeline_stall_s, stall_s
 from fleetplan.simulation.kernel.server import Server
 from fleetplan.simulation.kernel.session_state import Sessions
-from fleetplan.simulation.kernel.state import Floats, Record, Records
+from fleetplan.simulation.kernel.state import MOST_ROUTERS, Floats, Record, Records
 from fleetplan.simulation.kernel.steps import (
     attention_s,
     continue_long_prompt,
@@ -68,14 +68,15 @@ def submit(engine: Record, requests: Records, index: int, server: Server, now_s:
         or not can_ever_serve(request, server)
     ):
         return False
-    if engine.now_s <= now_s:  # it stood idle
+    if engine.now_s <= now_s:  # It stood idle.
         engine.now_s = engine.last_start_s = now_s
-    request.place = engine.submitted
+    request.arrival_order = engine.submitted
     engine.submitted += 1
     engine.unfinished += 1
     engine.unfinished_by_router[request.router] += 1
     engine.unanswered += 1
-    engine.long_requests += is_long
+    if is_long:
+        engine.long_requests += 1
     push_waiting(engine, requests, index)
     return True
 
@@ -100,7 +101,8 @@ def step(
     A step with nothing to compute takes no time.
     """
     if engine.has_just_finished:
-        engine.just_finished[: server.routers] = 0
+        for router in range(MOST_ROUTERS):
+            engine.just_finished[router] = 0
     engine.has_just_finished, engine.just_answered = False, 0
     start_s = engine.last_start_s = engine.now_s
     cache_is_full = engine.waiting > 0 and not _has_blocks_for_next(
@@ -116,11 +118,12 @@ def step(
     if has_prefill:
         if not (decodes and continue_long_prompt(engine, requests, server, gaps, until_s)):
             _step_with_prefill(engine, requests, server, gaps, decodes, not preempted, sessions)
+        engine.prefill_s += engine.now_s - start_s
     elif engine.decoding:
         repeat_step(engine, server, gaps, until_s, steps_left(engine, 0), 0, 0)
-    engine.prefill_s += (engine.now_s - start_s) * has_prefill
-    engine.decode_s += (engine.now_s - start_s) * (not has_prefill)
-    engine.cache_full_s += (engine.now_s - start_s) * cache_is_full
+        engine.decode_s += engine.now_s - start_s
+    if cache_is_full:
+        engine.cache_full_s += engine.now_s - start_s
     end_replies(engine, requests, server, sessions)
 
 
@@ -172,11 +175,11 @@ def _step_with_prefill(
         request.computed_tokens += chunk
         tokens += chunk
         position += 1
-    if bool(server.has_ranks) and server.shares_cache:
+    if server.ranks > 1 and server.shares_cache:
         duration_s += max(pipeline_stall_s(server, tokens, duration_s), (server.ranks - 1) * most_s)
-    elif server.has_ranks:
+    elif server.ranks > 1:
         duration_s += stall_s(server, tokens, most_tokens, most_s)
-    floor_s = server.time.prefill_floor_s * (tokens > decoded)
+    floor_s = server.time.prefill_floor_s if tokens > decoded else 0.0
     engine.now_s += max(duration_s + server.time.by_tokens_s[tokens], floor_s)
     engine.prefill_steps += 1
     if decodes:
@@ -230,7 +233,7 @@ def _end_prefills(engine: Record, requests: Records, server: Server, gaps: Float
             request.first_token_s = engine.now_s + request.read_s
             engine.unanswered -= 1
             engine.just_answered += 1
-            if server.drafts.is_on:
+            if server.drafts.tokens:
                 request.pace = draw_pace(request, server.drafts)
         else:
             count_gap(gaps, request.band, engine.now_s - request.paused_s, request.samples)
@@ -240,5 +243,5 @@ def _end_prefills(engine: Record, requests: Records, server: Server, gaps: Float
         count_decoding(engine, request, server, 1)
         tokens_left = request.output_tokens - request.generated_tokens
         push_decoding(
-            engine, index, steps_to_finish(request) if server.drafts.is_on else tokens_left
+            engine, index, steps_to_finish(request) if server.drafts.tokens else tokens_left
         )

@@ -18,7 +18,7 @@ ENTRY = np.dtype(
         ("key", "i8"),
         ("blocks", "i4"),  # each of `block_tokens`, in every layer
         ("holders", "i2"),  # running requests
-        ("period", "i2"),  # between two failures, in which it was last used
+        ("period", "i2"),  # of FAILURE_PERIOD_S, in which it was last used
         ("older", "i4"),
         ("newer", "i4"),
         ("next_in_bucket", "i4"),  # or, of a spare entry, the next spare one
@@ -52,8 +52,6 @@ BAND = np.dtype(
         ("priority", "i2"),
         ("acceptance", "i2"),
         ("hit_rate", "f8"),  # as stated
-        ("moved_share", "f8"),  # In a drill, so many miss those hits,
-        ("forgotten_tokens", "f8"),  # until they have computed this much again.
         ("shared_prefix_tokens", "i4"),
         ("longest_tokens", "i4"),
         ("first_prompt_tokens", "i4", QUANTILES),
@@ -65,7 +63,7 @@ BAND = np.dtype(
     align=True,
 )
 
-# Somebody who is thinking.
+# A user who is thinking.
 USER = np.dtype(
     [
         ("due_s", "f8"),

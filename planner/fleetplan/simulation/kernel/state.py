@@ -13,12 +13,12 @@ Record: TypeAlias = Any  # one element of the arrays below; numba reads its fiel
 Records: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 
-NOBODY = -1
+NOBODY = -1  # in place of an engine or a request
 RETRYING = -2  # in place of an engine, while a refused request waits to be offered again
-MOST_ROUTERS = MOST_LOST_AT_ONCE + 1  # of a pool; all are active, and a failure must leave one
+MOST_ROUTERS = MOST_LOST_AT_ONCE + 1  # All of a pool's are active, and a failure must leave one.
 MOST_SEQUENCES = 4096  # four times vLLM's default max_num_seqs on an H100
 MOST_STREAMS = MOST_BANDS * (MOST_LENGTH_SPLITS + 1)
-PARTS = 1024  # of a token, in which a pace is counted so that sums of paces are exact
+PARTS_PER_TOKEN = 1024  # A pace is counted in whole parts, so that sums of paces are exact.
 
 # The histogram of gaps between tokens.
 SHORTEST_GAP_S = 1e-4
@@ -46,7 +46,7 @@ REQUEST = np.dtype(
         ("computed_tokens", "i4"),  # during prefill
         ("generated_tokens", "i4"),  # up to date except during decode
         ("next_waiting", "i4"),  # at its engine, or for a retry
-        ("place", "i4"),  # in the order of arrival at its engine
+        ("arrival_order", "i4"),  # at its engine
         ("engine", "i4"),
         ("router", "i1"),
         ("attempts", "i1"),
@@ -57,8 +57,8 @@ REQUEST = np.dtype(
         ("host_tokens", "i4"),  # Of its cached tokens, those read from host memory,
         ("read_s", "f4"),  # and its wait for them, which the times below include.
         # With speculation, in parts of a token for each step.
-        ("acceptance", "i2"),  # its band's own acceptance length; 0 if it has the engine's
-        ("pace", "i2"),  # drawn with its first token
+        ("acceptance", "i2"),  # its band's acceptance length; 0 if it has the engine's
+        ("pace", "i2"),  # what it gains, as drawn with its first token
         # What happened; infinite if it never did.
         ("admitted_s", "f8"),
         ("first_token_s", "f8"),
@@ -121,26 +121,29 @@ ENGINE = np.dtype(
 )
 
 # What each router knows of one engine.
-ROUTE = np.dtype(
+KNOWN_LOAD = np.dtype(
     [
         ("load", "i4", MOST_ROUTERS),
         ("valid_until_s", "f8"),
         # An engine that schedules ahead is simulated up to two steps past the router's clock.
         # This is what the first of them takes off its load, and when.
-        ("earlier_relief", "i4", MOST_ROUTERS),
-        ("earlier_relief_s", "f8"),
+        ("earlier_drop", "i4", MOST_ROUTERS),
+        ("earlier_drop_s", "f8"),
     ],
     align=True,
 )
 
-# A pool's routers.
-FRONT = np.dtype(
+# What a pool's routers keep, beside the loads.
+ROUTING = np.dtype(
     [
-        ("turn", "i4", MOST_ROUTERS),
+        ("turn", "i4", MOST_ROUTERS),  # of round robin
         ("draws", "u8"),  # of random numbers so far, counted on from a seed
         # Refused requests, linked in order of their next attempts.
         ("retrying", "i8"),
         ("first_retrying", "i8"),
+        # After traffic has moved in a drill, this share of the requests misses its stated hits,
+        ("moved_share", "f8"),
+        ("forgotten_tokens", "f8"),  # until so many tokens have been computed again.
     ],
     align=True,
 )
@@ -148,8 +151,8 @@ FRONT = np.dtype(
 
 class PoolState(NamedTuple):
     engines: Records  # one for each replica
-    routes: Records  # one for each engine
-    fronts: Records  # just one
+    known_loads: Records  # one for each engine
+    routing: Records  # just one
     open_replicas: NDArray[np.int64]  # a row for each router, in its own order
 
 

@@ -20,7 +20,7 @@ from fleetplan.simulation.kernel.paging import (
 from fleetplan.simulation.kernel.queues import steps_left
 from fleetplan.simulation.kernel.ranks import rank_chunk, stranded_blocks, unevenness
 from fleetplan.simulation.kernel.server import UNLIMITED, Server
-from fleetplan.simulation.kernel.state import PARTS, Floats, Record, Records
+from fleetplan.simulation.kernel.state import PARTS_PER_TOKEN, Floats, Record, Records
 
 FEWEST_SKIPPED = 12  # steps; fewer are quicker to take one by one
 
@@ -33,6 +33,7 @@ def next_scheduled_s(start_s: float, end_s: float, server: Server) -> float:
 
 @compiled
 def reads_s(engine: Record, server: Server) -> float:
+    """The time that the decoding sequences take to read their contexts."""
     return unevenness(engine, server) * float(
         server.time.per_sequence_s * engine.decode_sequences
         + server.time.per_context_token_s * decode_context(engine, server)
@@ -51,7 +52,7 @@ def attention_s(computed_tokens: int, chunk: int, server: Server) -> float:
 
 @compiled
 def tokens_to_compute(request: Record) -> int:
-    """Of a prompt that has been admitted, with what was generated before a preemption."""
+    """What is left of an admitted prompt, and of any reply from before a preemption."""
     return int(context_tokens(request) - request.computed_tokens)
 
 
@@ -60,7 +61,7 @@ def longest_chunk(engine: Record, server: Server) -> int:
     """The cap on long prefills is for the sake of other requests, so a lone one may be exempt."""
     is_capped = server.caps_lone_prefill or engine.unfinished + engine.leaving > 1
     cap = server.long_prefill_token_threshold if is_capped else UNLIMITED
-    return min(cap, rank_chunk(engine, server)) if server.has_ranks else cap
+    return min(cap, rank_chunk(engine, server)) if server.ranks > 1 else cap
 
 
 @compiled
@@ -95,7 +96,7 @@ def count_gaps(engine: Record, gaps: Floats, gap_s: float) -> None:
 def count_decode_steps(engine: Record, server: Server, steps: int) -> None:
     engine.last_decode_s = engine.now_s
     engine.decode_steps += steps
-    if server.drafts.is_on:
+    if server.drafts.tokens:
         engine.gained += engine.pace * steps
     else:
         engine.context_tokens += engine.decode_sequences * steps
@@ -141,11 +142,11 @@ def repeat_step(
 
     Most of a simulation is spent here, so it works on local variables.
     """
-    tokens, floor_s = decode_tokens(engine, server), server.time.prefill_floor_s * (chunk > 0)
+    tokens, floor_s = decode_tokens(engine, server), server.time.prefill_floor_s if chunk else 0.0
     duration_s = server.time.by_tokens_s[tokens + chunk] + reads_s(engine, server)
     new_tokens = float(tokens)
-    if server.drafts.is_on:  # Its blocks do not come by phase, so they are counted apart.
-        new_tokens = engine.pace / PARTS
+    if server.drafts.tokens:  # Its blocks do not come by phase, so they are counted apart.
+        new_tokens = engine.pace / PARTS_PER_TOKEN
         most_steps = min(most_steps, max(steps_with_room(engine, server), 1))
     growth_s = server.time.per_context_token_s * new_tokens * unevenness(engine, server)
     steps, last_decode_s = 0, engine.last_decode_s
@@ -170,7 +171,7 @@ def repeat_step(
             break
     engine.last_start_s, engine.now_s = start_s, now_s
     engine.used_blocks, engine.block_phase = used_blocks, phase
-    if server.drafts.is_on:
+    if server.drafts.tokens:
         engine.used_blocks += blocks_to_gain(engine, engine.pace * steps, server)
     count_decode_steps(engine, server, steps)
     return steps

@@ -22,7 +22,7 @@ def next_due_s(sessions: Sessions) -> float:
 
 @compiled
 def end_turn(sessions: Sessions | None, request: Record, ended_s: float) -> None:
-    """After a reply, or a refusal."""
+    """After a reply or a refusal, a user who waited for it starts to think."""
     if sessions is None:
         return
     if request.turns_left and sessions.bands[request.band].waits:
@@ -38,17 +38,14 @@ def begin_turn(sessions: Sessions, request: Record) -> bool:
         band.surplus_users -= 1
         _remove_first(sessions)
         return False
-    prompt_tokens = user.context_tokens + _any_of(band.added_tokens, sessions)
-    output_tokens = _any_of(band.output_tokens, sessions)
+    prompt_tokens = user.context_tokens + _draw_from(band.added_tokens, sessions)
+    output_tokens = _draw_from(band.output_tokens, sessions)
     if not user.turns_left or prompt_tokens + output_tokens > band.longest_tokens:
-        prompt_tokens = _any_of(band.first_prompt_tokens, sessions)
-        output_tokens = _any_of(band.output_tokens, sessions)
-        user.turns_left = _any_of(band.turns, sessions)
+        prompt_tokens = _draw_from(band.first_prompt_tokens, sessions)
+        output_tokens = _draw_from(band.output_tokens, sessions)
+        user.turns_left = _draw_from(band.turns, sessions)
         user.session = 1 + int(draw(sessions.counts[0]) * LAST_SESSION)
     _ask(request, user, band, prompt_tokens, output_tokens)
-    if band.forgotten_tokens > 0 and draw(sessions.counts[0]) < band.moved_share:
-        band.forgotten_tokens -= request.cached_tokens - request.shared_tokens
-        request.cached_tokens = request.shared_tokens
     _remove_first(sessions)
     if not band.waits:
         allowed_s = band.allowed_s + band.allowed_s_per_token * output_tokens
@@ -61,7 +58,7 @@ def _think(sessions: Sessions, request: Record, start_s: float) -> None:
     """Engines end their replies in no fixed order, so the turn itself decides the pause."""
     share = uniform((request.turns_left << SESSION_BITS) + request.session)
     due_s = start_s + sessions.bands[request.band].think_s[int(share * QUANTILES)]
-    user = sessions.thinking[_make_place(sessions, due_s)]
+    user = sessions.thinking[_sift_up(sessions, due_s)]
     user.due_s, user.band, user.session = due_s, request.band, request.session
     user.context_tokens = request.prompt_tokens + request.output_tokens
     user.turns_left = request.turns_left - 1
@@ -85,12 +82,12 @@ def _ask(
 
 
 @compiled
-def _any_of(quantiles: Records, sessions: Sessions) -> int:
+def _draw_from(quantiles: Records, sessions: Sessions) -> int:
     return int(quantiles[int(draw(sessions.counts[0]) * QUANTILES)])
 
 
 @compiled
-def _make_place(sessions: Sessions, due_s: float) -> int:
+def _sift_up(sessions: Sessions, due_s: float) -> int:
     """Sift a hole up the heap, to where a user who is due then belongs."""
     heap, position = sessions.thinking, int(sessions.counts[0].thinking)
     sessions.counts[0].thinking += 1
@@ -116,7 +113,7 @@ def _remove_first(sessions: Sessions) -> None:
 
 
 @compiled
-def _move(user: Record, place: Record) -> None:
+def _move(user: Record, target: Record) -> None:
     """numba would move a record byte by byte."""
-    place.due_s, place.session, place.band = user.due_s, user.session, user.band
-    place.context_tokens, place.turns_left = user.context_tokens, user.turns_left
+    target.due_s, target.session, target.band = user.due_s, user.session, user.band
+    target.context_tokens, target.turns_left = user.context_tokens, user.turns_left

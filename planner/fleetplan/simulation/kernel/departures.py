@@ -20,7 +20,7 @@ from fleetplan.simulation.kernel.queues import (
 )
 from fleetplan.simulation.kernel.server import Server
 from fleetplan.simulation.kernel.session_state import Sessions
-from fleetplan.simulation.kernel.state import PARTS, Record, Records
+from fleetplan.simulation.kernel.state import PARTS_PER_TOKEN, Record, Records
 from fleetplan.simulation.kernel.steps import has_room
 from fleetplan.simulation.kernel.users import end_turn
 
@@ -29,7 +29,7 @@ from fleetplan.simulation.kernel.users import end_turn
 def end_replies(
     engine: Record, requests: Records, server: Server, sessions: Sessions | None
 ) -> None:
-    """After a step. An engine that schedules ahead frees a finished request a step later."""
+    """End those that a step finished. An engine that schedules ahead frees them a step later."""
     while engine.leaving:
         engine.leaving -= 1
         _free_finished(engine, requests[engine.leaving_order[engine.leaving]], server, sessions)
@@ -97,7 +97,7 @@ def _preempt_highest_rank(
 def _stop_decoding(engine: Record, requests: Records, position: int, server: Server) -> int:
     index = decoding_index(engine, position)
     request = requests[index]
-    if server.drafts.is_on:
+    if server.drafts.tokens:
         _settle_gains(engine, request, steps_left(engine, position), server)
     else:
         request.generated_tokens = request.output_tokens - steps_left(engine, position)
@@ -115,7 +115,9 @@ def _settle_gains(engine: Record, request: Record, steps_to_go: int, server: Ser
     engine.used_blocks += blocks_to_gain(engine, -parts * request.samples, server)
     engine.used_blocks -= blocks_held(request, context_tokens(request) - 1, server)
     engine.gained -= parts * request.samples
-    request.generated_tokens = min(request.generated_tokens + parts // PARTS, request.output_tokens)
+    request.generated_tokens = min(
+        request.generated_tokens + parts // PARTS_PER_TOKEN, request.output_tokens
+    )
     engine.used_blocks += blocks_held(request, context_tokens(request) - 1, server)
 
 
@@ -124,7 +126,8 @@ def _free_finished(
     engine: Record, request: Record, server: Server, sessions: Sessions | None
 ) -> None:
     _release_decoded(engine, request, server, sessions)
-    engine.long_requests -= request.prompt_tokens >= server.long_request_tokens
+    if request.prompt_tokens >= server.long_request_tokens:
+        engine.long_requests -= 1
 
 
 @compiled
