@@ -5,13 +5,24 @@ from pathlib import Path
 import pytest
 
 import fleetplan
-from day_cases import band, day_scenario, hourly, planned_day, quarterly, waiting
+from day_cases import (
+    OFFICE,
+    band,
+    day_scenario,
+    hourly,
+    nodes_by_hour,
+    planned_day,
+    quarterly,
+    waiting,
+)
 from drafting_fleets import drafting_scenario
 from fleetplan.calibration.predicting import predict_file
 from fleetplan.catalog.model import Quantization
+from fleetplan.replica import fit_memory
 from fleetplan.reports.risks import risks_of
 from made_fleets import of_pools
 from made_plans import changed
+from replicas import replica_of
 from small_fleets import small_scenario, write_fleet
 
 BUY = {"name": "buy", "kind": "buy", "purchase_price_per_node": "30k", "life_years": 4}
@@ -131,3 +142,18 @@ def test_the_cost_of_grouping_counts_the_room_that_waiting_work_would_fill():
     exact, grouped = (planned_day(bands, quarterly(1), day={"levels": n}) for n in (3, 2))
     added = grouped.cost.total - exact.cost.total
     assert added and grouped.periods[0].grouping_cost == pytest.approx(added, rel=0.1)
+
+
+def test_a_mean_above_its_profiles_raises_the_quiet_hours():
+    """Hours at 20, 100 and 50 average 56.7. Halfway to the peak, they average 78.3."""
+    plan = planned_day([band("chat", peak_rps=100, mean_rps=235 / 3, profile=OFFICE)], hourly(1))
+    assert nodes_by_hour(plan.periods[0])[:24] == [6] * 8 + [10] * 8 + [8] * 8
+    assert plan.periods[0].utilisation == pytest.approx(235 / 240, abs=0.001)
+
+
+def test_tensorrt_is_planned_with_the_cache_that_its_export_has():
+    """Its command names no windows, so a sliding layer keeps every token."""
+    fits = (
+        fit_memory(replica_of("gpt-oss-20b", "mxfp4", name=e), 8000) for e in ("vllm", "trtllm")
+    )
+    assert [bool(fit.window_layers) for fit in fits] == [True, False]

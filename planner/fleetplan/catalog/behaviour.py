@@ -39,7 +39,8 @@ class Behaviour(NamedTuple):
 @lru_cache(maxsize=256)
 def behaviour(engine: str, version: str) -> Behaviour:
     if engine == "trtllm":
-        return Behaviour(frees_past_windows=True, frees_past_chunks=True)
+        # It frees a window's cache only if told each layer's window, which no export can do.
+        return Behaviour()
     if engine == "sglang":
         # Its pool for sliding layers has 80 to 100% of the full layers' tokens.
         return Behaviour(widens_states=True)

@@ -35,7 +35,7 @@ def size(
         str | None, _flag("TIME", "The same limit, as the mean gap between tokens.")
     ] = None,
     percentile: Annotated[
-        str | None, _flag("NUMBER", "How many in 100 requests keep the limits. Default: 95.")
+        str | None, _flag("NUMBER", "How many in 100 requests keep the limits. Default: 99.")
     ] = None,
     length_cv: Annotated[
         str | None, _flag("RATIO", "How much lengths vary, over their mean. Default: 0.8.")

@@ -13,13 +13,12 @@ from fleetplan.inputs.section import Section
 from fleetplan.scenario.lengths import Tokens
 from fleetplan.scenario.limits import MOST_CV
 from fleetplan.scenario.policy import MOST_LOST_AT_ONCE
-from fleetplan.scenario.slo import USUAL_TOKENS_PER_SECOND, Percentile
+from fleetplan.scenario.slo import USUAL_TOKENS_PER_SECOND, Percentile, Slo
 
 # In Azure's public chat log of 2023, prompts spread by 0.96 of their mean, replies by 0.77 and
 # the gaps between arrivals by 1.09; 99% of either length are within four times its mean.
 USUAL_LENGTH_CV, USUAL_ARRIVAL_CV, LONGEST_OVER_MEAN = 0.8, 1, 4
 USUAL_TTFT_MS = 1000
-USUAL_PERCENTILE = 95  # the 99th needs runs several times as long
 MOST_PRECISIONS_SIDE_BY_SIDE = 4
 
 
@@ -37,7 +36,7 @@ class SizeQuestion(Section):
     ttft_ms: PositiveMilliseconds = USUAL_TTFT_MS
     tpot_ms: PositiveMilliseconds | None = None
     tokens_per_second: PositiveAmount = USUAL_TOKENS_PER_SECOND
-    percentile: Percentile = USUAL_PERCENTILE
+    percentile: Percentile = Slo.model_fields["percentile"].default
     length_cv: Annotated[Ratio, Field(le=MOST_CV)] = USUAL_LENGTH_CV
     arrival_cv: Ratio = USUAL_ARRIVAL_CV
     mean_rps: PositiveAmount | None = None

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from fleetplan.scenario.bands import Band
-from fleetplan.scenario.levels import arrival_shares, deadlines_of, has_profiles
+from fleetplan.scenario.levels import MEANS_AGREE, arrival_shares, deadlines_of, has_profiles
 from fleetplan.scenario.period import Period
 from fleetplan.scenario.schema import Scenario
 
-MEANS_AGREE = 0.1  # Profiles are typed in round figures, which move a mean by about this share.
+# A profile has each hour's highest rate on a busy day, so a true mean lies somewhat below its own.
+LEAST_MEAN_SHARE = 2 / 3
 
 
 def day_notes(scenario: Scenario, quarters: Sequence[Period]) -> Iterator[str]:
@@ -45,13 +46,12 @@ def day_notes(scenario: Scenario, quarters: Sequence[Period]) -> Iterator[str]:
 def _doubt_on_the_mean(band: Band, period: Period) -> str | None:
     peak, stated = period.peak_rps[band.name], period.busiest_mean_rps(band.name)
     implied = peak * fmean(band.week_shares)
-    if stated is None or abs(stated - implied) <= MEANS_AGREE * implied:
+    if stated is None or LEAST_MEAN_SHARE * implied <= stated <= (1 + MEANS_AGREE) * implied:
         return None
-    risk = "the quiet hours may be short of nodes"
-    if stated < implied:
-        risk = "the profile errs on the safe side, as one that is drafted from busy days does"
+    outcome = "The fleet follows the profile, and the cost of a token your mean"
+    if stated > implied:
+        outcome = "The quiet hours are raised to give your mean"
     return (
         f"its profile gives a mean of {implied:,.4g} requests/s in {period.name}, and you state "
-        f"{stated:,.4g}. Which is right? The fleet follows the profile, and the cost of a token "
-        f"your mean; if yours is right, {risk}"
+        f"{stated:,.4g}. Which is right? {outcome}"
     )

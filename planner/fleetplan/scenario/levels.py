@@ -24,6 +24,7 @@ another band is raised for a handover."""
 # figures for a 70B model in FP8 on H100s, with replies decoded in large batches.
 GPU_S_PER_PROMPT_TOKEN_AND_PARAMETER = 2e-15
 PROMPT_TOKENS_PER_REPLY_TOKEN = 4
+MEANS_AGREE = 0.1  # Profiles are typed in round figures, which move a mean by about this share.
 SAME_SHARE = 1 + 1e-6  # Rates are divided and multiplied by a peak.
 
 
@@ -82,7 +83,7 @@ def levels_of(
     deadlines = deadlines_of(scenario)
     if len(grouping) == 1 and not (deadlines or has_profiles(scenario)):
         return [period]
-    shapes = {band.name: band.week_shares for band in scenario.bands}
+    shapes = {band.name: shape_in(band, period) for band in scenario.bands}
     shares = {
         name: [max(shape[h] for h in hours) for hours in grouping] for name, shape in shapes.items()
     }
@@ -113,6 +114,16 @@ def levels_of(
         )
         for level, hours in enumerate(grouping)
     ]
+
+
+def shape_in(band: Band, period: Period) -> tuple[float, ...]:
+    """Its hours' shares of the peak. A mean too high for them draws them all toward the peak."""
+    shape, peak_rps = band.week_shares, period.peak_rps[band.name]
+    mean_rps, usual = period.busiest_mean_rps(band.name) or 0, fmean(shape)
+    if band.trace or usual == 1 or mean_rps <= peak_rps * usual * (1 + MEANS_AGREE):
+        return shape
+    depth = max(1 - mean_rps / peak_rps, 0) / (1 - usual)
+    return tuple(round(1 - (1 - share) * depth, 12) for share in shape)
 
 
 def level_of_each_hour(grouping: Sequence[Hours]) -> tuple[int, ...]:
@@ -157,7 +168,7 @@ def arrival_shares(band: Band, period: Period, deadline_hours: float) -> tuple[f
     """
     peak, mean = period.peak_rps[band.name], period.busiest_mean_rps(band.name)
     if band.profile or not (peak and mean) or deadline_hours < HOURS_PER_DAY:
-        return band.week_shares
+        return shape_in(band, period)
     return (round(mean / peak, 12),) * HOURS_PER_WEEK
 
 

@@ -1,7 +1,6 @@
 """`trtllm-serve` on its PyTorch backend. What has no flag in every version goes in its file."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -43,7 +42,6 @@ def command(served: ServedPool) -> Command:
         config=yaml.safe_dump(_options(served), sort_keys=False),
         config_flag="--extra_llm_api_options",
         metrics_path="/prometheus/metrics",
-        cautions=tuple(_cautions(served)),
     )
 
 
@@ -97,12 +95,3 @@ def _options(served: ServedPool) -> dict[str, Any]:
         "cuda_graph_config": {"max_batch_size": _largest_graph(served), "enable_padding": True},
     }
     return options | {"return_perf_metrics": True} if served.has(Feature.METRICS) else options
-
-
-def _cautions(served: ServedPool) -> Iterator[str]:
-    model = served.replica.model
-    if model.window_layers and model.window_tokens < served.max_model_len:
-        yield (
-            f"{served.pool.name} has its planned cache only once kv_cache_config."
-            "max_attention_window lists each layer's window, in an order that a plan does not hold"
-        )
