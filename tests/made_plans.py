@@ -94,7 +94,11 @@ def with_every_finding(plan, node_type="nvl", offer="quote-b"):
         providers=(provider, changed(provider, total=5e6)),
     )
     periods = [
-        changed(p, band_costs={b: changed(c, held_capital=9e3) for b, c in p.band_costs.items()})
+        changed(
+            p,
+            held_capital=9e3 * len(p.band_costs),
+            band_costs={b: changed(c, held_capital=9e3) for b, c in p.band_costs.items()},
+        )
         for p in plan.periods
     ]
     return with_verdict(

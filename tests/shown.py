@@ -1,6 +1,7 @@
 """What a reader sees in a page or a sheet, read back without the code that wrote it."""
 
 import re
+from decimal import ROUND_HALF_UP, Decimal
 from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
@@ -58,5 +59,8 @@ def calculated(sheet, content):
     def sum_if(keys, key, values):
         return sum(value for own, value in zip(keys, values, strict=True) if own == key)
 
+    def half_up(value, digits):
+        return float(Decimal(f"{value:.15g}").quantize(Decimal(10) ** -digits, ROUND_HALF_UP))
+
     python = re.sub(RANGE, lambda m: f"read({m[1]!r}, {m[2]!r})", content[1:].replace("$", ""))
-    return eval(python, {"read": read, "SUM": sum, "SUMIF": sum_if})
+    return eval(python, {"read": read, "SUM": sum, "SUMIF": sum_if, "ROUND": half_up})

@@ -111,7 +111,7 @@ def test_with_no_fleet_it_says_why_in_plain_words(cli):
     outcome = cli(*QUICK, "--ttft-ms", 5)
     assert outcome.code == 3 and outcome.out.startswith("No fleet can serve")
     assert "limit of 5 ms to the first token" in outcome.out and "--ttft-ms" in outcome.out
-    assert not re.search("TTFT|TP1", outcome.out)
+    assert not re.search("TTFT|TP1|traffic cannot", outcome.out)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from fleetplan.reports.first_page import first_page
 from fleetplan.reports.pages import html_report
 from made_plans import hardest, with_every_finding, with_futures
 
@@ -137,5 +138,12 @@ def test_the_first_page_is_one_sheet_and_the_appendix_starts_the_next(
         assert found == [1, 1, 2], name
 
 
-def test_a_plan_with_every_finding_prints_in_type_that_can_be_read(plan):
-    assert float(re.search(r"--printed:([\d.]+)pt", html_report(with_every_finding(plan)))[1]) >= 8
+@pytest.mark.parametrize("name", ["hgx-h100", "Dell PowerEdge XE9680, 8 x H100, Frankfurt"])
+def test_a_crowded_page_keeps_legible_type_and_prints_its_last_findings_overleaf(plan, name):
+    crowded = hardest(plan, name)
+    sheet, _, overleaf = html_report(crowded).partition('<div id="continued"')
+    assert float(re.search(r"--printed:([\d.]+)pt", sheet)[1]) >= 8
+    on_the_sheet, moved = (
+        re.findall("<div><dt>(.*?)</dt>", part.partition("</dl>")[0]) for part in (sheet, overleaf)
+    )
+    assert moved and on_the_sheet + moved == [point.title for point in first_page(crowded).findings]

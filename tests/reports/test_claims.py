@@ -8,7 +8,7 @@ import fleetplan
 from fleetplan.plans.money import Steady
 from fleetplan.plans.verdict import PastTheHorizon, Renting, Rival
 from fleetplan.reports.first_page import first_page
-from fleetplan.reports.orders import course_words
+from fleetplan.reports.orders import schedule_words
 from fleetplan.reports.screens.plan import show_plan
 from fleetplan.scenario.forecast import ForecastRow
 from fleetplan.scenario.trace_source import TraceFacts, TraceSource
@@ -140,7 +140,7 @@ def rented(*counts):
     ],
 )
 def test_renewals_are_not_added_up(plan, orders, words):
-    assert course_words(plan, orders) == words
+    assert schedule_words(plan, orders) == words
 
 
 def test_what_is_committed_is_named_since_it_leaves_out_the_rent(plan):

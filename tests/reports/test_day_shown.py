@@ -108,7 +108,7 @@ def test_the_workbook_s_formulas_give_the_bill_and_the_cash(day):
     assert bill["G2"].value == pytest.approx(3)
     assert calculated(bill, bill["H3"].value) == pytest.approx(3 * NODE_HOURS)
     total = orders.cell(orders.max_row, orders.max_column).value
-    assert calculated(orders, total) == pytest.approx(3 * NODE_HOURS + 5 * 1.5 * 24 * DAYS)
+    assert calculated(orders, total) == round(3 * NODE_HOURS + 5 * 1.5 * 24 * DAYS)
 
 
 def test_a_day_s_files_are_known_as_ours_without_their_receipt(day, tmp_path):

@@ -65,6 +65,16 @@ def test_the_columns_of_the_workbook_add_up(any_plan):
         assert sum(amounts) == pytest.approx(total, abs=1e-3) and round(total) == totals[heading]
 
 
+def test_the_orders_sheet_has_the_running_costs_and_the_total_of_the_cash_flow(any_plan):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(any_plan)), data_only=True)
+    headings, *_, totals = book["Cash flow"].values
+    flow = dict(zip(headings, totals, strict=True))
+    _, *rows, total = book["Orders"].values
+    assert sum(round(row[-1]) for row in rows) == total[-1] == flow["Cash (USD)"]
+    power = next(row[-1] for row in rows if row[3] == "Power")
+    assert power == flow["Cash: power (USD)"]
+
+
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(PARTS, PARTS), min_size=1, max_size=14))
 def test_each_year_is_within_a_unit_of_the_plans_figure_and_the_years_add_up(plan, amounts):

@@ -11,7 +11,7 @@ from fleetplan.capacities.candidate import Candidate
 from fleetplan.capacities.candidates import Candidates, quality_fault
 from fleetplan.capacities.config import Config
 from fleetplan.capacities.setup import Setup
-from fleetplan.plans.candidates import Rejection
+from fleetplan.plans.candidates import MissedLimit, Rejection
 from fleetplan.plans.words import limit_words, value_words
 from fleetplan.replica.rules import broken_rules
 from fleetplan.runtime.resources import Runtime
@@ -58,23 +58,32 @@ def screen_configs(
 
 
 def rejections_of(screenings: list[Screening]) -> tuple[Rejection, ...]:
-    bands: dict[tuple[Config, Cause, str], list[str]] = defaultdict(list)
+    alike: dict[tuple[Config, Cause, str], list[Screening]] = defaultdict(list)
     for screening in screenings:
         if screening.cause:
-            bands[screening.candidate.config, screening.cause, screening.reason].append(
-                screening.stream.name
-            )
+            alike[screening.candidate.config, screening.cause, screening.reason].append(screening)
     return tuple(
         Rejection(
             node_type=config.node_type.name,
             precision=config.precision,
             **config.replica.parallelism._asdict(),
             model=config.replica.model.name,
-            bands=tuple(names),
+            bands=tuple(screening.stream.name for screening in group),
             cause=cause,
             reason=reason,
+            missed=_missed_limits(group[0].idle_values),
         )
-        for (config, cause, reason), names in bands.items()
+        for (config, cause, reason), group in alike.items()
+    )
+
+
+def _missed_limits(values: dict[Limit, float | None]) -> tuple[MissedLimit, ...]:
+    return tuple(
+        MissedLimit(
+            metric=limit.metric, percentile=limit.percentile, limit=limit.value, value=value
+        )
+        for limit, value in values.items()
+        if value is None or value > limit.value
     )
 
 
@@ -102,10 +111,9 @@ def screen(candidate: Candidate, runtime: Runtime) -> Screening:
     each = (_idle_values(setup, candidate.streams[0], runtime) for setup in largest.values())
     values = min(each, key=_worst_miss)
     missed = [
-        f"{limit_words(limit.metric, limit.percentile)} is {value_words(limit.metric, value)} even "
-        f"with nothing else running, against {value_words(limit.metric, limit.value)}"
-        for limit, value in values.items()
-        if value is None or value > limit.value
+        f"{limit_words(miss.metric, miss.percentile)} is {value_words(miss.metric, miss.value)} "
+        f"even with nothing else running, against {value_words(miss.metric, miss.limit)}"
+        for miss in _missed_limits(values)
     ]
     return Screening(candidate, values, "latency" if missed else None, "; ".join(missed))
 

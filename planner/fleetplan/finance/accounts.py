@@ -8,22 +8,22 @@ from fleetplan.finance.futures import usual_rps
 from fleetplan.finance.hourly import hourly_use
 from fleetplan.finance.lots import Lot, discount, lots_of
 from fleetplan.finance.supply import Supply
+from fleetplan.finance.volume import volume_of
 from fleetplan.plans.money import BandCost, BreakEven, CostParts, Order, Payment, PeriodCost
-from fleetplan.scenario import Period, Scenario
+from fleetplan.scenario import Offer, Period, Scenario
 from fleetplan.scenario.horizon import quarter_name
-from fleetplan.units import SECONDS_PER_QUARTER
+from fleetplan.units import MILLION, THOUSAND
 
 Taken = Sequence[tuple[Lot, int]]  # lots with their counts
 Amounts = TypeVar("Amounts", CostParts, Payment)
 
 
 def orders_of(taken: Taken) -> tuple[Order, ...]:
-    """The lots of an hourly offer in one quarter are one order."""
-    alike: dict[object, list[tuple[Lot, int]]] = defaultdict(list)
+    by_order: dict[object, list[tuple[Lot, int]]] = defaultdict(list)
     for lot, count in sorted(taken, key=lambda pair: pair[0].ordered):
         if count and lot.offer and not lot.held:
-            alike[lot.ordered, lot.node_type.name, lot.offer.name].append((lot, count))
-    return tuple(map(_order, alike.values()))
+            by_order[lot.order_key].append((lot, count))
+    return tuple(map(_order, by_order.values()))
 
 
 def _order(taken: Taken) -> Order:
@@ -64,48 +64,41 @@ def committed_after(taken: Taken, quarters: int) -> float:
 
 
 def band_costs(
-    scenario: Scenario, period: Period, amortised: float, weights: dict[str, float]
+    scenario: Scenario,
+    period: Period,
+    amortised: float,
+    held_capital: float,
+    weights: dict[str, float],
 ) -> dict[str, BandCost]:
     """The quarter's whole cost, idle nodes included, in proportion to the weights."""
-    costs = {}
+    costs, total_weight = {}, sum(weights.values())
     for band in scenario.bands:
         if band.name in weights and (rps := usual_rps(period, band.name)):
-            inputs, outputs = period.mean_lengths(band)
-            cost = amortised * weights[band.name] / sum(weights.values())
-            requests = rps * SECONDS_PER_QUARTER
-            tokens = requests * (inputs + outputs * band.samples)
+            cost, volume = (
+                amortised * weights[band.name] / total_weight,
+                volume_of(period, band, rps),
+            )
             costs[band.name] = BandCost(
                 cost=cost,
                 rate="peak" if period.mean_rps[band.name] is None else "mean",
-                requests=requests,
-                tokens=tokens,
-                per_thousand_requests=cost / requests * 1e3,
-                per_million_tokens=cost / tokens * 1e6,
+                requests=volume.requests,
+                tokens=volume.tokens,
+                per_thousand_requests=cost / volume.requests * THOUSAND,
+                per_million_tokens=cost / volume.tokens * MILLION,
+                held_capital=held_capital * weights[band.name] / total_weight,
             )
     return costs
 
 
 def break_evens(supply: Supply, taken: Taken = ()) -> Iterator[BreakEven]:
-    """At the first quarter's prices: an offer's level cost over its term, against the rent.
+    """At the first quarter's prices: an offer's cost over its term, against the rent.
 
     It is for an order as large as the first that is taken on that offer, or else for the smallest.
     """
     lots = lots_of(supply.scenario, len(supply.quarters))
     first = [(lot, lot.offer) for lot in lots if lot.offer and not (lot.held or lot.ordered)]
     for lot, offer in first:
-        rents = [
-            (other.rate, terms.name, terms.is_hourly)
-            for other, terms in first
-            if other.node_type is lot.node_type and terms.kind == "rent" and other.rate
-        ]
-        # A rental for the quarter is a commitment only beside one by the hour.
-        by_the_hour = [
-            rent for rent in rents if rent[2] and supply.levels > 1 and not offer.is_hourly
-        ]
-        by_the_quarter = [
-            rent for rent in rents if rent not in by_the_hour and offer.kind != "rent"
-        ]
-        for rate, rent_offer, _ in (min(group) for group in (by_the_quarter, by_the_hour) if group):
+        for rate, rent_offer in _cheapest_rents(lot, offer, first, has_levels=supply.levels > 1):
             factors = [discount(lot.scenario, n) for n in range(lot.serves.stop)]
             sizes = (count for other, count in taken if other.offer is offer and not other.held)
             nodes = next(filter(None, sizes), offer.min_order_nodes)
@@ -116,6 +109,23 @@ def break_evens(supply: Supply, taken: Taken = ()) -> Iterator[BreakEven]:
                 rent_offer=rent_offer,
                 utilisation=cost / (rate * sum(factors[lot.serves.start :])),
             )
+
+
+def _cheapest_rents(
+    lot: Lot, offer: Offer, on_offer: Sequence[tuple[Lot, Offer]], has_levels: bool
+) -> list[tuple[float, str]]:
+    """The rate and name of the node type's cheapest rental by the quarter, and by the hour.
+
+    A rental for the quarter is itself a commitment only beside one by the hour.
+    """
+    quarterly, hourly = [], []
+    for other, rental in on_offer:
+        if other.node_type is lot.node_type and rental.kind == "rent" and other.rate:
+            if rental.is_hourly and has_levels and not offer.is_hourly:
+                hourly.append((other.rate, rental.name))
+            elif offer.kind != "rent":
+                quarterly.append((other.rate, rental.name))
+    return [min(rents) for rents in (quarterly, hourly) if rents]
 
 
 def _summed(kind: type[Amounts], parts: Iterable[Amounts]) -> Amounts:

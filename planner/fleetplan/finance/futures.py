@@ -3,7 +3,7 @@
 from fleetplan.finance.lots import discount
 from fleetplan.scenario import Future, Period, Scenario
 from fleetplan.scenario.futures import BASE
-from fleetplan.units import SECONDS_PER_QUARTER
+from fleetplan.units import SECONDS_PER_QUARTER, THOUSAND
 
 
 def futures_of(scenario: Scenario) -> list[Future]:
@@ -29,4 +29,4 @@ def requests_in(period: Period) -> float:
 
 def price_of_a_request(scenario: Scenario, quarter: int) -> float:
     """What one that goes unserved costs, discounted."""
-    return discount(scenario, quarter) * (scenario.finance.shortfall_price or 0) / 1000
+    return discount(scenario, quarter) * (scenario.finance.shortfall_price or 0) / THOUSAND

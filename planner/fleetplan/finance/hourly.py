@@ -7,19 +7,18 @@ from dataclasses import replace
 from fleetplan.finance.lots import Lot
 from fleetplan.plans.failures import loading_s
 from fleetplan.plans.money import HourlyUse
-from fleetplan.scenario.levels import Hours, hours_by_level, level_changes
+from fleetplan.scenario.levels import Hours, level_changes
 from fleetplan.scenario.offers import USUAL_READY_MINUTES
-from fleetplan.units import HOURS_PER_QUARTER, HOURS_PER_WEEK
+from fleetplan.units import HOURS_PER_QUARTER, HOURS_PER_WEEK, SECONDS_PER_HOUR, SECONDS_PER_MINUTE
 
 WEEKS_PER_QUARTER = HOURS_PER_QUARTER / HOURS_PER_WEEK
-S_PER_MINUTE, SECONDS_PER_HOUR = 60, 3600
 
 
 def hourly_lots(whole: Lot, grouping: Sequence[Hours], weights_gib: float) -> Iterator[Lot]:
     """In place of the lot for a whole quarter. `weights_gib` is the most that a node must read."""
     assert whole.offer
     stated = whole.offer.ready_minutes
-    ready_s = S_PER_MINUTE * (USUAL_READY_MINUTES if stated is None else stated)
+    ready_s = SECONDS_PER_MINUTE * (USUAL_READY_MINUTES if stated is None else stated)
     lead_s = round(ready_s + loading_s(whole.scenario.resilience, weights_gib))
 
     def paid_for(hours_a_week: float, level: int, level_before: int | None = None) -> Lot:
@@ -29,6 +28,7 @@ def hourly_lots(whole: Lot, grouping: Sequence[Hours], weights_gib: float) -> It
             hours=hours_a_week * WEEKS_PER_QUARTER,
             level=level,
             level_before=level_before,
+            levels=len(grouping),
             lead_s=lead_s,
         )
 
@@ -40,11 +40,11 @@ def hourly_lots(whole: Lot, grouping: Sequence[Hours], weights_gib: float) -> It
 
 def hourly_use(taken: Sequence[tuple[Lot, int]]) -> HourlyUse:
     """Of one offer's lots in one quarter."""
-    levels = len(hours_by_level(taken[0][0].scenario))
+    first, _ = taken[0]
     serving = {lot.level: count for lot, count in taken if not lot.is_a_start}
     return HourlyUse(
-        nodes_by_level=tuple(serving.get(level, 0) for level in range(levels)),
-        lead_s=taken[0][0].lead_s,
+        nodes_by_level=tuple(serving.get(level, 0) for level in range(first.levels)),
+        lead_s=first.lead_s,
         node_hours=sum(lot.hours * count for lot, count in taken),
         starting_node_hours=sum(lot.hours * count for lot, count in taken if lot.is_a_start),
     )

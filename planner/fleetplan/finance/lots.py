@@ -1,6 +1,6 @@
 """Nodes from one order or holding, and what they cost in each quarter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,11 +34,17 @@ class Lot:
     hours: float = HOURS_PER_QUARTER  # that the rate pays for
     level: int | None = None  # the only one that it is for, if it is paid by the hour
     level_before: int | None = None  # for the nodes that are started as that one gives way to it
+    levels: int = 1  # in a day, if it is paid by the hour
     lead_s: float = 0.0  # that a start takes
 
     @property
+    def order_key(self) -> tuple[int, str, str | None]:
+        """The lots of an hourly offer in one quarter share this, and are one order."""
+        return self.ordered, self.node_type.name, self.offer.name if self.offer else None
+
+    @property
     def is_a_start(self) -> bool:
-        """It is paid for, and serves nobody."""
+        """Whether it is the time in which hourly nodes start, which is paid and serves nobody."""
         return self.level_before is not None
 
     def serves_at(self, quarter: int, level: int) -> bool:
@@ -49,7 +55,7 @@ class Lot:
         return self.offer is None or self.offer.kind == "buy"
 
     @property
-    def precedes_the_future(self) -> bool:
+    def is_first_stage(self) -> bool:
         """Whether it is ordered before demand is known. Rent for the same quarter never is."""
         is_on_demand = self.offer and self.offer.kind == "rent" and not self.offer.lead_quarters
         return self.ordered == 0 and not is_on_demand
@@ -130,7 +136,12 @@ class Lot:
 
 
 def discount(scenario: Scenario, quarter: int) -> float:
+    """The factor that gives the present value of money that moves in this quarter."""
     return float((1 + scenario.finance.discount_rate) ** (-quarter / QUARTERS_PER_YEAR))
+
+
+def present_value(scenario: Scenario, by_quarter: Iterable[float]) -> float:
+    return sum(discount(scenario, number) * amount for number, amount in enumerate(by_quarter))
 
 
 def lots_of(scenario: Scenario, quarters: int) -> Iterator[Lot]:

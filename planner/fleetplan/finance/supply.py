@@ -41,8 +41,13 @@ class Supply:
         self.levels = len(self.grouping)
         self.snapshots = range(quarters * self.levels)
         self.lots = list(self._lots(weights_gib or {}))
-        self._limits = Limits(scenario, quarters, self.levels, most_cash)
-        self._sources = [self._source(number) for number in range(len(self.lots))]
+        self._hourly_numbers: dict[tuple[object, int | None], int] = {
+            (lot.order_key, lot.level): number
+            for number, lot in enumerate(self.lots)
+            if lot.level is not None and not lot.is_a_start
+        }
+        self._limits = Limits(scenario, self.lots, quarters, self.levels, most_cash)
+        self._sources = [self._source(lot) for lot in self.lots]
         self.limits: dict[Hashable, float] = {
             limit: self._limits.sizes[limit] for source in self._sources for limit in source.limits
         }
@@ -162,16 +167,14 @@ class Supply:
             return range(0)
         return snapshots if lot.level is None else snapshots[lot.level : lot.level + 1]
 
-    def _rise(self, number: int) -> tuple[int, int] | None:
-        """A start's two levels, whose lots are the nearest before it."""
-        lot = self.lots[number]
-        if lot.level is None or lot.level_before is None:
+    def _rise(self, lot: Lot) -> tuple[int, int] | None:
+        """For the nodes that a change of level starts: the lots of the levels before and after."""
+        if not lot.is_a_start:
             return None
-        end = next(n for n in range(number, 0, -1) if not self.lots[n - 1].is_a_start)
-        return end - self.levels + lot.level_before, end - self.levels + lot.level
+        numbers = self._hourly_numbers
+        return numbers[lot.order_key, lot.level_before], numbers[lot.order_key, lot.level]
 
-    def _source(self, number: int) -> Source:
-        lot = self.lots[number]
+    def _source(self, lot: Lot) -> Source:
         offer = None if lot.held or lot.is_a_start else lot.offer
         least, setup = offer.min_order_nodes if offer else 1, self._charge(lot, 0)
         steps = (
@@ -188,12 +191,12 @@ class Supply:
             most=lot.held or 0,
             least_if_any=least,
             held=lot.held or 0,
-            shared=lot.precedes_the_future,
+            shared=lot.is_first_stage,
             uses=node.uses,
             setup=setup if offer and offer.one_off_cost else None,
             price_breaks={n: self._charge(lot, n).for_each(n, setup) for n in sorted(steps)},
             racking=self._limits.racking(lot),
-            rise=self._rise(number),
+            rise=self._rise(lot),
             step=width if width > 1 and self.stands_apart(lot) else 1,
         )
 

@@ -2,11 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from fleetplan.plans.fleet import Check
 from fleetplan.plans.users import throughputs
 from fleetplan.scenario import Band, Forecast, Period, Scenario
 from fleetplan.scenario.demand import MEAN_UNITS
+from fleetplan.units import SECONDS_PER_QUARTER
+
+
+class Volume(NamedTuple):
+    """Of one quarter."""
+
+    requests: float
+    input_tokens: float
+    output_tokens: float
+
+    @property
+    def tokens(self) -> float:
+        return self.input_tokens + self.output_tokens
+
+
+def volume_of(period: Period, band: Band, rps: float) -> Volume:
+    requests, (prompt, reply) = rps * SECONDS_PER_QUARTER, period.mean_lengths(band)
+    return Volume(requests, requests * prompt, requests * reply * band.samples)
 
 
 def as_served(scenario: Scenario, period: Period, checks: Sequence[Check]) -> Period:
@@ -23,6 +42,6 @@ def as_served(scenario: Scenario, period: Period, checks: Sequence[Check]) -> Pe
 
 
 def _states_a_mean_rate(scenario: Scenario, band: Band) -> bool:
-    """And not only `peak_to_mean`, which is a ratio of users."""
+    """`peak_to_mean` does not count, since it is a ratio of users."""
     rows = (scenario.forecast or Forecast()).rows_of(band.name)
     return any(demand.stated_units(MEAN_UNITS) for demand in (band, *rows))

@@ -5,18 +5,17 @@ from collections.abc import Iterable, Sequence
 
 from fleetplan.finance.accounts import Taken, band_costs, period_cost
 from fleetplan.finance.futures import usual_rps
+from fleetplan.finance.held_capital import held_capital
 from fleetplan.finance.racks import nodes_on_site, rack_loads
 from fleetplan.finance.supply import Supply
-from fleetplan.finance.unit_costs import held_capital
 from fleetplan.finance.volume import as_served
 from fleetplan.planning.grouping_cost import grouping_cost
 from fleetplan.planning.margins import benchmark_for
 from fleetplan.planning.solution import DeployedPool, Deployment, fullest
-from fleetplan.plans.by_level import gpus_of
+from fleetplan.plans.by_level import total_gpus
 from fleetplan.plans.detection import cold_start_s
 from fleetplan.plans.failures import uncovered_hours_per_year
 from fleetplan.plans.fleet import Pool, StatedCapacity
-from fleetplan.plans.money import BandCost
 from fleetplan.plans.plan import Level, PlannedPeriod
 from fleetplan.replay.pool import PoolReplay
 from fleetplan.scenario import NodeType, Period, Scenario
@@ -44,16 +43,15 @@ def planned_period(
         capacity_rps=_least_capacity_rps(period, levels) if has_levels else top.capacity_rps,
         nodes=top.nodes,
         gpus_used=gpus_used,
-        gpus_free=gpus_of(scenario, top.nodes) - gpus_used,
+        gpus_free=total_gpus(scenario, top.nodes) - gpus_used,
         utilisation=_utilisation(scenario, by_level, levels),
         site_kw=round(sum(lot.site_kw * count for lot, count in serving), 3),
         kw=round(sum(_node_kw(scenario, types[name]) * n for name, n in top.nodes.items()), 3),
         racks=rack_loads(scenario, nodes_on_site(serving)),
         uncovered_hours_per_year=_uncovered_hours_per_year(scenario, by_level),
         cold_start_s=_cold_start_s(scenario, levels, serving),
-        band_costs=_with_capital(
-            band_costs(scenario, served, amortised, weights), weights, capital
-        ),
+        band_costs=band_costs(scenario, served, amortised, capital, weights),
+        held_capital=capital,
         pools=top.pools,
         placement=top.placement,
         checks=top.checks,
@@ -107,7 +105,7 @@ def _utilisation(
     for deployment, level in zip(by_level, levels, strict=True):
         served = as_served(scenario, deployment.period, level.checks)
         busy += served.share_of_time * _busy_gpus(deployment, served)
-        paid_for += served.share_of_time * gpus_of(scenario, level.nodes)
+        paid_for += served.share_of_time * total_gpus(scenario, level.nodes)
     return round(busy / (paid_for or 1), 4)
 
 
@@ -126,16 +124,6 @@ def _uncovered_hours_per_year(scenario: Scenario, by_level: Sequence[Deployment]
             scenario.resilience, busy_nodes
         )
     return round(hours, 4)
-
-
-def _with_capital(
-    costs: dict[str, BandCost], weights: dict[str, float], capital: float
-) -> dict[str, BandCost]:
-    share = {band: weight / sum(weights.values()) for band, weight in weights.items()}
-    return {
-        band: cost.model_copy(update={"held_capital": capital * share[band]})
-        for band, cost in costs.items()
-    }
 
 
 def _pool(pool: DeployedPool) -> Pool:

@@ -20,7 +20,7 @@ def cheapest_after(solution: Solution, placed: Mapping[OfferKey, int]) -> Planne
         for number, lot in enumerate(lots)
         if lot.offer and not lot.held and not lot.ordered and lot.level is None
     }
-    fixed = {number: count for number, count in counts.items() if lots[number].precedes_the_future}
+    fixed = {number: count for number, count in counts.items() if lots[number].is_first_stage}
 
     def with_rentals_kept(problem: OrderProblem) -> OrderProblem:
         sources = list(problem.sources)

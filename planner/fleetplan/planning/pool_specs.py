@@ -9,8 +9,7 @@ from fleetplan.capacities.candidate import Candidate
 from fleetplan.capacities.pools import LoadedPool
 from fleetplan.capacities.setup import Setup
 from fleetplan.planning.families import Family
-from fleetplan.plans.fleet import Layout, PoolSpec
-from fleetplan.plans.pool_names import pool_stem
+from fleetplan.plans.fleet import Layout, PoolSpec, pool_stem
 from fleetplan.search.goal import candidates_in
 from fleetplan.search.state import ChosenFleet
 from fleetplan.simulation.kernel.server import UNLIMITED

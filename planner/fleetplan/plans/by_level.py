@@ -47,13 +47,13 @@ def hourly_nodes(period: PlannedPeriod) -> dict[str, int]:
     return dict(Counter(period.nodes) - base_nodes(period))
 
 
-def gpus_of(scenario: Scenario, nodes: dict[str, int]) -> int:
+def total_gpus(scenario: Scenario, nodes: dict[str, int]) -> int:
     return sum(node_type.gpus * nodes.get(node_type.name, 0) for node_type in scenario.node_types)
 
 
 def mean_gpus(scenario: Scenario, period: PlannedPeriod) -> float:
     """Over the hours of the quarter."""
     if not period.levels:
-        return period.gpus_used + period.gpus_free
-    gpus = [gpus_of(scenario, level.nodes) for level in period.levels]
+        return period.gpus_paid
+    gpus = [total_gpus(scenario, level.nodes) for level in period.levels]
     return fmean(gpus, weights=[len(level.hours) for level in period.levels])

@@ -2,9 +2,21 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from fleetplan.inputs.section import Section
-from fleetplan.plans.fleet import UsuallyOne
+from fleetplan.plans.fleet import Metric, UsuallyOne
 from fleetplan.replica import Parallelism
+
+
+class MissedLimit(Section):
+    """A limit that one replica misses with nothing else running."""
+
+    metric: Metric
+    percentile: float | None
+    limit: float
+    value: float | None
+    """Null where that percentile of requests is never served."""
 
 
 class Rejection(Section):
@@ -17,6 +29,8 @@ class Rejection(Section):
     bands: tuple[str, ...]
     cause: Literal["memory", "latency", "layout", "quality"]
     reason: str
+    missed: tuple[MissedLimit, ...] = Field((), exclude_if=lambda missed: not missed)
+    """The figures in `reason`, where the cause is latency."""
 
     @property
     def parallelism(self) -> Parallelism:

@@ -11,6 +11,7 @@ from fleetplan.plans.words import counted, limit_words, value_words, window_word
 from fleetplan.scenario import Scenario
 from fleetplan.scenario.electricity import types_on_site
 from fleetplan.simulation.tally import limits_of
+from fleetplan.units import SECONDS_PER_MINUTE
 
 BAD_MINUTE = 2  # times the limit
 OUTGROWN_HOURS_PER_YEAR = 8.76  # all that an availability of 99.9% allows
@@ -157,6 +158,6 @@ def _failures(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[
     if cold_s := max((period.cold_start_s or 0 for period in periods), default=0):
         yield (
             f"spares are cold: after a node fails, the time limits are missed for about "
-            f"{cold_s / 60:.0f} minutes while one loads the model, and then until the queue "
-            "clears; `fleetplan drill` times both"
+            f"{cold_s / SECONDS_PER_MINUTE:.0f} minutes while one loads the model, and then until "
+            "the queue clears; `fleetplan drill` times both"
         )

@@ -16,7 +16,8 @@ from fleetplan.scenario import Resilience
 from fleetplan.scenario.policy import USUAL_DETECTION_S
 
 INTERVAL_S = 1  # The router takes whole seconds, so this is its least.
-MOST_FAILURES, LONGEST_TIMEOUT_S = 3, 5  # These are the router's defaults.
+MOST_FAILURES = 3  # This is the router's default.
+LONGEST_TIMEOUT_S = 5  # So is this.
 ANSWER_S = 0.01  # Assumed: what a live engine takes to answer a check, on average.
 # Kubernetes lets a node be silent for 50 s. It looks every 5 s, and takes a look each to see the
 # last heartbeat, to mark the node and to taint it. The last 5 s are for making the new pods.

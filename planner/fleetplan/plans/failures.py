@@ -3,14 +3,10 @@
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from scipy.special import bdtrc
-
 from fleetplan.plans.fleet import Layout, State
 from fleetplan.scenario import Resilience
-from fleetplan.units import HOURS_PER_DAY, HOURS_PER_YEAR
+from fleetplan.units import GB, GIB, HOURS_PER_DAY, HOURS_PER_YEAR, THOUSAND
 from fleetplan_solvers.fleet import Cover
-
-BYTES_PER_GB, BYTES_PER_GIB = 10**9, 2**30
 
 
 def cover_of(resilience: Resilience) -> Cover:
@@ -69,8 +65,10 @@ def densest_nodes(pool: str, placement: Sequence[Layout], count: int) -> list[in
 
 def uncovered_hours_per_year(resilience: Resilience, nodes: int) -> float:
     """Nodes fail independently, so the number down at any time is binomial."""
+    from scipy.special import bdtrc  # It is slow to load, and `report` and `diff` do without it.
+
     down_per_up = (
-        resilience.failures_per_1000_node_days / 1000 * resilience.repair_hours / HOURS_PER_DAY
+        resilience.failures_per_1000_node_days / THOUSAND * resilience.repair_hours / HOURS_PER_DAY
     )
     covered = resilience.count if resilience.lose in ("node", "zone") else 0
     if nodes <= covered:
@@ -92,5 +90,5 @@ def fullest_node_gib(placement: Sequence[Layout], replica_gib: Mapping[str, floa
 
 def loading_s(resilience: Resilience, weights_gib: float) -> float:
     """From a node's start until it has read these weights and serves."""
-    reading_s = weights_gib * BYTES_PER_GIB / BYTES_PER_GB / resilience.storage_gb_per_s
+    reading_s = weights_gib * GIB / GB / resilience.storage_gb_per_s
     return resilience.startup_s + reading_s

@@ -7,16 +7,31 @@ from pydantic import ConfigDict, Field
 
 from fleetplan.catalog.gpu import GpuCount
 from fleetplan.catalog.speculation import DraftTokens
-from fleetplan.inputs.quantities import Count, Name, PositiveAmount, PositiveCount, Share
+from fleetplan.inputs.quantities import (
+    LONGEST_NAME,
+    Count,
+    Name,
+    PositiveAmount,
+    PositiveCount,
+    Share,
+)
 from fleetplan.inputs.section import Section
 from fleetplan.replica import MemoryFit, Parallelism
 from fleetplan.scenario.policy import RoutingPolicy
+
+ANY_LENGTH = 10**9  # the upper end of a range of prompts that has none
+LONGEST_STEM = LONGEST_NAME - len("-99999")
 
 Metric = Literal["ttft_ms", "tpot_ms", "itl_ms", "e2e_ms", "error_rate", "mean_reply_ms"]
 State = Literal["healthy", "degraded"]
 Bottleneck = Literal["cache", "prefill compute", "decode bandwidth", "interconnect", "queueing"]
 # It is written only where it is not 1, so a fleet that has no use for the key does not show it.
 UsuallyOne = Annotated[GpuCount, Field(exclude_if=lambda count: count == 1)]
+
+
+def pool_stem(bands: Iterable[str]) -> str:
+    """A pool's name without the number that tells pools apart, and short enough to take it."""
+    return "+".join(bands)[:LONGEST_STEM]
 
 
 def pool_identity(
@@ -208,6 +223,8 @@ class Check(Section):
     """When that window starts and ends, in seconds from the start of the log."""
     is_of_excerpt: bool = False
     """For the healthy state of a huge log, which is replayed in its busiest windows only."""
+    queue_grows: bool = Field(False, exclude_if=lambda grows: not grows)
+    """Whether requests came faster than the pool served them, so that waits rise without end."""
     refused_share: float = 0
     """Of the band's requests in this pool. They count as misses."""
     refused_because: str | None = None

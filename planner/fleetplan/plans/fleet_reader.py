@@ -9,12 +9,11 @@ from fleetplan.inputs.documents import read_document
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.inputs.text import known_name
 from fleetplan.plans.by_level import pools_of
-from fleetplan.plans.fleet import PoolSpec, pool_identity
+from fleetplan.plans.fleet import PoolSpec, pool_identity, pool_stem
 from fleetplan.plans.fleet_checks import fleet_findings
 from fleetplan.plans.fleet_file import FleetFile, fleet_of
 from fleetplan.plans.plan import PlannedPeriod
 from fleetplan.plans.plan_file import is_plan, period_number, plan_of, require_fleet
-from fleetplan.plans.pool_names import pool_stem
 from fleetplan.scenario import Scenario, first_quarter, period_index
 
 T = TypeVar("T")

@@ -83,6 +83,8 @@ class PlannedPeriod(Section):
     cold_start_s: float | None = None
     """With cold spares: how long a failure leaves the SLOs missed."""
     band_costs: dict[str, BandCost]
+    held_capital: float = 0
+    """The depreciation and interest on the nodes in hand, which `cost` leaves out."""
     pools: tuple[Pool, ...]
     placement: tuple[Layout, ...]
     checks: tuple[Check, ...]
@@ -103,6 +105,10 @@ class PlannedPeriod(Section):
             )
             for level in self.levels
         ] or [self]
+
+    @property
+    def gpus_paid(self) -> int:
+        return self.gpus_used + self.gpus_free
 
     @property
     def capacity_users(self) -> dict[str, float]:

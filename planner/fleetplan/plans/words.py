@@ -1,17 +1,18 @@
 """How limits, latencies and counts are put in words, alike in messages and reports."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from fleetplan.plans.fleet import Check, PoolSpec
 from fleetplan.plans.money import Order
 from fleetplan.scenario import Resilience
 from fleetplan.scenario.defaults import LONE_NAMES
+from fleetplan.units import MS_PER_S, SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINUTE
 
 LEAST_SHARE_SHOWN = 0.001
-NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9  # From here on, a hit rate is given to a tenth of a point.
 MOST_MS_SHOWN = 600_000  # From ten minutes on, nobody counts milliseconds.
-UNITS_S = {"days": 86_400, "hours": 3600, "minutes": 60}
+UNITS_S = {"days": SECONDS_PER_DAY, "hours": SECONDS_PER_HOUR, "minutes": SECONDS_PER_MINUTE}
 METRIC_NAMES = {
     "ttft_ms": "TTFT",
     "tpot_ms": "TPOT",
@@ -40,7 +41,7 @@ def value_words(metric: str, value: float | None) -> str:
     if metric == "error_rate":
         return f"{value:.2%}"
     if value >= MOST_MS_SHOWN:
-        return duration_words(value / 1000)
+        return duration_words(value / MS_PER_S)
     return f"{value:,.0f} ms" if value >= 100 else f"{value:.3g} ms"
 
 
@@ -90,7 +91,7 @@ def is_unnamed(bands: Collection[str]) -> bool:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def node_words(nodes: Mapping[str, int]) -> str:
@@ -105,7 +106,7 @@ def order_in_brief(order: Order, nodes: str) -> str:
 
 
 def money(amount: float) -> str:
-    return f"{amount:,.0f}"
+    return f"{round(amount):,}"
 
 
 def failure_words(resilience: Resilience) -> str | None:
@@ -121,9 +122,18 @@ def failure_words(resilience: Resilience) -> str | None:
     return " and ".join(lost) or None
 
 
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def from_to(ordered: Iterable[str]) -> str:
+    """As in "2 to 5", from the first and the last. Where they are the same, it is said once."""
+    words = list(ordered)
+    return " to ".join(dict.fromkeys(words[:1] + words[-1:]))
+
+
 def share_range(shares: Iterable[float]) -> str:
-    ordered = sorted(shares)
-    return " to ".join(dict.fromkeys(f"{share:.0%}" for share in (ordered[0], ordered[-1])))
+    return from_to(f"{share:.0%}" for share in sorted(shares))
 
 
 def policy_words(pools: Iterable[PoolSpec]) -> str:

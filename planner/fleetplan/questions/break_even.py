@@ -7,7 +7,7 @@ At the new prices other orders may be cheaper still, so it is planned again unti
 from collections.abc import Collection
 from dataclasses import replace
 
-from fleetplan.finance.lots import discount, ordered_lot
+from fleetplan.finance.lots import ordered_lot, present_value
 from fleetplan.inputs.section import Section
 from fleetplan.planning import OfferKey, offers_in, open_offers
 from fleetplan.plans.plan import Plan
@@ -20,7 +20,7 @@ from fleetplan.scenario.horizon import steady_quarters
 
 NEAR_ENOUGH = 0.002  # of the cost: prices are quoted to three digits
 MOST_STEPS = 5
-DEEPEST_CUT = 0.1  # in one step, where the same orders would be too dear even if they were free
+LEAST_STEP = 0.1  # times the last price, for where the same orders would be too dear even if free
 
 
 class OfferPrice(Section):
@@ -54,7 +54,9 @@ def break_even_price(option: Option, leader: Option, ranker: Ranker) -> BreakEve
         return None
     alike = as_planned = between = None
     if ranker.lead(leader, option).survives:
-        alike = _price_factor(option, keys, ranker.alike(option), ranker.alike(leader))
+        alike = _price_factor(
+            option, keys, ranker.at_one_margin(option), ranker.at_one_margin(leader)
+        )
         as_planned = _price_factor(option, keys, option.planned, leader.planned)
     else:
         between = (
@@ -104,7 +106,7 @@ def _price_factor(
     for _ in range(MOST_STEPS):
         if (slope := _slope(plan, stated, keys) - targets_slope) <= 0:
             return None
-        factor = max(factor - excess() / slope, factor * DEEPEST_CUT)
+        factor = max(factor - excess() / slope, factor * LEAST_STEP)
         label = f"{option.name} at another price"
         plan = option.planner.plan(repriced(stated, keys, factor), label)
         if abs(excess()) <= NEAR_ENOUGH * expected_cost(target):
@@ -153,5 +155,4 @@ def _cost_of_orders(plan: Plan, scenario: Scenario) -> float:
 
 def _discounted(scenario: Scenario, by_quarter: list[float]) -> float:
     """Any steady quarters are taken to cost what the forecast's last does."""
-    steady = by_quarter[-1:] * steady_quarters(scenario)
-    return sum(discount(scenario, n) * cost for n, cost in enumerate(by_quarter + steady))
+    return present_value(scenario, by_quarter + by_quarter[-1:] * steady_quarters(scenario))

@@ -29,7 +29,7 @@ class CaseResult(Section):
     text: str | None
     """What `--if` takes to ask it. Null for the scenario as it stands."""
     source: str | None = None
-    """Under `--by risk`: where the size of the doubt comes from."""
+    """Under `--by risk`: where the size of the change comes from."""
     order_now: tuple[Order, ...] = ()
     """The orders of the first quarter."""
     keeps_precision: bool = False

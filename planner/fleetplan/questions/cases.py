@@ -19,7 +19,7 @@ class Case:
     """As `--if` takes it."""
     scenario: Scenario
     source: str | None = None
-    """Where the size of a usual doubt comes from."""
+    """Under `--by risk`: where the size of the change comes from."""
 
 
 def read_cases(scenario: Scenario, texts: Sequence[str]) -> list[Case]:

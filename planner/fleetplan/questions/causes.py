@@ -1,7 +1,7 @@
 """Why one plan costs more or less than another of the same job, from their orders and costs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from fleetplan.finance.lots import discount, ordered_lot
 from fleetplan.planning import OfferKey, offers_in, open_offers
@@ -9,7 +9,7 @@ from fleetplan.plans.by_level import hourly_orders, pools_of
 from fleetplan.plans.money import Order
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.users import demand_ratio
-from fleetplan.plans.words import counted
+from fleetplan.plans.words import counted, from_to, listed
 from fleetplan.scenario import Offer, Scenario, period_index
 from fleetplan.scenario.horizon import quarter_name
 
@@ -24,7 +24,7 @@ def cause_words(plan: Plan, base: Plan) -> str:
     if not facts:
         facts = [f"{words}, but neither plan orders them." for _, words in _terms(plan, base)]
     changes = [*_commitments(plan, base), *_rentals(plan, base), *_hourly(plan, base)]
-    orders = f"It {_and(changes)}." if changes else "The orders stay the same."
+    orders = f"It {listed(changes)}." if changes else "The orders stay the same."
     return " ".join([*facts, orders])
 
 
@@ -57,8 +57,9 @@ def _job(plan: Plan, base: Plan) -> Iterator[str]:
     if len(plan.periods) != len(base.periods):
         yield f"It covers {counted(len(plan.periods), 'quarter')}, not {len(base.periods)}."
     yield from _demand(plan, base)
-    if (used := _precisions(plan)) != (earlier := _precisions(base)):
-        yield f"The model runs in {_and(used)}, not {_and(earlier)}."
+    used, earlier = _precisions(plan), _precisions(base)
+    if used and earlier and used != earlier:
+        yield f"The model runs in {listed(used)}, not {listed(earlier)}."
 
 
 def _demand(plan: Plan, base: Plan) -> Iterator[str]:
@@ -136,8 +137,7 @@ def _rentals(plan: Plan, base: Plan) -> Iterator[str]:
         for side, sign in (("more", 1), ("fewer", -1)):
             counts = {quarter: abs(n) for quarter, n in more.items() if n * sign > 0}
             if kind == "rent" and counts:
-                ends = sorted({min(counts.values()), max(counts.values())})
-                how_many = " to ".join(f"{count:,}" for count in ends)
+                how_many = from_to(f"{count:,}" for count in sorted(counts.values()))
                 yield f"rents {how_many} {side} {name}{_when(plan, list(counts))}"
 
 
@@ -157,7 +157,7 @@ def _when(plan: Plan, quarters: list[int]) -> str:
     if quarters == [0] and not plan.periods[1:]:
         return ""
     if not names[2:]:
-        return f" in {_and(names)}"
+        return f" in {listed(names)}"
     if quarters[-1] - quarters[0] + 1 == len(quarters):
         return f" in each quarter from {names[0]} to {names[-1]}"
     return f" in {len(quarters)} quarters"
@@ -165,8 +165,3 @@ def _when(plan: Plan, quarters: list[int]) -> str:
 
 def _share(change: float, up: str, down: str) -> str:
     return f"{abs(change):.0%} {up if change > 0 else down}"
-
-
-def _and(words: Iterable[str]) -> str:
-    *others, last = list(words) or ["nothing"]
-    return f"{', '.join(others)} and {last}" if others else last

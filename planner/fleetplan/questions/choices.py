@@ -15,8 +15,11 @@ from fleetplan.questions.revisions import in_variant
 from fleetplan.questions.supply_choices import by_offer, of_node_type
 from fleetplan.scenario import Scenario
 
-BY_PRECISION, BY_NODE_TYPE, BY_OFFER = "precision", "node-type", "offer"
-BY_RISK, BY_IF = "risk", "if"
+BY_PRECISION = "precision"
+BY_NODE_TYPE = "node-type"
+BY_OFFER = "offer"
+BY_RISK = "risk"
+BY_IF = "if"
 MOST_CASES = 20  # Each is a whole plan, and more do not fit on a screen.
 THOUSANDS_GROUP = re.compile(r"0\d\d")
 BY_FIX = (
@@ -119,8 +122,11 @@ def _settings(scenario: Scenario, key: str, values: list[str]) -> list[Choice]:
 def split_outside_brackets(text: str, separator: str) -> Iterator[str]:
     depth = start = 0
     for position, character in enumerate(text):
-        depth += (character in "[{") - (character in "]}")
-        if character == separator and not depth:
+        if character in "[{":
+            depth += 1
+        elif character in "]}":
+            depth -= 1
+        elif character == separator and not depth:
             yield text[start:position].strip()
             start = position + 1
     yield text[start:].strip()

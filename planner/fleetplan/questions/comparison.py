@@ -36,7 +36,7 @@ class Comparison(Section):
     """Whether `quick` left out a test that could have shown first place to be undecided."""
     break_even: tuple[BreakEvenPrice, ...] = ()
     unasked: tuple[str, ...] = ()
-    """The usual doubts that this scenario does not allow to be asked, each with why."""
+    """The cases of `--by risk` that this scenario does not allow to be asked, each with why."""
 
     @property
     def is_of_cases(self) -> bool:
@@ -97,6 +97,8 @@ def _baseline(working: Sequence[Option], preferred: Collection[str]) -> Option |
 
 def _break_evens(order: Sequence[Option], ranker: Ranker) -> Iterator[BreakEvenPrice]:
     for option in order[1:]:
-        behind = expected_cost(ranker.alike(option)) - expected_cost(ranker.alike(order[0]))
+        behind = expected_cost(ranker.at_one_margin(option)) - expected_cost(
+            ranker.at_one_margin(order[0])
+        )
         if behind >= SAME_COST and (found := break_even_price(option, order[0], ranker)):
             yield found

@@ -88,7 +88,7 @@ def explain_plan(
         period=period.period,
         nodes=period.nodes,
         hourly_nodes=hourly_nodes(period),
-        gpus=period.gpus_used + period.gpus_free,
+        gpus=period.gpus_paid,
         planned=summary_of_plan(THE_PLAN, plan),
         gpu_steps=period.gpu_steps,
         pools=tuple(_pool_limit(pool, period) for pool in largest_pools(period)),

@@ -42,7 +42,7 @@ def failure_of(plan: Plan | None, asked: Resilience, runtime: Runtime) -> Failur
     if not (plan and plan.cost) or _covers(plan.scenario.resilience, asked):
         return None
     failure = asked.model_copy(update={"spare": "hot"})
-    if not (struck := list(_damaged_pools(plan, failure, runtime))):
+    if not (pools := list(_damaged_pools(plan, failure, runtime))):
         return None
 
     def replayed(damaged: _DamagedPool) -> list[tuple[Check, _DamagedPool]]:
@@ -50,8 +50,8 @@ def failure_of(plan: Plan | None, asked: Resilience, runtime: Runtime) -> Failur
         runtime.advance()
         return [(check, damaged) for check in checks]
 
-    runtime.begin("Replaying a failure", len(struck))
-    results = [result for found in runtime.map(replayed, struck) for result in found]
+    runtime.begin("Replaying a failure", len(pools))
+    results = [result for found in runtime.map(replayed, pools) for result in found]
     check, worst = max(results, key=lambda result: _severity(result[0]))
     missed = [result for result, _ in results if not result.passed]
     return Failure(

@@ -56,18 +56,20 @@ def margin_for(options: Sequence[Option]) -> float | None:
 
 @dataclass(frozen=True)
 class Ranker:
+    """It orders options at one margin, and tests each lead against the options' own errors."""
+
     margin: float | None
     has_rivals: bool
     quick: bool
 
-    def alike(self, option: Option) -> Plan | None:
+    def at_one_margin(self, option: Option) -> Plan | None:
         return option.planned if self.margin is None else option.at(self.margin)
 
     def in_order(self, options: Iterable[Option]) -> list[Option]:
         """Those that may be chosen, the cheapest first."""
         costs = {
             option: (
-                round(expected_cost(self.alike(option)), 0),
+                round(expected_cost(self.at_one_margin(option)), 0),
                 round(expected_cost(option.planned), 0),
             )
             for option in options
@@ -88,7 +90,7 @@ class Ranker:
             cheaper=cheaper.name,
             dearer=dearer.name,
             cheaper_with_margin=if_finite(most),
-            dearer_without_margin=if_finite(least) or expected_cost(self.alike(dearer)),
+            dearer_without_margin=if_finite(least) or expected_cost(self.at_one_margin(dearer)),
             survives=survives,
             benchmarks=() if survives else self._benchmarks(cheaper, dearer),
         )
@@ -106,10 +108,14 @@ class Ranker:
         return Ranking(survives=survives, leads=tuple(leads)) if leads else None
 
     def worst(self, option: Option) -> Plan | None:
-        return max(option.planned, self.alike(option), key=expected_cost)
+        """Its plan if its own error is against it."""
+        return max(option.planned, self.at_one_margin(option), key=expected_cost)
 
     def best(self, option: Option) -> Plan | None:
-        """An option with no fleet as planned has no pools to show its error, so it takes none."""
+        """Its plan if its own error favours it.
+
+        An option with no fleet as planned has no pools to show its error, so it takes no margin.
+        """
         if self.margin is None or (option.planned and _is_fixed(option.planned)):
             return option.planned
         margin = most_favourable_margin(option.pools, self.margin) if option.pools else 0
@@ -117,10 +123,10 @@ class Ranker:
 
     def _benchmarks(self, one: Option, other: Option) -> tuple[str, ...]:
         """Where no pool as planned names one, those at the one margin show what to measure."""
-        groups = one.pools, other.pools, _apart(one, other), _apart(other, one)
+        groups = one.pools, other.pools, _pools_unlike(one, other), _pools_unlike(other, one)
         named = [benchmark for pools in groups if (benchmark := deciding_benchmark(pools))]
         unknown = [option for option in (one, other) if not (option.pools and named)]
-        plans = filter(None, map(self.alike, unknown))
+        plans = filter(None, map(self.at_one_margin, unknown))
         pools = (pool for plan in plans for pool in pools_of(plan.periods))
         plain = (
             f"{pool.node_type} in {pool.precision} at {pool.parallelism}, under load"
@@ -129,21 +135,21 @@ class Ranker:
         return tuple(dict.fromkeys([*named, *plain]))
 
     def _best_known(self, option: Option) -> Plan | None:
-        return min(option.planned, self.alike(option), key=expected_cost)
+        return min(option.planned, self.at_one_margin(option), key=expected_cost)
 
     def _have_own_errors(self, one: Option, other: Option) -> bool:
         return self.has_rivals and differ_in_what_runs(one, other)
 
 
 def differ_in_what_runs(one: Option, other: Option) -> bool:
-    return bool(_apart(one, other) or _apart(other, one))
+    return bool(_pools_unlike(one, other) or _pools_unlike(other, one))
 
 
 def _is_fixed(plan: Plan) -> bool:
     return plan.scenario.headroom.performance != "auto"
 
 
-def _apart(option: Option, other: Option) -> list[Pool]:
+def _pools_unlike(option: Option, other: Option) -> list[Pool]:
     """Its pools that are like none of the other's. Like pools err together."""
     others = {_what_runs(other, pool) for pool in other.pools}
     return [pool for pool in option.pools if _what_runs(option, pool) not in others]

@@ -1,4 +1,4 @@
-"""The usual doubts about a plan, each as the `--if` text that asks it."""
+"""The cases of `compare --by risk`, each as the `--if` text that asks it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -52,7 +52,7 @@ class RiskCase(NamedTuple):
 
 
 def usual_cases(scenario: Scenario, plan: Plan) -> tuple[list[Case], list[str]]:
-    """The cases, and why any doubt that applies could not be asked."""
+    """The cases, and the reason for each that applies and could not be asked."""
     cases, unasked = [], []
     for name, settings, source in _risk_cases(scenario, plan):
         if text := "; ".join(settings):

@@ -17,7 +17,9 @@ from fleetplan.scenario.slo import USUAL_TOKENS_PER_SECOND, Percentile, Slo
 
 # In Azure's public chat log of 2023, prompts spread by 0.96 of their mean, replies by 0.77 and
 # the gaps between arrivals by 1.09; 99% of either length are within four times its mean.
-USUAL_LENGTH_CV, USUAL_ARRIVAL_CV, LONGEST_OVER_MEAN = 0.8, 1, 4
+USUAL_LENGTH_CV = 0.8
+USUAL_ARRIVAL_CV = 1
+LONGEST_OVER_MEAN = 4
 USUAL_TTFT_MS = 1000
 MOST_PRECISIONS_SIDE_BY_SIDE = 4
 

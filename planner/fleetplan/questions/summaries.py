@@ -26,6 +26,7 @@ from fleetplan.questions.option import Option
 from fleetplan.questions.planner import expected_cost, if_finite
 from fleetplan.questions.savings import Saving, saving_of
 from fleetplan.scenario import Scenario
+from fleetplan.units import MILLION
 
 
 class AtOneMargin(Section):
@@ -48,14 +49,14 @@ class Payback(Section):
 
 
 class OptionSummary(Section):
-    """As planned, but for `like_for_like`."""
+    """Every figure is as planned, except those in `like_for_like`."""
 
     name: str
     status: Status
     cost: Cost | None = None
     """Null where the option cannot work, or may not be chosen."""
     reasons: tuple[str, ...] = ()
-    """Why."""
+    """Why it has no `cost`."""
     cost_if_allowed: float | None = None
     """Where all that it lacks is quality, or a stated one."""
     cost_if_passed_over: float | None = None
@@ -139,7 +140,7 @@ def summary_of_plan(name: str, plan: Plan | None) -> OptionSummary:
         warnings=plan.warnings,
         plan=plan,
     )
-    return known.model_copy(update=_figures(plan)) if plan.cost else known
+    return known.model_copy(update=_fleet_figures(plan)) if plan.cost else known
 
 
 def worst_checks(checks: Iterable[Check]) -> tuple[Check, ...]:
@@ -184,11 +185,12 @@ def _payback(option: Option, renting: Scenario | None) -> Payback | None:
     return Payback(period=period, renting_cost=expected_cost(rented))
 
 
-def _figures(plan: Plan) -> dict[str, object]:
+def _fleet_figures(plan: Plan) -> dict[str, object]:
     busiest = max(reversed(plan.periods), key=lambda period: sum(period.demand_rps.values()))
     pools = pools_of(plan.periods)
     bands = [cost for period in plan.periods for cost in period.band_costs.values()]
     tokens, used = sum(band.tokens for band in bands), {pool.precision for pool in pools}
+    amortised = sum(period.cost.amortised_parts.total for period in plan.periods)
     qualities = [
         precision.quality_share for precision in plan.scenario.precisions if precision.name in used
     ]
@@ -199,7 +201,7 @@ def _figures(plan: Plan) -> dict[str, object]:
             order for order in plan.orders if order.period == plan.orders[0].period
         ),
         "unit_costs": plan.unit_costs,
-        "per_million_tokens": sum(band.cost for band in bands) / tokens * 1e6 if tokens else None,
+        "per_million_tokens": amortised / tokens * MILLION if tokens else None,
         "mean_gpus": fmean(mean_gpus(plan.scenario, period) for period in plan.periods),
         "period": busiest.period,
         "nodes": busiest.nodes,

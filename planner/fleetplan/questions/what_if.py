@@ -29,16 +29,16 @@ def compare_cases(
     scenario: Scenario, cases: Sequence[Case], runtime: Runtime, quick: bool
 ) -> Comparison:
     """In the order asked. Only a case that runs something else is also planned at one margin."""
-    today = _BaseCase(scenario, Planner(runtime))
-    options = [today.option_for(case) for case in cases]
+    base = _BaseCase(scenario, Planner(runtime))
+    options = [base.option_for(case) for case in cases]
     pairs = list(zip(cases, options, strict=True))
-    rivals = [option for case, option in pairs if today.has_a_rival_in(case, option)]
-    ranker = Ranker(margin_for([today.option, *rivals]) if rivals else None, True, quick)
-    leads = [_in_order(ranker, today.option, rival) for rival in rivals]
+    rivals = [option for case, option in pairs if base.has_a_rival_in(case, option)]
+    ranker = Ranker(margin_for([base.option, *rivals]) if rivals else None, True, quick)
+    leads = [_in_order(ranker, base.option, rival) for rival in rivals]
     results = (
-        today.summary(c, option, ranker.margin if option in rivals else None) for c, option in pairs
+        base.summary(c, option, ranker.margin if option in rivals else None) for c, option in pairs
     )
-    return today.comparison(BY_IF, list(results), ranker.margin).model_copy(
+    return base.comparison(BY_IF, list(results), ranker.margin).model_copy(
         update={
             "ranking": ranker.ranking(leads),
             "is_untested": any(ranker.skips_test(*pair) for pair in leads),
@@ -47,11 +47,11 @@ def compare_cases(
 
 
 def compare_risks(scenario: Scenario, runtime: Runtime) -> Comparison:
-    """The usual doubts, from the one that moves the first order most."""
-    today = _BaseCase(scenario, Planner(runtime))
-    cases, unasked = usual_cases(scenario, today.plan) if today.plan.cost else ([], [])
-    results = sorted(map(today.risk, cases), key=_weight, reverse=True)
-    return today.comparison(BY_RISK, results, None).model_copy(update={"unasked": tuple(unasked)})
+    """The usual risks as cases, from the one that moves the first order most."""
+    base = _BaseCase(scenario, Planner(runtime))
+    cases, unasked = usual_cases(scenario, base.plan) if base.plan.cost else ([], [])
+    results = sorted(map(base.risk, cases), key=_importance, reverse=True)
+    return base.comparison(BY_RISK, results, None).model_copy(update={"unasked": tuple(unasked)})
 
 
 @dataclass
@@ -147,7 +147,7 @@ def _in_order(ranker: Ranker, one: Option, other: Option) -> tuple[Option, Optio
     return cheaper, dearer
 
 
-def _weight(option: OptionSummary) -> tuple[float, float]:
+def _importance(option: OptionSummary) -> tuple[float, float]:
     """A case that cannot work comes first. Among equals, the larger change in cost does."""
     if not option.case or option.case.order_moved is None:
         return math.inf, 0

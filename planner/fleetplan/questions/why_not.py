@@ -23,7 +23,9 @@ from fleetplan.scenario.nodes import MOST_GPUS_PER_NODE
 from fleetplan.scenario.offers import KEYS_OF_KIND
 
 THE_PLAN = "the plan"
-NODE_TYPE, OFFER, PRECISION = "node type", "offer", "precision"
+NODE_TYPE = "node type"
+OFFER = "offer"
+PRECISION = "precision"
 LARGEST_SIZES = {"tp": MOST_GPUS_PER_NODE, "pp": MOST_GPUS_PER_NODE, "ep": MOST_REPLICA_GPUS}
 
 

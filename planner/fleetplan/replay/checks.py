@@ -17,8 +17,6 @@ from fleetplan.simulation.tally import Limit, Tally, limits_of, percentile_of, w
 from fleetplan.simulation.worst_window import Readings
 from fleetplan.units import MS_PER_S
 
-GROWING_QUEUE = "the queue grows without end"
-
 
 def checks_of(sample: Sample, replicas: int) -> list[Check]:
     """With no period, state or pool yet. The sample may be of a slice of the pool's `replicas`."""
@@ -32,7 +30,7 @@ def _check(sample: Sample, tally: Tally, activity: Activity) -> Check:
     if tally.stream.input_range:
         notes.append(tally.stream.name)
     if sample.queue_grows:
-        notes.append(GROWING_QUEUE)
+        notes.append("the queue grows without end")
     refused_share = sample.refused_share(band)
     refused_because = _cause_of_refusals(sample, band) if refused_share else None
     if value is None and tally.share and refused_share:
@@ -52,6 +50,7 @@ def _check(sample: Sample, tally: Tally, activity: Activity) -> Check:
         note="; ".join(notes) or None,
         refused_share=rounded(refused_share) or 0,
         refused_because=refused_because,
+        queue_grows=sample.queue_grows,
         activity=activity,
         streaming=_streaming(sample, band),
         **_particulars(sample, band, limit, activity.replicas),

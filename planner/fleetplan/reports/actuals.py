@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fleetplan.reports.formats import figure
 from fleetplan.scenario import Scenario
 from fleetplan.scenario.actuals import ActualPeak
 from fleetplan.scenario.futures import BASE
@@ -58,7 +59,7 @@ def actuals_table(scenario: Scenario) -> tuple[list[str], list[list[str]]]:
         [
             *(row.period, row.band),
             *(
-                _rate(rps) if unit else _demand(peak, rps)
+                figure(rps) if unit else _demand(peak, rps)
                 for rps in (row.forecast_rps, row.actual_rps)
             ),
             "" if row.error is None else f"{row.error:+.1%}",
@@ -77,7 +78,7 @@ def actuals_sentence(scenario: Scenario) -> str | None:
     worst = max(latest, key=_size_of_error)
     error, forecast = (
         _error(worst),
-        f"the forecast of {_rate(worst.forecast_rps * (worst.users_per_rps or 1))}",
+        f"the forecast of {figure(worst.forecast_rps * (worst.users_per_rps or 1))}",
     )
     if error is None:
         against = "where none was forecast"
@@ -122,9 +123,5 @@ def _size_of_error(peak: ActualPeak) -> float:
 
 def _demand(peak: ActualPeak, rps: float) -> str:
     if peak.users_per_rps:
-        return f"{_rate(rps * peak.users_per_rps)} users"
-    return f"{_rate(rps)} requests/s"
-
-
-def _rate(rps: float) -> str:
-    return f"{rps:,.0f}" if rps >= 100 else f"{rps:.3g}"
+        return f"{figure(rps * peak.users_per_rps)} users"
+    return f"{figure(rps)} requests/s"

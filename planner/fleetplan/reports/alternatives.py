@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from fleetplan.plans.plan import Alternative, Plan
 from fleetplan.plans.verdict import LikeForLike, Renting, Rival, Variation, Verdict
-from fleetplan.plans.words import money
-from fleetplan.reports.formats import Point, listed, percent
+from fleetplan.plans.words import listed, money
+from fleetplan.reports.formats import Point, percent, sentence
 from fleetplan.reports.limits import stated_limits
-from fleetplan.reports.orders import commitments_of, course_words, sentence
+from fleetplan.reports.orders import commitments_of, schedule_words
 from fleetplan.reports.phrases import LEAST_GAP_SHOWN, minimised_words, priced
 from fleetplan.reports.precisions import FAIR_COMPARISON, option_words
 
@@ -54,7 +54,7 @@ def deciding_benchmark(plan: Plan) -> Iterator[Point]:
         yield Point("To decide it", f"Benchmark {alike.benchmark}. {BENCHMARK_TERMS}")
 
 
-def doubt_words(plan: Plan) -> str:
+def undecided_words(plan: Plan) -> str:
     """What must follow the claim that a plan is the cheapest."""
     return "But the choice of hardware is undecided." if _undecided(plan) else ""
 
@@ -84,7 +84,7 @@ def _lacks_its_verdict(plan: Plan) -> bool:
 def _precision_words(plan: Plan, option: Alternative) -> str:
     return (
         f"Running the model in {option_words(plan, option)} costs "
-        f"{priced(plan, option.total or 0)}{minimised_words(plan)}. Each plan {FAIR_COMPARISON}"
+        f"{priced(plan, option.total or 0)}{minimised_words(plan)}. {FAIR_COMPARISON}"
     )
 
 
@@ -99,14 +99,14 @@ def _rival_words(plan: Plan, rival: Rival) -> str:
     without = f"the {rival.offer} offer for {rival.node_type}"
     if not rival.variation:
         return f"Without {without}, {_none_found_words(plan)}."
-    course = f"Without {without}, {course_words(plan, rival.variation.orders)}."
+    course = f"Without {without}, {schedule_words(plan, rival.variation.orders)}."
     if not rival.like_for_like:
         return f"{course} {_totals_words(plan, rival.variation, 'That')}"
-    planned = _totals_words(plan, rival.variation, "With the allowance that its own GPUs need, it")
+    planned = _totals_words(plan, rival.variation, "With the margin that its own GPUs need, it")
     words = f"{course} {_like_for_like_words(plan, rival.like_for_like)} {planned}"
     if rival.like_for_like.is_decided:
         return words
-    return f"The choice is undecided: error in either's predicted speed could reverse it. {words}"
+    return f"The choice is undecided: an error in the predicted speeds could reverse it. {words}"
 
 
 def _none_found_words(plan: Plan) -> str:
@@ -129,7 +129,7 @@ def _like_for_like_words(plan: Plan, alike: LikeForLike) -> str:
 def _renting_words(plan: Plan, renting: Renting) -> str:
     if not renting.variation:
         return f"{sentence(_none_found_words(plan))}."
-    course = sentence(course_words(plan, renting.variation.orders))
+    course = sentence(schedule_words(plan, renting.variation.orders))
     totals = _totals_words(plan, renting.variation, "That")
     return f"{course}. {totals} {_payback_words(plan, renting)}".strip()
 

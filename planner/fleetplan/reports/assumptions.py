@@ -20,6 +20,7 @@ from fleetplan.plans.words import (
 from fleetplan.reports import phrases
 from fleetplan.reports.day_words import peaks_words, profile_words
 from fleetplan.reports.formats import figure, percent
+from fleetplan.reports.phrases import EVIDENCE_MEANINGS
 from fleetplan.reports.speculation import speculation_rows
 from fleetplan.reports.terms import Row, accounting_rows, node_rows
 from fleetplan.reports.traffic_words import peak_words, shape_words, user_rows
@@ -28,13 +29,6 @@ from fleetplan.scenario.assumed import Assumed, assumed_defaults
 from fleetplan.scenario.futures import Future
 from fleetplan.scenario.quality import floor_words, quality_words
 from fleetplan.simulation.tally import window_s
-
-EVIDENCE_MEANINGS = {
-    "calibrated": "fitted to your own benchmarks",
-    "validated": "checked against published benchmarks of like hardware and lengths",
-    "extrapolated": "beyond the benchmarks that the model was checked against",
-    "user-stated": "sized on a capacity that you measured",
-}
 
 
 def assumptions(plan: Plan) -> dict[str, list[Row]]:
@@ -201,7 +195,7 @@ def _detection(plan: Plan) -> Iterator[Row]:
     """A plan of 1.0.0 knew no router."""
     if plan.periods and not plan.is_of_first_release:
         seconds = max(
-            detection_s(plan.scenario.resilience, period.placement) for period in plan.periods
+            detection_s(plan.scenario.resilience, period.placement) for period in plan.by_level
         )
         yield (
             "Failover",

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from fleetplan.plans.by_level import base_nodes, gpus_of, hourly_orders
+from fleetplan.plans.by_level import base_nodes, hourly_orders, total_gpus
 from fleetplan.plans.money import BreakEven
 from fleetplan.plans.plan import Plan, PlannedPeriod
-from fleetplan.plans.words import counted, duration_words, money, node_words
-from fleetplan.reports.formats import Point, figure, listed
+from fleetplan.plans.words import counted, duration_words, from_to, listed, money, node_words
+from fleetplan.reports.formats import Point, figure
 from fleetplan.reports.phrases import priced
 from fleetplan.reports.sums import order_value
 from fleetplan.scenario import Band, Scenario
@@ -92,7 +92,7 @@ def waiting_words(plan: Plan) -> Iterator[str]:
         for period, levels in [pair for pair in fed if pair[1]][:1]:
             hours = brief_hours(tuple(hour for level in levels for hour in level.hours))
             rates = sorted(level.demand_rps[band] for level in levels)
-            between = " to ".join(dict.fromkeys(map(figure, (rates[0], rates[-1]))))
+            between = from_to(map(figure, rates))
             yield (
                 f"{band} is done within {deadline_hours:g} h: in {period.period} it runs "
                 f"{hours}, at {between} requests a second."
@@ -102,7 +102,8 @@ def waiting_words(plan: Plan) -> Iterator[str]:
 def hourly_share(plan: Plan, period: PlannedPeriod) -> float:
     """Of the GPUs, at the level where it is highest."""
     shares = (
-        gpus_of(plan.scenario, level.hourly_nodes) / (gpus_of(plan.scenario, level.nodes) or 1)
+        total_gpus(plan.scenario, level.hourly_nodes)
+        / (total_gpus(plan.scenario, level.nodes) or 1)
         for level in period.levels
     )
     return max(shares, default=0.0)
@@ -112,7 +113,7 @@ def hourly_risk(plan: Plan) -> Iterator[Point]:
     period = max(plan.periods, key=lambda period: hourly_share(plan, period))
     if not (share := hourly_share(plan, period)):
         return
-    level = max(period.levels, key=lambda level: gpus_of(plan.scenario, level.hourly_nodes))
+    level = max(period.levels, key=lambda level: total_gpus(plan.scenario, level.hourly_nodes))
     offers = listed(list(dict.fromkeys(order.offer for order, _ in hourly_orders(plan, period))))
     yield Point(
         "The provider may have no hourly nodes when you ask.",
@@ -136,7 +137,7 @@ def grouping_words(plan: Plan) -> str:
 
 def lead_words(plan: Plan) -> Iterator[str]:
     if leads_s := sorted(use.lead_s for _, use in hourly_orders(plan)):
-        between = " to ".join(dict.fromkeys(map(duration_words, (leads_s[0], leads_s[-1]))))
+        between = from_to(map(duration_words, leads_s))
         yield (
             f"An hourly node is asked for, and paid, {between} before its level begins, "
             "so that it has joined and loaded the model by then."

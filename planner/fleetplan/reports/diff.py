@@ -90,8 +90,7 @@ def diff_plans(old: Plan, new: Plan) -> PlanDiff:
 
 
 def _with_capital(period: PlannedPeriod) -> float:
-    capital = sum(cost.held_capital for cost in period.band_costs.values())
-    return period.cost.amortised_parts.total + capital
+    return period.cost.amortised_parts.total + period.held_capital
 
 
 def _notes(old: Plan, new: Plan) -> Iterator[str]:
@@ -137,8 +136,8 @@ def _changes(
 def _orders(plan: Plan, period: str) -> Counter[str]:
     counts: Counter[str] = Counter()
     for placed in (order for order in plan.orders if order.period == period):
-        offer = f" ({placed.offer})" * (placed.offer != placed.kind)
-        ready = f" for {placed.ready}" * (placed.ready != period)
+        offer = f" ({placed.offer})" if placed.offer != placed.kind else ""
+        ready = f" for {placed.ready}" if placed.ready != period else ""
         what = f"{placed.kind} {placed.node_type}{offer}{ready}"
         if placed.hourly:
             counts[f"{what} by the hour, at most"] += placed.count

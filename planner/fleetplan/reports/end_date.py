@@ -6,7 +6,7 @@ from fleetplan.plans.money import Order
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.words import counted
 from fleetplan.reports.formats import Point
-from fleetplan.reports.orders import commitments_of, course_words, offers_words
+from fleetplan.reports.orders import commitments_of, offers_words, schedule_words
 from fleetplan.reports.phrases import priced
 
 
@@ -28,13 +28,13 @@ def _change_words(plan: Plan, orders: Sequence[Order]) -> str:
     later = [order for order in orders if order.period != first]
     level = f"if demand stays level after {last}, where this plan stops counting"
     if _counts(today) == _counts(planned):
-        course = course_words(plan, later) if later else "buy and reserve nothing more"
+        course = schedule_words(plan, later) if later else "buy and reserve nothing more"
         return f"Today's order is the same {level}. Later it is then better to {course}"
     if today:
         instead = f"{offers_words(today)} now"
     else:
         instead = "buy and reserve nothing" + (f" until {later[0].period}" if later else "")
-    then = f", and then {course_words(plan, later)}" if later else ""
+    then = f", and then {schedule_words(plan, later)}" if later else ""
     return f"Today's order changes {level}: {instead}{then}"
 
 

@@ -13,9 +13,10 @@ from fleetplan.reports.charts import Bar, Columns, Mark, Series, stacked_columns
 from fleetplan.reports.formats import figure, whole
 from fleetplan.reports.latency_rows import LatencyRow, latency_rows, share_of_limit
 from fleetplan.reports.ledger import quarter_entries
+from fleetplan.reports.phrases import STEP_MEANINGS
 from fleetplan.reports.precisions import alternative_words
 from fleetplan.reports.remarks import future_words
-from fleetplan.reports.sums import PART_NAMES, SOURCE_NAMES, gpus_by_source, gpus_paid
+from fleetplan.reports.sums import PART_NAMES, SOURCE_NAMES, gpus_by_source
 
 SOURCE_COLOURS = {
     "held": "grey",
@@ -40,14 +41,6 @@ METRIC_MEANINGS = {
     "e2e_ms": "time to the whole answer",
     "error_rate": "requests refused",
     "mean_reply_ms": "keeps the users' promised rate",
-}
-STEP_MEANINGS = {
-    "mean load": "average traffic, on GPUs that never rest",
-    "peak": "the busiest time over the average",
-    "queueing and bursts": "room kept free so that answers stay fast",
-    "model margin": "in case the GPUs are slower than predicted",
-    "failure cover": "to carry on through a failure",
-    "whole replicas and nodes": "rounding up, and nodes that stand idle",
 }
 
 
@@ -160,7 +153,7 @@ def step_bars(period: PlannedPeriod) -> Iterator[Bar]:
     """A staircase that ends at the GPUs paid for."""
     steps = period.gpu_steps
     tops = list(accumulate(step.gpus for step in steps))
-    widest, paid = max([1, *tops]), gpus_paid(period)
+    widest, paid = max([1, *tops]), period.gpus_paid
     for step, top in zip(steps, tops, strict=True):
         pieces = [Mark("", 100 * abs(step.gpus) / widest, "sky")]
         value = f"{step.gpus:,.1f} GPUs, {step.gpus / max(paid, 1):.0%}"

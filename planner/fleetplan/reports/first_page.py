@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fleetplan.plans.plan import Plan
+from fleetplan.plans.words import listed
 from fleetplan.reports import (
     alternatives,
     day_words,
@@ -16,7 +17,7 @@ from fleetplan.reports import (
 )
 from fleetplan.reports.actuals import actuals_sentence
 from fleetplan.reports.assumptions import value_of
-from fleetplan.reports.formats import Point, Table, listed
+from fleetplan.reports.formats import Point, Table
 from fleetplan.reports.risks import risks_of
 from fleetplan.reports.totals import Total, brief_table, totals
 from fleetplan.reports.users import users_point
@@ -81,7 +82,7 @@ def _service(plan: Plan) -> Iterator[str]:
         yield f"The plan weighs {len(plan.risk.futures)} futures, or ways demand may go."
     if plan.steady:
         yield f"After {plan.periods[-1].period}, demand is taken to stay level."
-    yield from (phrases.optimality(plan), alternatives.doubt_words(plan))
+    yield from (phrases.optimality(plan), alternatives.undecided_words(plan))
 
 
 def _users(plan: Plan) -> Iterator[Point]:

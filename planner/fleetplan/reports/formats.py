@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fleetplan.text_tables import RIGHT as RIGHT, visible as visible
+from fleetplan.text_tables import visible
 
 MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>|~&#!$@]|^[-+=]|(?<=\w):(?=//)|(?<=www)\.")
 LARGE_UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
@@ -61,10 +61,11 @@ def percent(share: float) -> str:
     return f"{figure(100 * share)}%"
 
 
-def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
-
-
 def around_amounts(text: str, currency: str) -> list[str]:
     """The text in pieces, of which every second is an amount of money."""
     return re.split(rf"({re.escape(currency)} [\d,.]*\d)", text)
+
+
+def sentence(words: str) -> str:
+    """Unlike `capitalize`, it leaves the case of names alone."""
+    return words[:1].upper() + words[1:]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from fleetplan.finance.limits import RACK_HEIGHT, RACK_KW, YEARLY_BUDGET
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.verdict import BindingLimit
-from fleetplan.reports.formats import Point, figure, listed
+from fleetplan.plans.words import listed
+from fleetplan.reports.formats import Point, figure
 from fleetplan.reports.phrases import minimised_words, priced
 from fleetplan.scenario import Scenario, period_index
 from fleetplan.scenario.horizon import fiscal_year_of
@@ -21,19 +22,19 @@ def limit_that_binds(plan: Plan) -> Iterator[Point]:
         if stated_limits(plan.scenario):
             yield Point("Limit that binds", "None: lifting your limits gave no cheaper plan.")
         return
-    words = [limit_words(plan, limit) for limit in limits[:MOST_LIMITS_NAMED]]
+    words = [binding_limit_words(plan, limit) for limit in limits[:MOST_LIMITS_NAMED]]
     if rest := limits[MOST_LIMITS_NAMED:]:
         words.append(f"The report's appendix has {len(rest)} more.")
     yield Point("Limit that binds" if len(limits) == 1 else "Limits that bind", " ".join(words))
 
 
-def limit_words(plan: Plan, limit: BindingLimit) -> str:
+def binding_limit_words(plan: Plan, limit: BindingLimit) -> str:
     words = (
         f"{_subject(plan, limit)} ({limit.key}) adds {priced(plan, limit.price)} to the cost"
         f"{minimised_words(plan)}: a cheaper plan needs {_need_words(plan, limit)}"
     )
     if plan.risk:
-        words += " in one of them"
+        words += " in one of those futures"
     if limit.together_with:
         return f"{words}, and more than {listed(limit.together_with)} would allow."
     return f"{words}."

@@ -1,13 +1,13 @@
 """A plan's orders in words: the headline, what to order now, and what follows."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from fleetplan.plans.money import Order
 from fleetplan.plans.plan import Plan
-from fleetplan.plans.words import counted, money
+from fleetplan.plans.words import counted, from_to, listed, money
 from fleetplan.reports import phrases
-from fleetplan.reports.formats import listed, whole
+from fleetplan.reports.formats import sentence, whole
 from fleetplan.reports.ledger import apportioned
 from fleetplan.reports.sums import order_value, orders_in
 from fleetplan.scenario import period_index
@@ -37,11 +37,6 @@ def headline(plan: Plan) -> str:
 
 def commitments_of(orders: Sequence[Order]) -> list[Order]:
     return [order for order in orders if order.kind != "rent"]
-
-
-def sentence(words: str) -> str:
-    """Unlike `capitalize`, it leaves the case of names alone."""
-    return words[:1].upper() + words[1:]
 
 
 def offers_words(orders: Sequence[Order]) -> str:
@@ -75,7 +70,7 @@ def _held_words(orders: Sequence[Order]) -> list[str]:
     return [f"{kind} {counted(count, 'node')}" for kind, count in by_kind.items() if count]
 
 
-def course_words(plan: Plan, orders: Sequence[Order]) -> str:
+def schedule_words(plan: Plan, orders: Sequence[Order]) -> str:
     """Orders of many quarters, with when they fall."""
     by_offer: dict[tuple[str, str], list[Order]] = {}
     for order in commitments_of(orders):
@@ -88,7 +83,7 @@ def course_words(plan: Plan, orders: Sequence[Order]) -> str:
         words.append(_rentals_words(plan, rentals))
     if hourly := [order for order in orders if order.hourly]:
         words.append(
-            f"rent {_hourly_nodes_words(hourly)} in {_span_words(order.ready for order in hourly)}"
+            f"rent {_hourly_nodes_words(hourly)} in {from_to(order.ready for order in hourly)}"
         )
     return listed(words) or "order nothing"
 
@@ -96,7 +91,7 @@ def course_words(plan: Plan, orders: Sequence[Order]) -> str:
 def _commitments_words(plan: Plan, orders: Sequence[Order]) -> str:
     """They are of one kind. A reservation that is renewed adds no node."""
     kind, total = orders[0].kind, sum(order.count for order in orders)
-    span, most = _span_words(order.period for order in orders), max(_serving(plan, orders).values())
+    span, most = from_to(order.period for order in orders), max(_serving(plan, orders).values())
     if kind == "buy" or most == total:
         return f"{kind} {_some_nodes_words(orders, total)} in {span}"
     verb = "reserve" if most == 1 else "reserve up to"
@@ -105,7 +100,7 @@ def _commitments_words(plan: Plan, orders: Sequence[Order]) -> str:
 
 def _rentals_words(plan: Plan, rentals: Sequence[Order]) -> str:
     """A rental is placed again each quarter, so the most of any quarter is given."""
-    counts, span = _serving(plan, rentals), _span_words(order.ready for order in rentals)
+    counts, span = _serving(plan, rentals), from_to(order.ready for order in rentals)
     verb = "rent" if len(set(counts.values())) == 1 else "rent up to"
     if len(counts) <= max(counts) - min(counts):
         span = f"{len(counts)} of the quarters from {span}"
@@ -142,7 +137,7 @@ def first_orders(plan: Plan) -> list[str]:
 
 def later_words(plan: Plan) -> str | None:
     later = [order for order in plan.orders if order.period != plan.periods[0].period]
-    return f"If the forecast holds, {course_words(plan, later)}." if later else None
+    return f"If the forecast holds, {schedule_words(plan, later)}." if later else None
 
 
 def quote_words(order: Order) -> str:
@@ -191,10 +186,4 @@ def _nodes_words(kind: str, node_type: str, offer: str, count: int) -> str:
 
 
 def service_words(order: Order) -> str:
-    return _span_words((order.ready, order.last_period))
-
-
-def _span_words(quarters: Iterable[str]) -> str:
-    """They come in order."""
-    names = list(quarters)
-    return " to ".join(dict.fromkeys((names[0], names[-1])))
+    return from_to((order.ready, order.last_period))

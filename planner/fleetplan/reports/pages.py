@@ -20,14 +20,15 @@ from fleetplan.reports import (
 from fleetplan.reports.actuals import actuals_table
 from fleetplan.reports.assumptions import assumptions
 from fleetplan.reports.first_page import first_page
-from fleetplan.reports.formats import Table, visible
-from fleetplan.reports.limits import limit_words
+from fleetplan.reports.formats import Table
+from fleetplan.reports.limits import binding_limit_words
 from fleetplan.reports.node_map import node_maps
 from fleetplan.reports.order_book import orders_table
-from fleetplan.reports.print_size import type_size_pt
+from fleetplan.reports.print_size import continued_point, printed_page
 from fleetplan.reports.rendering import render
 from fleetplan.reports.risks import risks_of
 from fleetplan.reports.users import users_table
+from fleetplan.text_tables import visible
 
 FINGERPRINT_DIGITS = 12
 
@@ -39,8 +40,9 @@ def html_report(plan: Plan, plan_json: bytes | None = None) -> str:
         **_context(plan),
         "at_peak": any(cost.at_peak for cost in sums.unit_costs(plan).values()),
         "largest_pools": largest_pools,
-        "limit_words": limit_words,
-        "type_size_pt": type_size_pt,
+        "binding_limit_words": binding_limit_words,
+        "printed_page": printed_page,
+        "continued_point": continued_point,
         "unit_costs": unit_costs,
         "figures": figures,
         "maps": node_maps(plan),

@@ -1,4 +1,4 @@
-"""The sentences and rows that every summary of a plan shares."""
+"""The phrases that every view of a plan shares."""
 
 import math
 from collections.abc import Sequence
@@ -7,27 +7,47 @@ from string import ascii_lowercase
 from fleetplan.catalog import Precision
 from fleetplan.catalog.gpu import catalogued_gpu
 from fleetplan.plans.by_level import checks_of, pools_of
-from fleetplan.plans.fleet import Check, Pool, PoolSpec
+from fleetplan.plans.fleet import ANY_LENGTH, Check, Pool, PoolSpec
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.words import (
     counted,
     failure_words,
+    from_to,
+    listed,
     money,
     refusal_words,
     window_words,
 )
 from fleetplan.replica import Parallelism
-from fleetplan.reports.formats import listed
 from fleetplan.scenario import NodeType, Scenario
 
 FORMAT_NAMES = {"bf16": "16-bit"}
 LINK_NAMES = {"nvswitch": "{} between all", "nvlink-pairs": "{} in pairs", "pcie": "PCIe"}
 FAST_LINKS = {"nvidia": "NVLink", "amd": "Infinity Fabric"}
+PRICE_UNITS = {
+    "price_per_gpu_hour": "a GPU-hour",
+    "price_per_node_hour": "a node-hour",
+    "price_per_node_month": "a node-month",
+    "purchase_price_per_node": "a node",
+}
+EVIDENCE_MEANINGS = {
+    "calibrated": "fitted to your own benchmarks",
+    "validated": "checked against published benchmarks of like hardware and lengths",
+    "extrapolated": "beyond the benchmarks that the model was checked against",
+    "user-stated": "sized on a capacity that you measured",
+}
+STEP_MEANINGS = {
+    "mean load": "average traffic, on GPUs that never rest",
+    "peak": "the peak above the average, and any headroom",
+    "queueing and bursts": "room kept free so that answers stay fast",
+    "model margin": "in case the GPUs are slower than predicted",
+    "failure cover": "to carry on through a failure",
+    "whole replicas and nodes": "rounding up, and nodes that stand idle",
+}
 NODE = "A node is a server with its GPUs."
 LEAST_GAP_SHOWN = 0.001
 MOST_REFUSALS_NAMED = 2
 MOST_BANDS_NAMED = 2
-ANY_LENGTH = 10**9  # the upper end of a range of prompts that has none
 
 
 def format_words(number_format: str) -> str:
@@ -61,8 +81,7 @@ def priced(plan: Plan, amount: float) -> str:
 
 
 def span_words(plan: Plan) -> str:
-    first, last = plan.periods[0].period, plan.periods[-1].period
-    return first if first == last else f"{first} to {last}"
+    return from_to(period.period for period in plan.periods)
 
 
 def in_bands_words(plan: Plan, bands: Sequence[str]) -> str:
@@ -138,7 +157,9 @@ def length_words(pool: Pool, band: str) -> str:
     if band not in pool.input_ranges:
         return ""
     least, most = pool.input_ranges[band]
-    ends = [f"from {least:,}"] * (least > 1) + [f"to {most:,}"] * (most < ANY_LENGTH)
+    ends = [f"from {least:,}"] if least > 1 else []
+    if most < ANY_LENGTH:
+        ends.append(f"to {most:,}")
     return f" ({' '.join(ends)} tokens)"
 
 

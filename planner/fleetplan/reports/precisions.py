@@ -1,18 +1,19 @@
 """The precisions that a plan tried, and the options that it rejected."""
 
 from fleetplan.plans.plan import Alternative, Plan
-from fleetplan.plans.words import money
-from fleetplan.reports.formats import Table, listed
+from fleetplan.plans.words import listed, money
+from fleetplan.reports.formats import Table
 from fleetplan.reports.phrases import bits_words, minimised_words, precision_words, split_words
 
 FAIR_COMPARISON = (
-    "may allow a different margin for slow GPUs; for a fair comparison, run fleetplan compare."
+    "Each may allow a different margin for slow GPUs; for a fair comparison, run fleetplan compare."
 )
 
 
 def as_planned_words(plan: Plan) -> str:
     """Each precision has its own margin, so no saving follows from their costs."""
-    return f"Each cost{minimised_words(plan)} {FAIR_COMPARISON}"
+    wider = minimised_words(plan)
+    return f"These are costs{wider}. {FAIR_COMPARISON}" if wider else FAIR_COMPARISON
 
 
 def option_words(plan: Plan, option: Alternative) -> str:

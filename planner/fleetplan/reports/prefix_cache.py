@@ -10,8 +10,10 @@ from fleetplan.plans.words import failure_words, hit_words
 from fleetplan.reports.charts import Columns, Series, stacked_columns
 from fleetplan.reports.formats import Point, Table, brief, figure
 from fleetplan.scenario import Scenario
+from fleetplan.units import SECONDS_PER_HOUR, SECONDS_PER_MINUTE
 
 MOST_POOLS_DESCRIBED = 2
+LONGEST_IN_MINUTES_S = 3 * SECONDS_PER_HOUR
 STATE_HEADINGS = {"healthy": "all up", "degraded": "after a failure"}
 HEADINGS = (
     *("Pool", "State", ">Hit rate", ">From host memory"),
@@ -99,5 +101,7 @@ def _sentence(scenario: Scenario, where: str, states: dict[State, Activity]) -> 
 
 
 def _clock_words(time_s: float, last_s: float) -> str:
-    unit, size_s = ("min", 60) if last_s < 3 * 3600 else ("h", 3600)
+    unit, size_s = (
+        ("min", SECONDS_PER_MINUTE) if last_s < LONGEST_IN_MINUTES_S else ("h", SECONDS_PER_HOUR)
+    )
     return f"{figure(round(time_s / size_s, 1))} {unit}"

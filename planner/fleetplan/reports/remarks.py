@@ -6,10 +6,9 @@ from fleetplan.plans.by_level import pools_of
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.risk import FutureRisk
 from fleetplan.plans.streaming import streaming_words, unlimited_speeds
-from fleetplan.plans.words import counted, is_unnamed, money, node_words, share_range
+from fleetplan.plans.words import counted, is_unnamed, listed, money, node_words, share_range
 from fleetplan.replica.margin import FOR_SIMULATED_HITS
 from fleetplan.reports.day_words import is_against_hourly, share_of_day
-from fleetplan.reports.formats import listed
 from fleetplan.reports.phrases import all_pools, format_words, minimised_words, priced
 from fleetplan.reports.sums import racks_used
 
@@ -24,7 +23,7 @@ def choice_words(plan: Plan) -> str:
     return f"The model runs compressed, in {listed(sorted(map(format_words, formats)))}."
 
 
-def hedge_words(plan: Plan) -> str:
+def expected_cost_words(plan: Plan) -> str:
     assert plan.risk
     average = f"The plan costs {priced(plan, plan.risk.expected_cost)}{minimised_words(plan)}."
     if (saving := plan.risk.base_only_expected_cost - plan.risk.expected_cost) < 1:
@@ -63,7 +62,7 @@ def runway_words(plan: Plan) -> Iterator[str]:
             )
 
 
-def break_even_words(plan: Plan) -> Iterator[str]:
+def break_even_use_words(plan: Plan) -> Iterator[str]:
     without_upkeep = {
         (node_type.name, offer.name)
         for node_type in plan.scenario.node_types
@@ -83,9 +82,10 @@ def break_even_words(plan: Plan) -> Iterator[str]:
 
 
 def rack_words(plan: Plan) -> str:
-    period = max(plan.periods, key=racks_used)
+    """Of the first quarter that has the most nodes in racks."""
+    period = max(plan.periods, key=lambda period: (racks_used(period), period.site_kw))
     loads = [f"{counted(load.count, 'rack')} of {node_words(load.nodes)}" for load in period.racks]
-    return f"In {period.period} they stand in {listed(loads)}." if loads else ""
+    return f"In {period.period} the owned nodes stand in {listed(loads)}." if loads else ""
 
 
 def speed_words(plan: Plan) -> Iterator[str]:

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fleetplan.plans import words
 from fleetplan.reports import formats, phrases
+from fleetplan.text_tables import RIGHT
 
 TEMPLATE_SUFFIX = ".jinja"
 
@@ -25,6 +26,7 @@ def _environment(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
+        optimized=False,  # Folding constants costs more time than it saves in one rendering.
     )
     environment.filters |= {
         "md": formats.markdown_text,
@@ -35,7 +37,7 @@ def _environment(package: str) -> Environment:
         "percent": formats.percent,
     }
     environment.globals |= {
-        "RIGHT": formats.RIGHT,
+        "RIGHT": RIGHT,
         "counted": words.counted,
         "failure_words": words.failure_words,
         "board_words": phrases.board_words,

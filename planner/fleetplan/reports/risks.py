@@ -8,12 +8,13 @@ from fleetplan.plans.fleet import Pool
 from fleetplan.plans.handovers import handover_cautions
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.users import demand_ratio
-from fleetplan.plans.words import counted, money, share_range, value_words, window_words
+from fleetplan.plans.words import counted, listed, money, share_range, value_words, window_words
 from fleetplan.reports.day_words import hourly_risk
-from fleetplan.reports.formats import Point, listed, whole
+from fleetplan.reports.formats import Point, sentence, whole
 from fleetplan.reports.phrases import all_pools, priced
 from fleetplan.reports.sums import order_value
 from fleetplan.scenario import Scenario
+from fleetplan.units import SECONDS_PER_MINUTE
 
 GRAVE_EXTRAPOLATED_SHARE = 0.25  # of the GPUs; below it, quality and the forecast matter more
 MOST_PLACEHOLDERS_NAMED = 6
@@ -22,9 +23,9 @@ COMMITMENTS = {"buy": "purchases", "reserve": "reservations"}
 
 def risks_of(plan: Plan) -> list[Point]:
     """Never empty: every plan is simulated."""
-    money_risks = [hourly_risk, _handovers, _quality, _commitment]
+    others = [hourly_risk, _handovers, _quality, _commitment]
     is_grave = _extrapolated_share(plan) >= GRAVE_EXTRAPOLATED_SHARE
-    weighed = [_unmeasured, *money_risks] if is_grave else [*money_risks, _unmeasured]
+    weighed = [_unmeasured, *others] if is_grave else [*others, _unmeasured]
     kinds = (_placeholders, *weighed, _bursts, _failures, _simulated)
     return [risk for kind in kinds for risk in kind(plan)]
 
@@ -40,7 +41,7 @@ def _placeholders(plan: Plan) -> Iterator[Point]:
 
 def _handovers(plan: Plan) -> Iterator[Point]:
     for caution in handover_cautions(plan.scenario, plan.periods):
-        detail = f"{caution[0].upper()}{caution[1:].replace('`', '')}."
+        detail = f"{sentence(caution.replace('`', ''))}."
         yield Point("Limits may be missed for some minutes each day.", detail)
 
 
@@ -78,7 +79,8 @@ def _quality(plan: Plan) -> Iterator[Point]:
 
 def _runs_as_published(scenario: Scenario, pool: Pool) -> bool:
     """Whether the model that the user named has these few bits already, as DeepSeek-R1 has."""
-    model = next(band.model for band in scenario.bands if band.name in pool.bands) or scenario.model
+    models = (band.model for band in scenario.bands if band.name in pool.bands)
+    model = next(models, None) or scenario.model
     stored = model.quantization
     return bool(
         stored and pool.weights == stored.weights and pool.kv_cache in ("bf16", stored.kv_cache)
@@ -146,7 +148,8 @@ def _failures(plan: Plan) -> Iterator[Point]:
         )
         yield Point("The loss of a node is not covered.", detail)
     elif cold_s := max(period.cold_start_s or 0 for period in plan.periods):
-        detail = f"After a failure, limits are missed for {whole(cold_s / 60)} minutes or more."
+        minutes = whole(cold_s / SECONDS_PER_MINUTE)
+        detail = f"After a failure, limits are missed for {minutes} minutes or more."
         yield Point("The spare nodes are cold.", detail)
     most_hours = resilience.max_uncovered_hours_per_year or OUTGROWN_HOURS_PER_YEAR
     if resilience.lose == "node" and hours > most_hours:

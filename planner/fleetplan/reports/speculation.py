@@ -6,7 +6,7 @@ from fleetplan.plans.by_level import pools_of
 from fleetplan.plans.drafts import acceptance_by_band, draft_tokens, speculating
 from fleetplan.plans.fleet import PoolSpec
 from fleetplan.plans.plan import Plan
-from fleetplan.plans.words import counted
+from fleetplan.plans.words import counted, from_to
 from fleetplan.reports.formats import Point
 from fleetplan.reports.terms import Row
 from fleetplan.scenario import Scenario
@@ -55,7 +55,7 @@ def drafts_words(pool: PoolSpec) -> str:
 def _guess_words(scenario: Scenario, pool: PoolSpec) -> str:
     assert scenario.engine.speculative
     lengths = sorted(acceptance_by_band(scenario, pool).values())
-    span = " to ".join(dict.fromkeys(f"{length:.3g}" for length in (lengths[0], lengths[-1])))
+    span = from_to(f"{length:.3g}" for length in lengths)
     return (
         f"{scenario.engine.speculative.method} guesses {counted(draft_tokens(pool), 'token')} "
         f"ahead, and a step is taken to yield {span} on average"

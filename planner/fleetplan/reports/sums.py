@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from fleetplan.plans.by_level import base_nodes, gpus_of
+from fleetplan.plans.by_level import base_nodes, total_gpus
 from fleetplan.plans.money import BandCost, Order
 from fleetplan.plans.plan import Plan, PlannedPeriod
+from fleetplan.units import MILLION, THOUSAND
 
 PART_NAMES = {
     "hardware": "Hardware",
@@ -44,15 +45,15 @@ class UnitCost:
 
     @property
     def per_million_tokens(self) -> float:
-        return self.cost / self.tokens * 1e6
+        return self.cost / self.tokens * MILLION
 
     @property
     def per_million_tokens_with_capital(self) -> float:
-        return (self.cost + self.held_capital) / self.tokens * 1e6
+        return (self.cost + self.held_capital) / self.tokens * MILLION
 
     @property
     def per_thousand_requests(self) -> float:
-        return self.cost / self.requests * 1e3
+        return self.cost / self.requests * THOUSAND
 
 
 def unit_costs(plan: Plan) -> dict[str, UnitCost]:
@@ -84,18 +85,14 @@ def fiscal_years(plan: Plan) -> dict[str, list[PlannedPeriod]]:
     return years
 
 
-def gpus_paid(period: PlannedPeriod) -> int:
-    return period.gpus_used + period.gpus_free
-
-
 def gpus_by_source(plan: Plan) -> dict[str, list[float]]:
     """For each quarter. What no order accounts for was in hand."""
     numbers = {period.period: number for number, period in enumerate(plan.periods)}
     sizes = {node_type.name: node_type.gpus for node_type in plan.scenario.node_types}
     gpus = {source: [0.0] * len(numbers) for source in SOURCE_NAMES}
     for number, period in enumerate(plan.periods):
-        gpus["held"][number] = base = gpus_of(plan.scenario, base_nodes(period))
-        gpus["hourly"][number] = gpus_paid(period) - base
+        gpus["held"][number] = base = total_gpus(plan.scenario, base_nodes(period))
+        gpus["hourly"][number] = period.gpus_paid - base
     for order in (order for order in plan.orders if not order.hourly):
         first = numbers.get(order.ready, len(numbers))
         for number in range(first, numbers.get(order.last_period, len(numbers) - 1) + 1):

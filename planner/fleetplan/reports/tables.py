@@ -38,7 +38,9 @@ def table_rows(plan: Plan) -> dict[str, list[Row]]:
         "precisions": [_flat(_listed(option.model_dump())) for option in plan.alternatives],
         "options": list(_options(plan)),
         "limits": [_listed(limit.model_dump()) for limit in verdict.binding_limits],
-        "rejected": _with_ones([_listed(rejection.model_dump()) for rejection in plan.rejected]),
+        "rejected": _with_ones(
+            [_listed(rejection.model_dump(exclude={"missed"})) for rejection in plan.rejected]
+        ),
     }
 
 

@@ -3,22 +3,16 @@
 from collections.abc import Iterator
 
 from fleetplan.catalog import Gpu
-from fleetplan.plans.words import counted
+from fleetplan.plans.words import counted, listed
 from fleetplan.reports import phrases
-from fleetplan.reports.formats import listed, percent, whole
+from fleetplan.reports.formats import percent, whole
+from fleetplan.reports.phrases import PRICE_UNITS
 from fleetplan.scenario import Holding, NodeType, Offer, Scenario
 from fleetplan.scenario.assumed import assumed_figures
 from fleetplan.scenario.electricity import price_per_kwh, pue, types_drawing_power
 from fleetplan.scenario.offers import USUAL_READY_MINUTES, Price
 
 Row = tuple[str, str]
-
-PRICE_UNITS = {
-    "price_per_gpu_hour": "a GPU-hour",
-    "price_per_node_hour": "a node-hour",
-    "price_per_node_month": "a node-month",
-    "purchase_price_per_node": "a node",
-}
 
 
 def _own_card_words(gpu: Gpu) -> str:

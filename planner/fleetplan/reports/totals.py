@@ -10,7 +10,7 @@ from fleetplan.plans.words import counted, money, node_words
 from fleetplan.reports import phrases
 from fleetplan.reports.formats import Table, percent, whole
 from fleetplan.reports.ledger import Entry, merged, quarter_entries, year_entries
-from fleetplan.reports.sums import PART_NAMES, gpus_paid, racks_used
+from fleetplan.reports.sums import PART_NAMES, racks_used
 from fleetplan.reports.tenure import TENURES, Tenures, nodes_by_tenure
 from fleetplan.units import QUARTERS_PER_YEAR
 
@@ -90,7 +90,7 @@ def quarters_table(plan: Plan) -> Table:
         [
             period.period,
             *tenure_cells(nodes[period.period]),
-            whole(gpus_paid(period)),
+            whole(period.gpus_paid),
             f"{period.utilisation:.0%}",
             whole(period.site_kw) if has_site else "",
             whole(racks_used(period)) if period.racks else "",

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from fleetplan.plans.words import duration_words, limit_words, value_words
-from fleetplan.reports.formats import figure, listed, whole
+from fleetplan.plans.words import duration_words, limit_words, listed, value_words
+from fleetplan.reports.formats import figure, whole
 from fleetplan.scenario import Band, Lengths, Period
 from fleetplan.scenario.reply_time import ASSUMED_SOURCES, assumed_parts_ms
 from fleetplan.scenario.users import ThinkTimes

@@ -107,4 +107,5 @@ def _discounted_cost(plan: Plan, band: str) -> float:
 
 
 def _has_held_capital(plan: Plan) -> bool:
-    return any(cost.held_capital for period in plan.periods for cost in period.band_costs.values())
+    costs = plan.unit_costs
+    return costs is not None and costs.per_million_tokens_with_capital > costs.per_million_tokens

@@ -68,7 +68,7 @@ class RiskAssessment:
 
     def _placed_now(self, outcome: Outcome) -> dict[int, int]:
         lots = enumerate(self._horizon.supply.lots)
-        return {number: outcome.counts[number] for number, lot in lots if lot.precedes_the_future}
+        return {number: outcome.counts[number] for number, lot in lots if lot.is_first_stage}
 
     def _best_for(self, future: int, after: Outcome | None) -> Outcome:
         """With the first orders of `after`; or else knowing the future from the start."""

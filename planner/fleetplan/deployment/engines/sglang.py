@@ -16,10 +16,9 @@ from fleetplan.deployment.engines.interface import (
     image_tag,
 )
 from fleetplan.deployment.served_pool import ServedPool
-from fleetplan.plans.failures import BYTES_PER_GB
 from fleetplan.plans.fleet import Metric
 from fleetplan.scenario.limits import MOST_PRIORITY
-from fleetplan.units import GIB
+from fleetplan.units import GB, GIB
 
 # The default buckets, from its TokenizerMetricsCollector.
 TTFT_EDGES_S = (0.1, 0.2, 0.4, 0.6, 0.8, 1, 2, 4, 6, 8, 10, 20, 40, 60, 80, 100, 200, 400)
@@ -111,7 +110,7 @@ def _host_cache(served: ServedPool) -> Iterator[str]:
     if not (gib := served.pool.engine_args.kv_offloading_size):
         return
     # The size is in whole GB for each GPU, and 0 would mean twice the GPU's cache.
-    gb = max(math.floor(gib * GIB / BYTES_PER_GB / served.replica.gpus), 1)
+    gb = max(math.floor(gib * GIB / GB / served.replica.gpus), 1)
     yield "--enable-hierarchical-cache"
     yield from flags({"hicache_size": gb, "hicache_write_policy": "write_through"})
     if served.replica.model.window_layers:

@@ -11,7 +11,7 @@ from itertools import combinations, combinations_with_replacement
 from fleetplan.catalog import Precision
 from fleetplan.plans.audit.levels import audit_levels
 from fleetplan.plans.audit.money import audit_money
-from fleetplan.plans.fleet import Layout, Pool
+from fleetplan.plans.fleet import ANY_LENGTH, Layout, Pool
 from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.scenario import Band, NodeType, Resilience, Scenario
 from fleetplan.scenario.quality import is_good_enough
@@ -21,7 +21,7 @@ USERS_TOLERANCE = 0.1  # A check rounds them to a tenth.
 
 
 def audit(plan: Plan) -> list[str]:
-    """Everything that is wrong with it."""
+    """Everything that is wrong with the plan. The list is empty for a sound one."""
     faults = [
         f"{period.period}: {fault}"
         for period in plan.by_level
@@ -74,7 +74,7 @@ def _shares(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
             (*pool.input_ranges.get(band.name, (1, math.inf)), pool.bands.get(band.name, 0))
             for pool in period.pools
         ]
-        edges = {1} | {most + 1 for _, most, _ in parts if most < 10**9}
+        edges = {1} | {most + 1 for _, most, _ in parts if most < ANY_LENGTH}
         for tokens in edges:
             share = sum(share for least, most, share in parts if least <= tokens <= most)
             if abs(share - 1) > SHARE_TOLERANCE:
@@ -152,7 +152,7 @@ def _survivors(pool: Pool, period: PlannedPeriod, resilience: Resilience) -> Ite
     """
     losing = resilience.lose if resilience.spare == "hot" else "none"
     lost_gpus, lost_nodes, lost_zones = (
-        resilience.count * (losing == k) for k in ("gpu", "node", "zone")
+        resilience.count if losing == unit else 0 for unit in ("gpu", "node", "zone")
     )
     for dark in combinations(range(resilience.zones), lost_zones):
         nodes: Counter[int] = Counter()
@@ -180,13 +180,15 @@ def _precisions(plan: Plan) -> Iterator[str]:
         if len(used) > 1:
             yield f"{band.name} changes precision"
         for name in used:
-            if name not in (band.precisions or offered) or not _is_good(plan, band, offered[name]):
+            if name not in (band.precisions or offered) or not _has_the_quality(
+                plan, band, offered[name]
+            ):
                 yield f"{band.name} does not allow {name}"
     if len(free) > 1 and not scenario.mix_precisions:
         yield "the fleet mixes precisions"
 
 
-def _is_good(plan: Plan, band: Band, precision: Precision) -> bool:
+def _has_the_quality(plan: Plan, band: Band, precision: Precision) -> bool:
     """Under 1.0.0 a floor was set against the quality as written, and had no default."""
     if plan.is_of_first_release:
         return (precision.quality or 0) >= (band.min_quality or 0)

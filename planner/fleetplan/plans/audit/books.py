@@ -7,8 +7,8 @@ from fleetplan.plans.money import RackLoad
 from fleetplan.plans.plan import PlannedPeriod
 from fleetplan.scenario import NodeType, Offer, Scenario, period_index, periods
 from fleetplan.scenario.electricity import node_kw, price_per_kwh, pue
+from fleetplan.units import HOURS_PER_QUARTER, MONTHS_PER_QUARTER, QUARTERS_PER_YEAR
 
-HOURS, MONTHS = 2190, 3  # in a quarter
 TOLERANCE = 1e-6
 
 Parts = dict[str, float]
@@ -18,7 +18,7 @@ Limit = tuple[str, float, float | None]  # a name, what is used, and the most th
 class Books:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self.factor = (1 + scenario.finance.discount_rate) ** -0.25  # a quarter's discount
+        self.factor = (1 + scenario.finance.discount_rate) ** (-1 / QUARTERS_PER_YEAR)
         self.charges: dict[int, Parts] = defaultdict(lambda: defaultdict(float))
         self.cash: dict[int, Parts] = defaultdict(lambda: defaultdict(float))
         self.owed: dict[int, float] = defaultdict(float)  # fees, and balances on delivery
@@ -41,9 +41,9 @@ class Books:
         kw = node_kw(scenario, node) if is_owned else 0
         costs = {
             "rent": fee,
-            "upkeep": offer.upkeep_per_node_month * MONTHS if offer else 0,
-            "power": kw * pue(scenario) * HOURS * price_per_kwh(scenario),
-            "colocation": kw * MONTHS * scenario.site.price_per_kw_month,
+            "upkeep": offer.upkeep_per_node_month * MONTHS_PER_QUARTER if offer else 0,
+            "power": kw * pue(scenario) * HOURS_PER_QUARTER * price_per_kwh(scenario),
+            "colocation": kw * MONTHS_PER_QUARTER * scenario.site.price_per_kw_month,
         }
         for quarter in quarters:
             for part, cost in costs.items():

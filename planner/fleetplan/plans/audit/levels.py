@@ -10,12 +10,18 @@ from fleetplan.scenario import Band, Offer, Scenario, periods
 from fleetplan.scenario.levels import deadlines_of
 from fleetplan.scenario.offers import USUAL_READY_MINUTES
 from fleetplan.scenario.profiles import WEEK
-from fleetplan.units import HOURS_PER_DAY
+from fleetplan.units import (
+    GB,
+    GIB,
+    HOURS_PER_DAY,
+    MINUTES_PER_HOUR,
+    SECONDS_PER_HOUR,
+    SECONDS_PER_MINUTE,
+)
 
 TOLERANCE = 1e-6
-STEPS_PER_HOUR = 60
 WEEKS_QUEUED = 3  # One fills the queue, one is judged, and its deadlines fall in the third.
-GB_PER_GIB = 2**30 / 1e9
+LEAD_ROUNDING_S = 1
 FLEET_KEYS = ("nodes", "pools", "placement", "checks")
 
 
@@ -69,17 +75,17 @@ def _longest_wait_hours(arrivals: list[float], service: list[float]) -> float:
     if sum(service) < sum(arrivals) * (1 - TOLERANCE):
         return math.inf
     queue: deque[tuple[int, float]] = deque()
-    longest, crumb = 0, max(arrivals) * TOLERANCE
-    for step in range(WEEKS_QUEUED * len(WEEK) * STEPS_PER_HOUR):
-        hour = step // STEPS_PER_HOUR % len(WEEK)
+    longest, rounding = 0, max(arrivals) * TOLERANCE
+    for step in range(WEEKS_QUEUED * len(WEEK) * MINUTES_PER_HOUR):
+        hour = step // MINUTES_PER_HOUR % len(WEEK)
         queue.append((step, arrivals[hour]))
         room = service[hour]
-        while queue and queue[0][1] <= room + crumb:
+        while queue and queue[0][1] <= room + rounding:
             room = max(room - queue.popleft()[1], 0)
         if queue:
             queue[0] = queue[0][0], queue[0][1] - room
             longest = max(longest, step + 1 - queue[0][0])
-    return longest / STEPS_PER_HOUR
+    return longest / MINUTES_PER_HOUR
 
 
 def weekly_node_hours(use: HourlyUse, period: PlannedPeriod) -> tuple[float, float]:
@@ -88,7 +94,7 @@ def weekly_node_hours(use: HourlyUse, period: PlannedPeriod) -> tuple[float, flo
         return 0, 0
     nodes = [use.nodes_by_level[level] for level in _level_by_hour(period)]
     started = sum(max(count - nodes[hour - 1], 0) for hour, count in enumerate(nodes))
-    return sum(nodes), started * use.lead_s / 3600
+    return sum(nodes), started * use.lead_s / SECONDS_PER_HOUR
 
 
 def hourly_faults(
@@ -102,9 +108,10 @@ def hourly_faults(
     if any(0 < nodes < offer.min_order_nodes for nodes in order.hourly.nodes_by_level):
         yield "is outside the offer's sizes at some level"
     minutes = USUAL_READY_MINUTES if offer.ready_minutes is None else offer.ready_minutes
-    reading_s = _most_weights_gib(period, order.node_type) * GB_PER_GIB
+    reading_s = _most_weights_gib(period, order.node_type) * GIB / GB
     reading_s /= scenario.resilience.storage_gb_per_s
-    if order.hourly.lead_s + 1 < 60 * minutes + scenario.resilience.startup_s + reading_s:
+    needed_s = SECONDS_PER_MINUTE * minutes + scenario.resilience.startup_s + reading_s
+    if order.hourly.lead_s + LEAD_ROUNDING_S < needed_s:
         yield "is asked for too late to serve when its level begins"
 
 

@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from fleetplan.inputs.quarters import add_quarters
-from fleetplan.plans.audit.books import HOURS, MONTHS, TOLERANCE, Books, limit_faults
+from fleetplan.plans.audit.books import TOLERANCE, Books, limit_faults
 from fleetplan.plans.audit.levels import hourly_faults, weekly_node_hours
 from fleetplan.plans.money import CostParts, Order
 from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.scenario import Holding, NodeType, Offer, Scenario, first_quarter, period_index
 from fleetplan.scenario.profiles import WEEK
+from fleetplan.units import HOURS_PER_QUARTER, MONTHS_PER_QUARTER, QUARTERS_PER_YEAR
+
+CENT = 0.01
 
 Figure = tuple[str, float, float]  # a name, what the plan states, and what the books come to
 
@@ -46,7 +49,7 @@ def audit_money(plan: Plan) -> Iterator[str]:
     if plan.cost.lower_bound > total * (1 + TOLERANCE):
         yield "the lower bound is above the cost"
     above_bound = plan.cost.total - plan.cost.lower_bound
-    if not math.isclose(plan.cost.gap * plan.cost.total, above_bound, abs_tol=0.01):
+    if not math.isclose(plan.cost.gap * plan.cost.total, above_bound, abs_tol=CENT):
         yield "cost.gap is not the share of the cost above the lower bound"
     if plan.status == "optimal" and plan.cost.gap:
         yield "the plan is called optimal, and has a gap"
@@ -64,7 +67,7 @@ def _figures(books: Books, quarter: int, period: PlannedPeriod) -> Iterator[Figu
 
 def _differences(figures: Iterable[Figure]) -> Iterator[str]:
     for name, stated, found in figures:
-        if not math.isclose(stated, found, rel_tol=TOLERANCE, abs_tol=0.01):
+        if not math.isclose(stated, found, rel_tol=TOLERANCE, abs_tol=CENT):
             yield f"{name} is {stated:,.2f}, and the orders come to {found:,.2f}"
 
 
@@ -133,7 +136,7 @@ def _enter_orders(books: Books, plan: Plan) -> Iterator[str]:
 def _enter_order(
     books: Books, order: Order, node: NodeType, offer: Offer, quarters: range
 ) -> list[Figure]:
-    """The order's own figures are returned."""
+    """Enter it in the books, and return what it states beside what that should be."""
     ordered, count = quarters.start - offer.lead_quarters, order.count
     terms, years = _terms(books.scenario, offer, ordered)
     drift, kept = (1 + offer.price_change_per_year) ** years, _kept(offer, count)
@@ -166,9 +169,9 @@ def _enter_hourly(
     """The bill is worked out by walking through the week."""
     assert order.hourly
     terms, years = _terms(books.scenario, offer, quarter)
-    price = (1 + offer.price_change_per_year) ** years * _fee(terms, node) / HOURS
+    price = (1 + offer.price_change_per_year) ** years * _fee(terms, node) / HOURS_PER_QUARTER
     serving, starting = (
-        hours * HOURS / len(WEEK) for hours in weekly_node_hours(order.hourly, period)
+        hours * HOURS_PER_QUARTER / len(WEEK) for hours in weekly_node_hours(order.hourly, period)
     )
     bill = price * (serving + starting)
     books.hire(node, order.hourly.nodes_by_level, quarter, bill)
@@ -199,13 +202,13 @@ def _terms(scenario: Scenario, offer: Offer, ordered: int) -> tuple[dict[str, fl
         if any("price" in key for key in new):
             terms, priced_in = terms | {key: None for key in terms if "price_per" in key}, since
         terms |= new
-    return terms, (ordered - priced_in) / 4
+    return terms, (ordered - priced_in) / QUARTERS_PER_YEAR
 
 
 def _fee(terms: dict[str, float | None], node: NodeType) -> float:
     per_quarter = {
-        "price_per_gpu_hour": node.gpus * HOURS,
-        "price_per_node_hour": HOURS,
-        "price_per_node_month": MONTHS,
+        "price_per_gpu_hour": node.gpus * HOURS_PER_QUARTER,
+        "price_per_node_hour": HOURS_PER_QUARTER,
+        "price_per_node_month": MONTHS_PER_QUARTER,
     }
     return sum((terms[key] or 0) * units for key, units in per_quarter.items())

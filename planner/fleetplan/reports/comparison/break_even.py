@@ -2,17 +2,13 @@
 
 from collections.abc import Callable
 
-from fleetplan.plans.words import money
+from fleetplan.plans.words import listed, money
 from fleetplan.questions.break_even import BreakEvenPrice
-from fleetplan.reports.formats import listed, unit_price
+from fleetplan.reports.formats import unit_price
+from fleetplan.reports.phrases import PRICE_UNITS
 
-PRICE_UNITS = {
-    "price_per_gpu_hour": "a GPU-hour",
-    "price_per_node_hour": "a node-hour",
-    "price_per_node_month": "a node-month",
-    "purchase_price_per_node": "a node",
-}
-FOUND_DIGITS, RANGE_DIGITS = 3, 2  # significant ones; the search stops within 0.2% of the cost
+FOUND_DIGITS = 3  # significant ones; the search stops within 0.2% of the cost
+RANGE_DIGITS = 2
 LEAST_WITHOUT_CENTS = 1000
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fleetplan.plans.words import counted, money, order_in_brief, refusal_words
+from fleetplan.plans.words import counted, listed, money, order_in_brief, refusal_words
 from fleetplan.questions.case_results import TodaysOrder
 from fleetplan.questions.causes import nodes_name
 from fleetplan.questions.choices import BY_RISK
@@ -18,13 +18,12 @@ from fleetplan.reports.comparison.words import (
     UNTESTED,
     benchmark_words,
     difference_words,
-    doubt_words,
     like_for_like_cost,
-    share_words,
+    reversal_words,
+    saving_share_words,
 )
-from fleetplan.reports.formats import Point, listed
+from fleetplan.reports.formats import Point, sentence
 from fleetplan.reports.ledger import apportioned
-from fleetplan.reports.orders import sentence
 from fleetplan.reports.sums import PART_NAMES
 
 HEADINGS = ("What if", "Order now", ">Cash", ">Cost", ">Change in cost")
@@ -102,9 +101,8 @@ def change_words(option: OptionSummary, today: OptionSummary) -> str:
         return "none"
     if not today.cost.total:
         return f"{change:+,}"
-    return (
-        f"{change:+,} ({'+' if change > 0 else '-'}{share_words(abs(change) / today.cost.total)})"
-    )
+    sign, share = "+" if change > 0 else "-", abs(change) / today.cost.total
+    return f"{change:+,} ({sign}{saving_share_words(share)})"
 
 
 def remarks_on(option: OptionSummary, result: Comparison) -> Iterator[Point]:
@@ -125,7 +123,7 @@ def remarks_on(option: OptionSummary, result: Comparison) -> Iterator[Point]:
 
 
 def risk_sources(result: Comparison) -> Iterator[tuple[str, str, str]]:
-    """For each usual doubt: its name, the source of its size, and its `--if` text."""
+    """For each case of `--by risk`: its name, the source of its size, and its `--if` text."""
     for option in result.options:
         if option.case and option.case.source and option.case.text:
             yield option.name, f"{option.case.source}.", option.case.text
@@ -179,12 +177,12 @@ def _like_for_like_words(option: OptionSummary, result: Comparison) -> Iterator[
         yield f"{lead} {'it' if cost is None else 'the plan'} has no fleet."
     else:
         yield f"{lead} it costs {difference_words(cost, todays)} the plan."
-    doubts = [
+    undecided = [
         lead for lead in undecided_leads(result) if option.name in (lead.cheaper, lead.dearer)
     ]
-    yield from (f"It is undecided. {doubt_words(lead)}" for lead in doubts)
-    yield from benchmark_words(doubts)
-    if result.is_untested and not doubts:
+    yield from (f"It is undecided. {reversal_words(lead)}" for lead in undecided)
+    yield from benchmark_words(undecided)
+    if result.is_untested and not undecided:
         yield UNTESTED
 
 

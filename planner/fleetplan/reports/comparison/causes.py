@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from fleetplan.plans.fleet import Pool
-from fleetplan.plans.words import money
+from fleetplan.plans.words import listed, money
 from fleetplan.questions.ranking import SAME_COST
 from fleetplan.questions.summaries import OptionSummary
 from fleetplan.reports.comparison.words import BOTTLENECKS, copies_words
-from fleetplan.reports.formats import figure, listed, whole
+from fleetplan.reports.formats import figure, whole
 
 NOTICEABLE = 0.02  # a smaller difference is no cause worth naming
 
 
-def source_words(option: OptionSummary, other: OptionSummary, currency: str) -> Iterator[str]:
+def difference_causes(option: OptionSummary, other: OptionSummary, currency: str) -> Iterator[str]:
     """Why `option` costs less, or more, than the `other`, which its saving is against."""
     assert option.saving
     if abs(option.saving.total) < SAME_COST:
@@ -20,7 +20,10 @@ def source_words(option: OptionSummary, other: OptionSummary, currency: str) -> 
             more = f"{figure(abs(freed))} {'more' if freed > 0 else 'fewer'}"
             yield f"It leaves {more} GPUs free on nodes already paid for."
         return
-    gpus = f"{figure(option.mean_gpus or 0)} GPUs against {figure(other.mean_gpus or 0)}"
+    count, others_count = figure(option.mean_gpus or 0), figure(other.mean_gpus or 0)
+    gpus = f"{count} GPUs against {others_count}"
+    if option.mean_gpus == other.mean_gpus:
+        gpus = f"the same {count} GPUs"
     when = " in the average quarter" if option.plan and option.plan.periods[1:] else ""
     yield f"It has {gpus}{when}{_price_words(option, other)}."
     by_band, total = option.saving.by_band, option.saving.total
@@ -33,7 +36,7 @@ def source_words(option: OptionSummary, other: OptionSummary, currency: str) -> 
             listed([_pool_words(pool, pools + others) for pool in side]) for side in (pools, others)
         )
         if now != before:
-            yield f"{lead} runs on {now}, in place of {before}."
+            yield f"{lead} runs {now}, in place of {before}."
         yield from _memory_words(pools[0], others[0])
 
 

@@ -1,11 +1,10 @@
 """What a failure does to a fleet with less cover, in words."""
 
 from fleetplan.plans.fleet import Check
-from fleetplan.plans.words import counted, duration_words, failure_words, value_words
+from fleetplan.plans.words import counted, duration_words, failure_words, listed, value_words
 from fleetplan.questions.failure_replay import Failure
 from fleetplan.questions.summaries import OptionSummary
 from fleetplan.reports.comparison.words import wait_words
-from fleetplan.reports.formats import listed
 from fleetplan.units import SECONDS_PER_HOUR
 
 # Beyond this many times its limit, a wait says more of the replay's length than of the fleet.

@@ -9,12 +9,12 @@ from fleetplan.reports.comparison.charts import charts_of, figures_of
 from fleetplan.reports.comparison.sheets import comparison_sheets
 from fleetplan.reports.comparison.table import comparison_rows
 from fleetplan.reports.comparison.text import comparison_text, comparison_warnings, with_keys_named
-from fleetplan.reports.formats import visible
-from fleetplan.reports.orders import sentence
+from fleetplan.reports.formats import sentence
 from fleetplan.reports.rendering import render
 from fleetplan.reports.workbook.xlsx import as_xlsx
 from fleetplan.saving import kinds
 from fleetplan.saving.guard import save
+from fleetplan.text_tables import visible
 
 
 def save_comparison(result: Comparison, folder: Path) -> list[Path]:
@@ -28,8 +28,8 @@ def save_comparison(result: Comparison, folder: Path) -> list[Path]:
 
 
 def comparison_page(result: Comparison) -> str:
-    spoken, text = with_keys_named(result), comparison_text(result)
-    starts_with_a_name = text.headline.startswith(tuple(option.name for option in spoken.options))
+    named, text = with_keys_named(result), comparison_text(result)
+    starts_with_a_name = text.headline.startswith(tuple(option.name for option in named.options))
     context: dict[str, object] = {
         "result": result,
         "text": text,
@@ -37,13 +37,13 @@ def comparison_page(result: Comparison) -> str:
         "models": sorted(
             {option.plan.scenario.model.name for option in result.options if option.plan}
         ),
-        "figures": list(figures_of(spoken)),
-        "charts": list(charts_of(spoken)),
+        "figures": list(figures_of(named)),
+        "charts": list(charts_of(named)),
         "warnings": [f"{warning}." for warning in comparison_warnings(result)],
     }
     if result.is_of_cases:
-        doubts = [(name, why, shlex.quote(case)) for name, why, case in risk_sources(result)]
-        context |= {"headings": HEADINGS, "rows": list(case_rows(result)), "doubts": doubts}
+        sources = [(name, why, shlex.quote(case)) for name, why, case in risk_sources(result)]
+        context |= {"headings": HEADINGS, "rows": list(case_rows(result)), "sources": sources}
     else:
         context["rows"] = [row for row in comparison_rows(result, result.options) if any(row[1:])]
     return visible(render("fleetplan.reports", "comparison.html", context))

@@ -70,7 +70,7 @@ def _options(result: Comparison) -> Sheet:
 def _cases(result: Comparison) -> Sheet:
     columns = [Column("What if"), Column("Order now")]
     columns += [_money(result, name) for name in ("Cash", "Cost", "Change in cost")]
-    columns += [Column("Change", SHARE), Column("Why"), Column("To ask it with --if")]
+    columns += [Column("Change", SHARE), Column("Remarks"), Column("To ask it with --if")]
     todays = _total(result.options[0])
     rows: list[list[Cell]] = [
         [
@@ -90,7 +90,7 @@ def _remarks(option: OptionSummary, result: Comparison) -> str:
     points = [f"{remark.title}: {remark.detail}" for remark in remarks_on(option, result)]
     if option.case and option.case.source:
         points.append(f"Its size: {option.case.source}.")
-    return " ".join(points).removeprefix("Why: ")
+    return " ".join(points)
 
 
 def _against(
@@ -121,7 +121,7 @@ def _quarters(result: Comparison) -> Sheet:
 
 
 def _quarter_cells(period: PlannedPeriod) -> list[Cell]:
-    gpus = period.gpus_used + period.gpus_free
+    gpus = period.gpus_paid
     return [
         period.period,
         fleet_words(period.nodes, hourly_nodes(period)),

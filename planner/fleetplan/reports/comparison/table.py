@@ -5,7 +5,15 @@ from functools import partial
 
 from fleetplan.plans.drafts import speculating
 from fleetplan.plans.fleet import Check
-from fleetplan.plans.words import WAIT_NAMES, hit_words, money, share_range, value_words
+from fleetplan.plans.words import (
+    MOST_MS_SHOWN,
+    WAIT_NAMES,
+    from_to,
+    hit_words,
+    money,
+    share_range,
+    value_words,
+)
 from fleetplan.questions.comparison import Comparison
 from fleetplan.questions.summaries import OptionSummary
 from fleetplan.reports import phrases
@@ -14,7 +22,7 @@ from fleetplan.reports.comparison.words import (
     is_planned_alike,
     like_for_like_cost,
     order_words,
-    share_words,
+    saving_share_words,
     status_words,
 )
 from fleetplan.reports.day_words import fleet_words
@@ -23,6 +31,7 @@ from fleetplan.reports.latency_rows import share_of_limit
 from fleetplan.reports.speculation import drafts_words
 
 MOST_LIMITS_LISTED = 6
+ANYWHERE, IN_HOST_MEMORY = range(2)  # the places in a pool's `hit_rates`
 
 Row = tuple[str, Callable[[OptionSummary], str]]  # a label, and how an option's cell is written
 
@@ -117,8 +126,8 @@ def _fleet_rows(result: Comparison) -> Iterator[Row]:
 
 def _user_rows(result: Comparison) -> Iterator[Row]:
     if any(option.hit_rates for option in result.options):
-        yield "Prompt tokens found cached", partial(_hit_cell, 0)
-        yield "  In host memory", partial(_hit_cell, 1)
+        yield "Prompt tokens found cached", partial(_hit_cell, ANYWHERE)
+        yield "  In host memory", partial(_hit_cell, IN_HOST_MEMORY)
     bands = dict.fromkeys(band for option in result.options for band in option.throughput)
     for band in list(bands)[:MOST_LIMITS_LISTED]:
         yield f"{band}: replies a second, and promised", partial(_throughput_words, band)
@@ -127,7 +136,7 @@ def _user_rows(result: Comparison) -> Iterator[Row]:
 def _hit_cell(part: int, option: OptionSummary) -> str:
     """From the lowest of its pools to the highest."""
     rates = sorted(rate for hits in option.hit_rates.values() if (rate := hits[part]) is not None)
-    return " to ".join(dict.fromkeys(map(hit_words, (*rates[:1], *rates[-1:]))))
+    return from_to(map(hit_words, rates))
 
 
 def _throughput_words(band: str, option: OptionSummary) -> str:
@@ -153,7 +162,9 @@ def _saving_words(
     if cost is None or baselines is None:
         return ""
     saving = round(baselines) - round(cost)
-    return money(saving) + (f" ({share_words(saving / baselines)})" if saving and baselines else "")
+    return money(saving) + (
+        f" ({saving_share_words(saving / baselines)})" if saving and baselines else ""
+    )
 
 
 def _note_words(result: Comparison, option: OptionSummary) -> str:
@@ -216,14 +227,16 @@ def _formats_words(option: OptionSummary) -> str:
 
 
 def _latency_cells(option: OptionSummary) -> dict[str, str]:
-    return {
-        _limit_label(check): (
-            f"{value_words(check.metric, check.value).removesuffix(' ms')} of "
-            f"{value_words(check.metric, check.limit)}"
-        )
-        for check in option.checks
-        if check.value is not None
-    }
+    checks = (check for check in option.checks if check.value is not None)
+    return {_limit_label(check): wait_of_limit_words(check) for check in checks}
+
+
+def wait_of_limit_words(check: Check) -> str:
+    """As in "122 of 300 ms". The first unit is left out only where it is the limit's too."""
+    value, limit = (value_words(check.metric, amount) for amount in (check.value, check.limit))
+    if max(check.value or 0, check.limit) < MOST_MS_SHOWN:
+        value = value.removesuffix(" ms")
+    return f"{value} of {limit}"
 
 
 def _limits_to_show(result: Comparison) -> list[str]:

@@ -10,10 +10,11 @@ from fleetplan.questions.comparison import Comparison
 from fleetplan.questions.ranking import SAME_COST
 from fleetplan.reports.comparison.break_even import break_even_words
 from fleetplan.reports.comparison.cases import cases_headline, cases_lead, cases_notes
-from fleetplan.reports.comparison.causes import NOTICEABLE, holds_nodes, source_words
+from fleetplan.reports.comparison.causes import NOTICEABLE, difference_causes, holds_nodes
 from fleetplan.reports.comparison.failure import failure_sentence
 from fleetplan.reports.comparison.verdict import headline, lead_words, main_pair, ranking_words
-from fleetplan.reports.comparison.words import detour_words, obstacle_words, span_words
+from fleetplan.reports.comparison.words import avoided_margin_words, horizon_words, obstacle_words
+from fleetplan.reports.phrases import EVIDENCE_MEANINGS
 from fleetplan.reports.unit_costs import cheapest_provider
 from fleetplan.scenario.assumed import assumed_price
 from fleetplan.scenario.notes import supply_notes
@@ -22,12 +23,6 @@ WHAT_AN_OPTION_ORDERS = {
     BY_NODE_TYPE: "Each option orders one type, with any rentals that bridge its wait; "
     "fleetplan plan may mix types.",
     BY_OFFER: "An offer to buy or reserve keeps the rentals, to bridge its wait and to top it up.",
-}
-EVIDENCE_MEANINGS = {
-    "validated": "checked against published benchmarks",
-    "extrapolated": "beyond any benchmark",
-    "calibrated": "fitted to your benchmarks",
-    "user-stated": "as you measured it",
 }
 
 
@@ -43,21 +38,21 @@ def comparison_text(result: Comparison) -> ComparisonText:
     if result.is_of_cases:
         title = cases_headline(result) + _price_words(result)
         return ComparisonText(title, [*cases_lead(result)], [], [*cases_notes(result)])
-    spoken = with_keys_named(result)
+    named = with_keys_named(result)
     is_priced = any(option.price is not None for option in result.options)
     return ComparisonText(
-        headline(spoken) + _price_words(result),
-        [*lead_words(spoken), *ranking_words(spoken), *_failures(spoken)],
-        list(_reasons(spoken)),
+        headline(named) + _price_words(result),
+        [*lead_words(named), *ranking_words(named), *_failures(named)],
+        list(_reasons(named)),
         list(_footnotes(result)) if is_priced else [],
     )
 
 
 def comparison_warnings(result: Comparison) -> Iterator[str]:
     """The main option's; and, of the others, what is assumed and that a search fell short."""
-    spoken, warnings = with_keys_named(result), list[str]()
-    for option in spoken.options:
-        if option.name == (spoken.baseline if result.is_of_cases else spoken.cheapest):
+    named, warnings = with_keys_named(result), list[str]()
+    for option in named.options:
+        if option.name == (named.baseline if result.is_of_cases else named.cheapest):
             warnings += option.warnings
         elif option.cost and option.cost.gap > NOTICEABLE:
             warnings.append(
@@ -107,14 +102,14 @@ def _is_of_a_setting(result: Comparison) -> bool:
 
 def _failures(result: Comparison) -> Iterator[str]:
     for option in (option for option in result.options if option.failure):
-        yield f"{option.name} gives up cover. {failure_sentence(option)}"
+        yield f"{option.name} has less cover for failures. {failure_sentence(option)}"
 
 
 def _reasons(result: Comparison) -> Iterator[str]:
     for option in result.options:
         if words := " ".join(obstacle_words(option, result.currency)):
             yield words
-        yield from detour_words(option)
+        yield from avoided_margin_words(option)
         yield from (f"{option.name}: {line}" for line in refusal_words(option.checks))
     yield from _source(result)
     yield from (break_even_words(found, result.currency) for found in result.break_even)
@@ -129,7 +124,7 @@ def _source(result: Comparison) -> Iterator[str]:
         return
     option, baseline = sorted(pair, key=lambda member: member.name == result.baseline)
     assert option.plan and option.saving and baseline.plan
-    words = " ".join(source_words(option, baseline, result.currency))
+    words = " ".join(difference_causes(option, baseline, result.currency))
     if _is_of_a_setting(result) and abs(option.saving.total) >= SAME_COST:
         words = cause_words(option.plan, baseline.plan)
     if words:
@@ -139,7 +134,7 @@ def _source(result: Comparison) -> Iterator[str]:
 def _footnotes(result: Comparison) -> Iterator[str]:
     priced = [option for option in result.options if option.price is not None]
     plans = [option.plan for option in priced if option.plan]
-    yield span_words(priced)
+    yield horizon_words(priced)
     if any(order.kind != "rent" for plan in plans for order in plan.orders):
         yield "Cost spreads a purchase over its life; cash is what leaves the bank in that time."
     if any(option.payback for option in priced):
@@ -161,8 +156,8 @@ def _footnotes(result: Comparison) -> Iterator[str]:
     if any(cost.rate == "peak" for cost in bands):
         yield "Without a mean_rps, tokens are counted at the peak rate all day."
     kinds = sorted({kind for option in priced for kind in option.evidence})
-    if meanings := "; ".join(f"{kind} is {EVIDENCE_MEANINGS[kind]}" for kind in kinds):
-        yield f"Of the evidence for speed, {meanings}."
+    if meanings := "; ".join(f"{kind} means {EVIDENCE_MEANINGS[kind]}" for kind in kinds):
+        yield f"In the evidence for speed, {meanings}."
     if result.by.endswith("host_cache_gib"):
         yield "Host memory costs nothing here unless the node's price differs too, as --if allows."
-    yield "Each wait is the worst simulated in any quarter or covered failure, and its limit."
+    yield "Each wait is the worst that was simulated, in any quarter or covered failure."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fleetplan.plans.words import listed
 from fleetplan.questions.choices import BY_OFFER
 from fleetplan.questions.comparison import Comparison
 from fleetplan.questions.ranking import SAME_COST, Lead
@@ -12,11 +13,10 @@ from fleetplan.reports.comparison.words import (
     UNTESTED,
     benchmark_words,
     cost_words,
-    doubt_words,
     has_several_spans,
     like_for_like_cost,
+    reversal_words,
 )
-from fleetplan.reports.formats import listed
 
 
 def undecided_leads(result: Comparison) -> list[Lead]:
@@ -74,15 +74,17 @@ def lead_words(result: Comparison) -> Iterator[str]:
 
 
 def ranking_words(result: Comparison) -> Iterator[str]:
-    doubts, leader = undecided_leads(result), result.order[:1]
-    first = [lead for lead in doubts if lead.cheaper in leader]
+    undecided, leader = undecided_leads(result), result.order[:1]
+    first = [lead for lead in undecided if lead.cheaper in leader]
     if first:
-        yield doubt_words(min(first, key=lambda lead: lead.dearer_without_margin))
+        yield reversal_words(min(first, key=lambda lead: lead.dearer_without_margin))
     elif result.ranking and not result.is_untested:
-        yield _decided_words(result, "First place" if doubts else "The ranking")
-    if behind := [f"{lead.cheaper} against {lead.dearer}" for lead in doubts if lead not in first]:
+        yield _decided_words(result, "First place" if undecided else "The ranking")
+    if behind := [
+        f"{lead.cheaper} against {lead.dearer}" for lead in undecided if lead not in first
+    ]:
         yield f"Further down, these are undecided: {'; '.join(behind)}."
-    yield from benchmark_words(first or doubts)
+    yield from benchmark_words(first or undecided)
 
 
 def _decided_words(result: Comparison, subject: str) -> str:

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from fleetplan.plans.fleet import Check
 from fleetplan.plans.money import Order
 from fleetplan.plans.plan import Plan
-from fleetplan.plans.words import counted, money, order_in_brief, share_range
+from fleetplan.plans.words import counted, listed, money, order_in_brief, share_range
 from fleetplan.questions.ranking import SAME_COST, Lead
 from fleetplan.questions.relaxations import Relaxation
 from fleetplan.questions.summaries import OptionSummary
-from fleetplan.reports.formats import listed
 from fleetplan.scenario.horizon import steady_quarters
 
 MARGIN_MEANING = "A margin is how much slower than predicted the GPUs are taken to be."
@@ -90,17 +89,17 @@ def cost_words(option: OptionSummary, other: OptionSummary | None, currency: str
 def difference_words(cost: float, other: float) -> str:
     if abs(cost - other) < SAME_COST:
         return "the same as"
-    share = f" ({share_words(abs(cost / other - 1))})" if other else ""
+    share = f" ({saving_share_words(abs(cost / other - 1))})" if other else ""
     return (
         f"{money(abs(round(cost) - round(other)))}{share} {'more' if cost > other else 'less'} than"
     )
 
 
-def share_words(share: float) -> str:
+def saving_share_words(share: float) -> str:
     return f"{share:.0%}" if abs(share) >= LEAST_WHOLE_PERCENT else f"{share:.1%}"
 
 
-def span_words(options: Iterable[OptionSummary]) -> str:
+def horizon_words(options: Iterable[OptionSummary]) -> str:
     """The quarters that the costs are for."""
     plans = [option.plan for option in options if option.plan and option.plan.cost]
     if has_several_spans(plans):
@@ -118,7 +117,7 @@ def has_several_spans(plans: Iterable[Plan]) -> bool:
     return len({len(plan.periods) + steady_quarters(plan.scenario) for plan in plans}) > 1
 
 
-def doubt_words(lead: Lead) -> str:
+def reversal_words(lead: Lead) -> str:
     most = lead.cheaper_with_margin
     worst = "may have no fleet" if most is None else f"may cost as much as {money(most)}"
     return (
@@ -164,7 +163,7 @@ def obstacle_words(option: OptionSummary, currency: str) -> Iterator[str]:
         yield f"{option.name} cannot work: {reasons}."
 
 
-def detour_words(option: OptionSummary) -> Iterator[str]:
+def avoided_margin_words(option: OptionSummary) -> Iterator[str]:
     """Why an option can cost more as planned, although its pools have no wider margin."""
     alike, cost = option.like_for_like, like_for_like_cost(option)
     if not (alike and cost and option.price and option.margins):

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from fleetplan.plans.fleet import PoolSpec
 from fleetplan.plans.money import Order
-from fleetplan.plans.words import money, node_words, order_in_brief
+from fleetplan.plans.words import listed, money, node_words, order_in_brief
 from fleetplan.questions.capacity import Capacity
 from fleetplan.replay.reach import PoolReach
 from fleetplan.reports.day_words import brief_hours
-from fleetplan.reports.formats import figure, listed
+from fleetplan.reports.formats import figure
+from fleetplan.reports.ledger import apportioned
 from fleetplan.reports.phrases import size_words
 from fleetplan.reports.terminal import say, say_wrapped, show_table
 
@@ -103,7 +104,8 @@ def _details(result: Capacity) -> Iterator[str]:
         yield f"The orders below take {result.currency} {spent} of it, running costs included."
         yield f"In {result.period} it runs {nodes}."
     else:
-        yield f"Nodes: {nodes}{', arranged to carry the most' * (result.of == 'holdings')}."
+        arranged = ", arranged to carry the most" if result.of == "holdings" else ""
+        yield f"Nodes: {nodes}{arranged}."
     sized_for = result.degraded or result.healthy
     if result.multiple < sized_for.multiple:
         yield "That fleet has more room than the tightest quarter's, as the tables show."
@@ -115,12 +117,16 @@ def _details(result: Capacity) -> Iterator[str]:
 
 
 def _cash_rows(result: Capacity) -> Iterator[list[str]]:
-    for period, cash in (result.cash_by_period or {}).items():
-        placed = "; ".join(_order_words(order) for order in result.orders if order.period == period)
-        yield [period, placed or "none", money(cash)]
-    if owed := result.committed_after_horizon or 0:
-        yield ["Later", "still owed on these orders", money(owed)]
-    yield ["Total", "", money((result.cash or 0) + owed)]
+    """In whole amounts that add up to the total."""
+    cash, owed = result.cash_by_period or {}, result.committed_after_horizon or 0
+    total = round((result.cash or 0) + owed)
+    *amounts, later = apportioned([*cash.values(), owed], total)
+    for period, amount in zip(cash, amounts, strict=True):
+        placed = (_order_words(order) for order in result.orders if order.period == period)
+        yield [period, "; ".join(placed) or "none", money(amount)]
+    if later:
+        yield ["Later", "still owed on these orders", money(later)]
+    yield ["Total", "", money(total)]
 
 
 def _order_words(order: Order) -> str:

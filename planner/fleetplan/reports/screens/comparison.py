@@ -11,12 +11,14 @@ from fleetplan.questions.comparison import Comparison
 from fleetplan.reports.comparison.cases import HEADINGS, case_rows, risk_sources
 from fleetplan.reports.comparison.table import comparison_rows
 from fleetplan.reports.comparison.text import comparison_text
-from fleetplan.reports.formats import RIGHT, Point, visible
+from fleetplan.reports.formats import Point
 from fleetplan.reports.terminal import console, say, say_wrapped, show_table
+from fleetplan.text_tables import RIGHT, visible
 
 MOST_COLUMNS = 4
 GAP = 2  # between columns
-WIDEST_ORDER, NARROWEST_NAME = 24, 12
+WIDEST_ORDER = 24
+NARROWEST_NAME = 12
 REMARK_WIDTH = 17  # of a remark's title, with its indent
 
 
@@ -92,10 +94,10 @@ def _broken_at_dots(text: str, width: int) -> str:
 
 
 def _show_risk_sources(result: Comparison) -> None:
-    if doubts := list(risk_sources(result)):
+    if sources := list(risk_sources(result)):
         say_wrapped(
-            "\nWhy each doubt has that size, and how to ask it again with your own:", "bold"
+            "\nWhy each case has that size, and how to ask it again with your own figure:", "bold"
         )
-    for name, source, case in doubts:
+    for name, source, case in sources:
         say_wrapped(f"{name}: {source}")
         say(f"  --if {shlex.quote(case)}")

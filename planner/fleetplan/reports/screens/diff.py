@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from fleetplan.plans.words import counted, money
+from fleetplan.plans.words import counted, from_to, money
 from fleetplan.reports.diff import CostChange, PlanDiff
 from fleetplan.reports.input_diff import NAMING_KEYS, Change
 from fleetplan.reports.terminal import say
@@ -25,7 +25,7 @@ def show_diff(diff: PlanDiff) -> None:
     others = [change for change in diff.inputs if not change.what.startswith(FORECAST_ROWS)]
     hidden = len(rows) - MOST_FORECAST_ROWS_LISTED
     more = f"and {counted(hidden, 'more change')} to the forecast, which --json lists"
-    _show("Inputs", [*others, *rows[:MOST_FORECAST_ROWS_LISTED]], more * (hidden > 0))
+    _show("Inputs", [*others, *rows[:MOST_FORECAST_ROWS_LISTED]], more if hidden > 0 else "")
     _show("Quarters in one plan only", diff.quarters)
     _show("Orders, in nodes", diff.orders)
     _show("Nodes", diff.nodes)
@@ -49,7 +49,7 @@ def _show_shared_quarters(diff: PlanDiff) -> None:
     """An order that has become a holding leaves the cost, and would pass for a saving."""
     if not (diff.shared_cash and (cost := diff.shared_quarters)):
         return
-    span = " to ".join(dict.fromkeys((diff.shared_periods[0], diff.shared_periods[-1])))
+    span = from_to(diff.shared_periods)
     say(f"Over the quarters that both plans have, {span}, not discounted", "bold")
     say(f"  Cash out: {_cost_words(diff, diff.shared_cash)}", "bold")
     if (full := diff.shared_with_capital) and full != cost:

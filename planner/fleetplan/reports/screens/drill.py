@@ -10,12 +10,12 @@ from rich.text import Text
 from fleetplan.operations.drill_result import Drill, DrilledBand, DrilledPool, LimitTimeline
 from fleetplan.plans.fleet import Check
 from fleetplan.plans.words import counted, duration_words, limit_words, refusal_words, value_words
-from fleetplan.replay.checks import GROWING_QUEUE
 from fleetplan.reports.terminal import console, say, show_table
 from fleetplan.scenario.clock import hours_text
-from fleetplan.units import HOURS_PER_WEEK
+from fleetplan.units import HOURS_PER_WEEK, SECONDS_PER_MINUTE
 
-BARS, PLAIN_BARS = "▁▂▃▄▅▆▇█", "_.,-=+*#"
+BARS = "▁▂▃▄▅▆▇█"
+PLAIN_BARS = "_.,-=+*#"
 BROKEN = "!"
 LABEL_WIDTH = 14  # with the longest timeline, 80 columns
 STEPS_PER_TICK = 10
@@ -49,7 +49,7 @@ def show_drill(drill: Drill) -> None:
 
 
 def clock_words(seconds: float) -> str:
-    return "{}:{:02}".format(*divmod(round(seconds), 60))
+    return "{}:{:02}".format(*divmod(round(seconds), SECONDS_PER_MINUTE))
 
 
 def _findings(drill: Drill) -> list[str]:
@@ -61,13 +61,13 @@ def _findings(drill: Drill) -> list[str]:
         if band.reason
     ]
     lines += refusal_words(check for pool in drill.pools for check in pool.checks)
-    if drill.recovered_s == 0:
-        lines += ["No band leaves its SLO."] * drill.passed
+    if drill.recovered_s == 0 and drill.passed:
+        lines.append("No band leaves its SLO.")
     elif drill.recovered_s:
         lines += _recovery_lines(drill, drill.recovered_s)
-    lines += _storm_lines(drill)
-    if flooded := _missed_at_return(drill):
-        lines.append(f"As the replacement joins, empty, a limit is briefly broken: {flooded}.")
+    lines += _cache_miss_lines(drill)
+    if bands := _missed_at_return(drill):
+        lines.append(f"As the replacement joins, empty, a limit is briefly broken: {bands}.")
     if drill.passed and not all(check.passed for pool in drill.pools for check in pool.checks):
         lines.append("The SLO is missed until then, which `spare: cold` accepts.")
     if drill.whole_upgrade_s:
@@ -75,7 +75,7 @@ def _findings(drill: Drill) -> list[str]:
     return lines
 
 
-def _storm_lines(drill: Drill) -> Iterator[str]:
+def _cache_miss_lines(drill: Drill) -> Iterator[str]:
     """Sessions that move to another replica must be computed again."""
     for pool in drill.pools:
         if pool.uncached_share and pool.fewest_replicas < pool.replicas:
@@ -114,7 +114,7 @@ def _missed_at_return(drill: Drill) -> str:
 
 
 def _show_timeline(drill: Drill, pool: DrilledPool) -> None:
-    left = f", {pool.fewest_replicas:,} left" * (pool.fewest_replicas < pool.replicas)
+    left = f", {pool.fewest_replicas:,} left" if pool.fewest_replicas < pool.replicas else ""
     say()
     size = f"{counted(pool.replicas, 'replica')}{left}"
     say(f"{pool.pool}: {size} ({pool.runs} runs), routed by {pool.routing_policy}", "bold")
@@ -196,14 +196,15 @@ def _show_limits(drill: Drill) -> None:
                         _check_words(steady.get("degraded")),
                     )
                 )
-    show_table(["Band", "", ">Limit", ">Healthy", ">Worst column", ">Settled on those left"], rows)
+    show_table(
+        ["Band", "", ">Limit", ">Healthy", ">Worst column", ">Steady on the survivors"], rows
+    )
 
 
 def _check_words(check: Check | None) -> Text:
     if check is None or (check.passed and check.value is None):
         return Text()
-    grows = GROWING_QUEUE in (check.note or "")
-    words = "queue grows" if grows else value_words(check.metric, check.value)
+    words = "queue grows" if check.queue_grows else value_words(check.metric, check.value)
     return Text(words) if check.passed else Text(f"{words} FAILS", "bold red")
 
 

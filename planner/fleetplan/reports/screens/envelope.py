@@ -8,6 +8,7 @@ from rich.text import Text
 from fleetplan.operations.envelope import Curve, Envelope, Point, Reach
 from fleetplan.plans.words import counted, limit_words, share_words, value_words
 from fleetplan.replica import Parallelism
+from fleetplan.reports.formats import figure
 from fleetplan.reports.terminal import say, show_table
 
 HEADINGS = (">Prefill/s", ">Decode/s", ">Cache", ">Preempted", "SLO")
@@ -59,7 +60,7 @@ def _curve_row(curve: Curve) -> list[str]:
     beside = f", {counted(drafts, 'draft')}" if drafts else ""
     return [
         f"{curve.input_tokens:,}",
-        _rps_words(curve.highest_rps) if curve.highest_rps else "none",
+        figure(curve.highest_rps) if curve.highest_rps else "none",
         curve.limited_by or "",
         f"{budget:,}{beside}" if budget else "",
         f"{curve.evidence}, {curve.margin:.0%}",
@@ -72,8 +73,8 @@ def _point_row(curve: Curve, point: Point) -> list[str | Text]:
     if activity.refused_share:
         verdict += f", {share_words(activity.refused_share)} refused"
     return [
-        f"{curve.input_tokens:,}" * (point is curve.points[0]),
-        _rps_words(point.rps),
+        f"{curve.input_tokens:,}" if point is curve.points[0] else "",
+        figure(point.rps),
         *(
             "-" if ms is None else value_words("ttft_ms", ms)
             for ms in (point.ttft_ms, point.tpot_ms)
@@ -93,7 +94,3 @@ def _reach_words(reach: Reach) -> str:
         f"At {reach.rps:,g} req/s the SLO holds for prompts of up to "
         f"{reach.longest_input_tokens:,} tokens, a context of {reach.longest_context_tokens:,}."
     )
-
-
-def _rps_words(rps: float) -> str:
-    return f"{rps:,.0f}" if rps >= 100 else f"{rps:.3g}"

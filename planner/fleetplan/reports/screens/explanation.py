@@ -3,7 +3,8 @@
 from itertools import accumulate
 
 from fleetplan.capacities.candidates import quality_notes
-from fleetplan.plans.by_level import checks_of
+from fleetplan.plans.by_level import checks_of, pools_of
+from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.plans.words import (
     counted,
     money,
@@ -16,7 +17,7 @@ from fleetplan.questions.relaxations import Relaxation
 from fleetplan.replica import Parallelism
 from fleetplan.reports import day
 from fleetplan.reports.comparison.words import BOTTLENECKS, wait_words
-from fleetplan.reports.phrases import replica_words
+from fleetplan.reports.phrases import STEP_MEANINGS, replica_words
 from fleetplan.reports.prefix_cache import cache_point
 from fleetplan.reports.remarks import step_words
 from fleetplan.reports.screens.why_not import show_why_not
@@ -25,14 +26,6 @@ from fleetplan.reports.terminal import say, say_wrapped, show_table
 from fleetplan.reports.users import users_point
 from fleetplan.scenario.notes import supply_notes
 
-STEP_MEANINGS = {
-    "mean load": "the work itself, if it came evenly around the clock",
-    "peak": "the peak above the mean, and any headroom on demand",
-    "queueing and bursts": "kept idle so that bursts stay inside the time limits",
-    "model margin": "in case the GPUs are slower than predicted",
-    "failure cover": "copies of the model that a failure may take",
-    "whole replicas and nodes": "rounding up, and nodes paid for but not yet needed",
-}
 TERMS = (
     "A node is a server with its GPUs. A replica is one running copy of the model, and a pool is "
     "the replicas that share some traffic. A token is a piece of a word."
@@ -40,31 +33,27 @@ TERMS = (
 
 
 def show_explanation(result: Explanation) -> None:
-    if not result.planned.cost:
+    plan = result.planned.plan
+    if not (plan and plan.cost):
         say_wrapped(f"{result.name}: no fleet can do it.", "bold")
         for reason in result.planned.reasons:
             say_wrapped(f"- {reason}")
     elif result.why_not:
         show_why_not(result)
     else:
-        _show_fleet(result)
-    if plan := result.planned.plan:
+        _show_fleet(result, plan)
+    if plan:
         for note in (*supply_notes(plan.scenario), *quality_notes(plan.scenario)):
             say_wrapped(f"{note}.", "dim")
 
 
-def _show_fleet(result: Explanation) -> None:
+def _show_fleet(result: Explanation, plan: Plan) -> None:
+    period = next(period for period in plan.periods if period.period == result.period)
     fleet = f"{node_words(result.nodes)} ({counted(result.gpus, 'GPU')})"
-    plan = result.planned.plan
-    period = (
-        next(period for period in plan.periods if period.period == result.period) if plan else None
-    )
-    when = (
-        f"at the busiest hours of {result.period}" if result.hourly_nodes else f"in {result.period}"
-    )
-    say_wrapped(f"{result.name}: why {fleet} {when}.", "bold")
+    when = "at the busiest hours of" if result.hourly_nodes else "in"
+    say_wrapped(f"{result.name}: why {fleet} {when} {result.period}.", "bold")
     say_wrapped(TERMS)
-    if period and period.levels[1:]:
+    if period.levels[1:]:
         levels = day.levels_table(period, is_brief=True)
         show_table(levels.headings, levels.rows)
         say_wrapped(
@@ -72,41 +61,40 @@ def _show_fleet(result: Explanation) -> None:
         )
     for line in refusal_words(result.planned.checks):
         say_wrapped(line)
+    _show_steps(result)
+    headings = ["Pool", "Runs", "Limited by", "Nearest to its limit", ">Can grow"]
+    if result.pools:
+        show_table(headings, [_pool_row(pool, result.growth) for pool in result.pools])
+    if result.growth:
+        say_wrapped(_growth_words(result.growth))
+    for line in _remarks(plan, period):
+        say_wrapped(line)
+    if result.relaxations:
+        saves = f">Saves ({result.currency})"
+        headings = ["Traffic", "A looser limit on the", ">From", ">To", saves, ">"]
+        show_table(headings, [_relaxation_row(looser, result) for looser in result.relaxations])
+    say()
+    savings = " Each saving is for that limit alone, over the whole plan; they do not add up."
+    say_wrapped(f"Simulated.{savings if result.relaxations else ''}", "dim")
+
+
+def _show_steps(result: Explanation) -> None:
     totals = accumulate(step.gpus for step in result.gpu_steps)
     steps = [
         [step.name, f"{step.gpus:,.1f}", f"{total:,.1f}", STEP_MEANINGS.get(step.name, "")]
         for step, total in zip(result.gpu_steps, totals, strict=True)
     ]
     show_table(["Where the GPUs go", ">GPUs", ">So far", "For"], steps)
-    headings = ["Pool", "Runs", "Limited by", "Nearest to its limit", ">Can grow"]
-    if result.pools:
-        show_table(headings, [_pool_row(pool, result.growth) for pool in result.pools])
-    if result.growth:
-        say_wrapped(_growth_words(result.growth))
-    if plan and period:
-        checks = checks_of([period])
-        for point in (*users_point(plan.scenario, checks), *cache_point(plan.scenario, checks)):
-            say_wrapped(point.detail)
-        pools = next(period.pools for period in plan.periods if period.period == result.period)
-        for point in speculation_point(plan.scenario, pools):
-            say_wrapped(point.detail)
-        for words in step_words(plan):
-            say_wrapped(words)
-    if result.relaxations:
-        headings = [
-            "Traffic",
-            "A looser limit on the",
-            ">From",
-            ">To",
-            f">Saves ({result.currency})",
-            ">",
-        ]
-        show_table(
-            headings, [_relaxation_row(relaxation, result) for relaxation in result.relaxations]
-        )
-    say()
-    savings = " Each saving is for that limit alone, over the whole plan; they do not add up."
-    say_wrapped(f"Simulated.{savings if result.relaxations else ''}", "dim")
+
+
+def _remarks(plan: Plan, period: PlannedPeriod) -> list[str]:
+    scenario, checks = plan.scenario, checks_of([period])
+    points = (
+        *users_point(scenario, checks),
+        *cache_point(scenario, checks),
+        *speculation_point(scenario, pools_of([period])),
+    )
+    return [*(point.detail for point in points), *step_words(plan)]
 
 
 def _pool_row(pool: PoolLimit, growth: Growth | None) -> list[str]:
@@ -132,14 +120,13 @@ def _growth_words(growth: Growth) -> str:
 
 
 def _relaxation_row(relaxation: Relaxation, result: Explanation) -> list[str]:
-    saving = "out of time" if relaxation.saving is None else money(relaxation.saving)
-    return [
-        relaxation.band,
-        wait_words(relaxation),
-        value_words(relaxation.metric, relaxation.limit),
-        value_words(relaxation.metric, relaxation.relaxed_limit),
-        "nothing" if saving == "0" else saving,
-        f"{relaxation.saving / (result.planned.expected_cost or 1):.1%}"
-        if relaxation.saving
-        else "",
-    ]
+    if relaxation.saving is None:
+        saving = ["out of time", ""]
+    elif round(relaxation.saving):
+        share = relaxation.saving / (result.planned.expected_cost or 1)
+        saving = [money(relaxation.saving), f"{share:.1%}"]
+    else:
+        saving = ["nothing", ""]
+    limits = (relaxation.limit, relaxation.relaxed_limit)
+    before_and_after = (value_words(relaxation.metric, limit) for limit in limits)
+    return [relaxation.band, wait_words(relaxation), *before_and_after, *saving]

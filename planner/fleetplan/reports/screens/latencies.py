@@ -8,6 +8,7 @@ from fleetplan.plans.fleet import Check
 from fleetplan.plans.words import (
     WAIT_NAMES,
     failure_words,
+    from_to,
     is_unnamed,
     limit_words,
     policy_words,
@@ -15,8 +16,8 @@ from fleetplan.plans.words import (
     value_words,
 )
 from fleetplan.replay.fleet import Verification
+from fleetplan.reports.formats import sentence
 from fleetplan.reports.latency_rows import LatencyRow, latency_rows
-from fleetplan.reports.orders import sentence
 from fleetplan.reports.prefix_cache import cache_point
 from fleetplan.reports.speculation import speculation_point
 from fleetplan.reports.terminal import say, say_wrapped, show_points, show_table
@@ -84,8 +85,7 @@ def _value(check: Check | None) -> Text:
 
 
 def show_verification(scenario: Scenario, result: Verification) -> None:
-    names = [fleet.period for fleet in result.fleets]
-    span = names[0] if names[0] == names[-1] else f"{names[0]} to {names[-1]}"
+    span = from_to(fleet.period for fleet in result.fleets)
     verdict = "passes" if result.passed else "FAILS"
     say(f"The fleet {verdict} its replay for {span}, on seed {result.seed}.", "bold")
     for line in refusal_words(result.checks):

@@ -3,11 +3,11 @@
 from fleetplan.plans.by_level import pools_of
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.plan import Plan, PlannedPeriod
-from fleetplan.plans.words import is_unnamed, money
+from fleetplan.plans.words import is_unnamed, listed, money
 from fleetplan.reports import day, day_words, phrases, remarks
 from fleetplan.reports.alternatives import next_precision
 from fleetplan.reports.first_page import FirstPage, first_page
-from fleetplan.reports.formats import Point, Table, listed
+from fleetplan.reports.formats import Point, Table
 from fleetplan.reports.ledger import quarter_entries, year_entries
 from fleetplan.reports.precisions import precisions_words
 from fleetplan.reports.prefix_cache import cache_point

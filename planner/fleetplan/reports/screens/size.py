@@ -1,6 +1,5 @@
 """The answer of `size`, in plain words and at most 30 lines."""
 
-import re
 from collections.abc import Iterator
 
 from fleetplan.catalog import Precision
@@ -10,24 +9,14 @@ from fleetplan.plans.plan import Plan
 from fleetplan.plans.words import counted, money, share_words, value_words
 from fleetplan.questions.sizing import Sizing
 from fleetplan.replica import Parallelism
+from fleetplan.reports.formats import unit_price
 from fleetplan.reports.phrases import split_words
 from fleetplan.reports.screens.size_assumptions import assumption_rows, speed_limit
+from fleetplan.reports.screens.size_refusals import refusals
 from fleetplan.text_tables import RIGHT, table_text
 from fleetplan.units import MONTHS_PER_QUARTER, MS_PER_S
 
-LEAST_IN_CENTS = 0.1  # a smaller cost is given to two figures
 SPELLED_OUT = {"FP8": "FP8 (8 bits)", "MXFP4": "MXFP4 (4 bits)"}
-ADVICE = {
-    "latency": "Allow more with --ttft-ms or --tokens-per-second, or lower --length-cv.",
-    "memory": "Try a --gpu with more memory, or shorter requests.",
-}
-PLAIN_WORDS = {
-    r"p([\d.]+) TTFT of ([\d,.]+ ms)": r"limit of \2 to the first token for \1% of requests",
-    r"p([\d.]+) TPOT of ([\d,.]+ ms)": r"limit of \2 between tokens for \1% of requests",
-    r"\bat TP1\b(?! x | with EP)": "on one GPU",
-    r"\bat TP(\d+)\b(?! x | with EP)": r"split over \1 GPUs",
-    r"To span nodes, give .+ its fabric:": "To span servers, give --fabric",
-}
 
 
 def sizing_text(sizing: Sizing) -> str:
@@ -38,7 +27,7 @@ def sizing_text(sizing: Sizing) -> str:
     if sizing.plan.cost:
         answer = [_fleets(sizing, plans), "", *_notes(sizing, plans)]
     else:
-        answer = list(_refusals(plans))
+        answer = list(refusals(plans))
     rows = [{"Assumed": words, "Change with": flag} for words, flag in assumption_rows(sizing)]
     return "\n".join([_headline(sizing, plans), *answer, *(["", _table(rows)] if rows else [])])
 
@@ -91,7 +80,7 @@ def _column(sizing: Sizing, plan: Plan) -> dict[str, str]:
         "Replicas (copies of the model)": " + ".join(f"{pool.replicas:,}" for pool in period.pools),
         "GPUs that each replica is split over (TP)": " + ".join(map(_width_words, period.pools)),
         f"Cost a month{price}": f"${money(cost.cost / MONTHS_PER_QUARTER)}",
-        "Cost a million tokens, in and out together": _dollars(cost.per_million_tokens),
+        "Cost a million tokens, in and out together": f"${unit_price(cost.per_million_tokens)}",
         f"Time to the first token (limit {value_words('ttft_ms', question.ttft_ms)})": (
             value_words("ttft_ms", first_ms)
         ),
@@ -105,10 +94,6 @@ def _column(sizing: Sizing, plan: Plan) -> dict[str, str]:
 def _width_words(pool: Pool) -> str:
     is_plain = pool.parallelism == Parallelism(pool.tp)
     return f"{pool.tp}" if is_plain else f"{pool.replica_gpus} ({split_words(pool.parallelism)})"
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= LEAST_IN_CENTS else f"${amount:.2g}"
 
 
 def _slowest_ms(plan: Plan, metric: str) -> float | None:
@@ -139,25 +124,8 @@ def _notes(sizing: Sizing, plans: dict[str, Plan]) -> Iterator[str]:
         )
     if gap := max(plan.cost.gap for plan in planned.values() if plan.cost):
         yield f"A fleet that is cheaper by {share_words(gap)} may exist, but none by more."
-    yield from _refusals(plans)
+    yield from refusals(plans)
 
 
 def _is_extrapolated(plan: Plan) -> bool:
     return any(pool.evidence == "extrapolated" for pool in plan.periods[0].pools)
-
-
-def _refusals(plans: dict[str, Plan]) -> Iterator[str]:
-    """Where one replica fits, its speed is what must give."""
-    for title, plan in plans.items():
-        if not plan.cost:
-            causes = {rejection.cause for rejection in plan.rejected}
-            advice = next((words for cause, words in ADVICE.items() if cause in causes), "")
-            yield printable(
-                f"{title} cannot work: {_plain('; '.join(plan.reasons))}. {advice}".strip()
-            )
-
-
-def _plain(reason: str) -> str:
-    for pattern, words in PLAIN_WORDS.items():
-        reason = re.sub(pattern, words, reason)
-    return reason

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from fleetplan.plans.cautions import OUTGROWN_HOURS_PER_YEAR
-from fleetplan.plans.words import counted
+from fleetplan.plans.words import counted, from_to, listed
 from fleetplan.questions.size_question import SizeQuestion
 from fleetplan.questions.sizing import Sizing
-from fleetplan.reports.formats import listed
 from fleetplan.reports.phrases import bits_words
 from fleetplan.scenario import Band, Scenario
 from fleetplan.scenario.assumed import assumed_price
@@ -66,7 +65,7 @@ def _traffic(band: Band) -> Iterator[tuple[str, ...]]:
 def _range_words(lengths: Lengths) -> str:
     """To two figures."""
     ends = lengths.at(np.array(MOST_REQUESTS))
-    return " to ".join(dict.fromkeys(f"{float(f'{tokens:.2g}'):,.0f}" for tokens in ends))
+    return from_to(f"{float(f'{tokens:.2g}'):,.0f}" for tokens in ends)
 
 
 def _limits(sizing: Sizing) -> Iterator[tuple[str, ...]]:

@@ -2,26 +2,25 @@
 
 from collections.abc import Iterator
 
-from fleetplan.plans.words import counted, money
+from fleetplan.plans.words import counted, listed, money
 from fleetplan.questions.explanation import Explanation
 from fleetplan.questions.ranking import SAME_COST, Lead
 from fleetplan.questions.summaries import OptionSummary
 from fleetplan.replica import Parallelism
-from fleetplan.reports.comparison.causes import source_words
+from fleetplan.reports.comparison.causes import difference_causes
 from fleetplan.reports.comparison.words import (
     MARGIN_MEANING,
     UNTESTED,
+    avoided_margin_words,
     benchmark_words,
     cost_words,
-    detour_words,
-    doubt_words,
+    horizon_words,
     like_for_like_cost,
     obstacle_words,
     order_words,
-    span_words,
+    reversal_words,
 )
 from fleetplan.reports.day_words import fleet_words
-from fleetplan.reports.formats import listed
 from fleetplan.reports.terminal import say_wrapped
 
 MOST_REJECTIONS_LISTED = 3
@@ -33,24 +32,24 @@ def show_why_not(result: Explanation) -> None:
     say_wrapped(f"{result.name}: the plan costs {cost}, with {_fleet_words(plan)}.")
     if any(option.price is not None for option in result.why_not):
         say_wrapped(
-            f"{span_words([plan])} Fleets are counted in nodes, or servers. {MARGIN_MEANING}"
+            f"{horizon_words([plan])} Fleets are counted in nodes, or servers. {MARGIN_MEANING}"
         )
     leads = result.ranking.leads if result.ranking else ()
     for option in result.why_not:
-        doubts = [
+        undecided = [
             lead
             for lead in leads
             if not lead.survives and option.name in (lead.cheaper, lead.dearer)
         ]
-        say_wrapped(f"\nWhy not {option.name}? {_verdict(option, result, doubts)}", "bold")
-        for line in filter(None, _reasons(option, result, doubts)):
+        say_wrapped(f"\nWhy not {option.name}? {_verdict(option, result, undecided)}", "bold")
+        for line in filter(None, _reasons(option, result, undecided)):
             say_wrapped(line)
 
 
-def _verdict(option: OptionSummary, result: Explanation, doubts: list[Lead]) -> str:
+def _verdict(option: OptionSummary, result: Explanation, undecided: list[Lead]) -> str:
     if option.cost_if_allowed is not None:
         return "Its quality is not stated." if option.quality is None else "It is below the floor."
-    if doubts:
+    if undecided:
         return "It is undecided."
     if not option.cost:
         return "It cannot work." if option.cost_if_passed_over is None else "Renting costs less."
@@ -67,20 +66,20 @@ def _verdict(option: OptionSummary, result: Explanation, doubts: list[Lead]) -> 
     return f"{words} {UNTESTED}" if result.is_untested else words
 
 
-def _reasons(option: OptionSummary, result: Explanation, doubts: list[Lead]) -> Iterator[str]:
+def _reasons(option: OptionSummary, result: Explanation, undecided: list[Lead]) -> Iterator[str]:
     plan, currency = result.planned, result.currency
     if option.price is None and option.cost_if_passed_over is None:
         yield from (f"- {reason}." for reason in option.reasons)
     else:
         yield " ".join(obstacle_words(option, currency))
-    if option.price is not None or doubts:
+    if option.price is not None or undecided:
         yield " ".join(cost_words(option, plan, currency))
-    yield from detour_words(option)
-    yield from map(doubt_words, doubts)
-    yield from benchmark_words(doubts)
+    yield from avoided_margin_words(option)
+    yield from map(reversal_words, undecided)
+    yield from benchmark_words(undecided)
     if option.cost:
         yield " ".join(_order_words(option, currency))
-        source = source_words(option, plan, currency)
+        source = difference_causes(option, plan, currency)
         yield " ".join([f"As planned, it takes {_fleet_words(option)}.", *source])
         yield from _rejections(option)
 
@@ -101,10 +100,10 @@ def _order_words(option: OptionSummary, currency: str) -> Iterator[str]:
 
 
 def _fleet_words(option: OptionSummary) -> str:
-    sizes = " or ".join(map(str, sorted({pool.replica_gpus for pool in option.pools})))
-    gpus = "1 GPU" if sizes == "1" else f"{sizes} GPUs"
+    sizes = sorted({pool.replica_gpus for pool in option.pools})
+    gpus = "1 GPU" if sizes == [1] else f"{' or '.join(map(str, sizes))} GPUs"
     precisions = listed(sorted({pool.precision for pool in option.pools}))
-    runs = f", running the model in {precisions} on {gpus} a copy" if option.pools else ""
+    runs = f", running the model in {precisions} with {gpus} for each copy" if option.pools else ""
     return f"{fleet_words(option.nodes, option.hourly_nodes)} in {option.period}{runs}"
 
 

@@ -5,7 +5,7 @@ from fleetplan.plans.plan import Plan
 from fleetplan.reports import phrases
 from fleetplan.reports.actuals import actual_users, actuals_rows
 from fleetplan.reports.ledger import Entry, apportioned, discount_factor, quarter_entries
-from fleetplan.reports.sums import UnitCost, gpus_paid, racks_used
+from fleetplan.reports.sums import UnitCost, racks_used
 from fleetplan.reports.tenure import TENURES, nodes_by_tenure
 from fleetplan.reports.workbook.day import day_sheets
 from fleetplan.reports.workbook.users import user_sheets
@@ -52,7 +52,7 @@ def _fleet(plan: Plan) -> Sheet:
         (
             period.period,
             *(nodes[period.period][kind][name] for kind, name in used),
-            gpus_paid(period),
+            period.gpus_paid,
             period.gpus_used,
             period.utilisation,
             period.site_kw,

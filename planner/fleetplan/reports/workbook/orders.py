@@ -1,5 +1,7 @@
 """The workbook's sheet of orders. Formulas name columns by letter, so keep their order."""
 
+import math
+
 from fleetplan.plans.money import Order
 from fleetplan.plans.plan import Plan
 from fleetplan.reports.order_book import other_cash
@@ -27,9 +29,14 @@ def orders_sheet(plan: Plan) -> Sheet:
             Column("Due on delivery", SHARE),
         ]
     rows = [_order_row(plan, order, has_terms) for order in plan.orders]
-    for name, amount in other_cash(plan).items():
+    for name, amount in other_cash(plan, [_rounded_value(order) for order in plan.orders]).items():
         rows.append([None, None, None, name, *[None] * (len(columns) - 4), amount])
     return Sheet("Orders", [*columns, money_column(currency, "Cash")], rows)
+
+
+def _rounded_value(order: Order) -> int:
+    """As a spreadsheet's ROUND gives it: a half goes up, whatever the noise of binary fractions."""
+    return math.floor(round(order_value([order]), 6) + 0.5)
 
 
 def _has_deposit(order: Order) -> bool:
@@ -47,7 +54,11 @@ def _order_row(plan: Plan, order: Order, has_terms: bool) -> list[Cell]:
     row += [board, order.offer, order.count]
     value, paid = order_value([order]), order.payment
     if not has_terms or not paid:
-        return [*row, order.cash_per_node, Formula("=H{row}*I{row}", value)]
+        return [
+            *row,
+            order.cash_per_node,
+            Formula("=ROUND(H{row}*I{row},0)", _rounded_value(order)),
+        ]
     return [
         *row,
         paid.list_price / order.count,
@@ -56,7 +67,7 @@ def _order_row(plan: Plan, order: Order, has_terms: bool) -> list[Cell]:
         _share(paid.tax, value - paid.tax),
         _share(paid.on_ordering, value),
         _share(paid.on_delivery, value),
-        Formula("=(H{row}*I{row}*(1-J{row})+K{row})*(1+L{row})", value),
+        Formula("=ROUND((H{row}*I{row}*(1-J{row})+K{row})*(1+L{row}),0)", _rounded_value(order)),
     ]
 
 

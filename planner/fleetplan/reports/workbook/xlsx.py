@@ -11,11 +11,18 @@ from typing import Any, NamedTuple
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
-from fleetplan.reports.formats import visible
+from fleetplan.text_tables import visible
 
-TEXT, WHOLE, DECIMAL, PRECISE, SHARE = "@", "#,##0", "#,##0.00", "#,##0.0000", "0.0%"
+TEXT = "@"
+WHOLE = "#,##0"
+DECIMAL = "#,##0.00"
+PRECISE = "#,##0.0000"
+SHARE = "0.0%"
 FIRST_ROW = 2  # below the headings
-NARROWEST, WIDEST, PADDING = 12, 90, 3  # characters
+# The widths of columns are in characters.
+NARROWEST = 12
+WIDEST = 90
+PADDING = 3
 LINE_POINTS = 16
 FIXED_DATE = datetime(2000, 1, 1)  # so that the same plan gives the same bytes
 
@@ -76,13 +83,12 @@ def _fill(page: Any, sheet: Sheet, style: Any) -> None:
         cells, is_text = [row[x] for row in sheet.rows], column.number_format == TEXT
         text_look = {"text_wrap": True, "align": "left", "indent": 1}
         look = text_look if is_text else {"num_format": column.number_format}
-        side = "left" if is_text else "right"
-        heading = style(
-            bold=True, bottom=1, text_wrap=True, bg_color="#E8EEF4", align=side, indent=int(is_text)
-        )
+        side = {"align": "left", "indent": 1} if is_text else {"align": "right"}
+        heading = style(bold=True, bottom=1, text_wrap=True, bg_color="#E8EEF4", **side)
+        body = style(**look)
         _write(page, 0, x, column.heading, heading)
         for y, cell in enumerate(cells, start=1):
-            _write(page, y, x, cell, style(**look))
+            _write(page, y, x, cell, body)
         if has_total:
             total = sheet.total(x) if column.summed else None if x else "Total"
             _write(page, len(cells) + 1, x, total, style(bold=True, top=1, **look))
@@ -111,7 +117,8 @@ def _fit(page: Any, sheet: Sheet) -> None:
 
 
 def _lines_taken(text: str, width: int) -> int:
-    return sum(len(wrap(paragraph, width)) for paragraph in text.splitlines())
+    """Most cells fit on a line, and wrapping each of them is slow."""
+    return sum(len(wrap(line, width)) if len(line) > width else 1 for line in text.splitlines())
 
 
 def _write(page: Any, y: int, x: int, cell: Cell, look: Any) -> None:
