@@ -146,10 +146,10 @@ def test_an_error_names_its_flag(cli, bad):
 def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
     import numba
 
-    from fleetplan.cli.progress import NOTICE, announcing_compilation
+    from fleetplan.cli.progress import COMPILING, announcing_compilation
 
     double = numba.njit(lambda x: 2 * x)
-    for expected in (f"{NOTICE}\n", ""):
+    for expected in (f"{COMPILING}\n", ""):
         with announcing_compilation():
             assert (double(1), double(1.5)) == (2, 3)
         assert capsys.readouterr().err == expected
