@@ -8,7 +8,9 @@ from hypothesis import settings
 from fleetplan.cli import main
 from fleetplan.loading import load_scenario
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+COMPILED = ROOT / ".pytest_cache/compiled"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -24,8 +26,13 @@ def public_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    """Results start from nothing. The compiled simulator is shared by workers and by runs."""
+    cache = tmp_path_factory.mktemp("cache")
+    COMPILED.mkdir(parents=True, exist_ok=True)
+    (cache / "fleetplan").mkdir()
+    (cache / "fleetplan/compiled").symlink_to(COMPILED)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CACHE_HOME", str(cache))
         yield
 
 
