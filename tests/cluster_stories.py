@@ -120,6 +120,16 @@ def the_next_bundle_replaces_the_last_one_and_nothing_else(site):
     assert site.names(kinds) - in_bundle == {"configmap/yours", "configmap/others"}
 
 
+def the_routes_change_before_a_pool_gives_up_a_node(site):
+    site.deploy(laid_out([{"a": 2}] * 3))
+    site.kubectl("apply", "--filename=gateway.yaml")
+    site.expect([{"a": 2}] * 3)
+    site.label([None, *site.export(laid_out([{"a": 2}, {"a": 2}, {"b": 2}, {"b": 2}]))])
+    said = site.apply()
+    assert said.index("httproute") < said.index("leaves")
+    site.expect([{}, {"a": 2}, {"a": 2}, {"b": 2}, {"b": 2}])
+
+
 def a_pool_hands_its_nodes_to_another_and_one_of_them_always_serves(site):
     site.deploy(laid_out([{"a": 1}] * 2, "resilience.lose=none", tp={"a": 4}))
     site.expect([{"a": 1}] * 2)
@@ -288,6 +298,7 @@ STORIES = [
     a_cold_spare_gets_a_lost_nodes_pods_in_the_plans_time,
     a_plan_is_placed_as_planned_and_grows_into_its_next_quarter,
     the_next_bundle_replaces_the_last_one_and_nothing_else,
+    the_routes_change_before_a_pool_gives_up_a_node,
     a_pool_hands_its_nodes_to_another_and_one_of_them_always_serves,
     a_restart_with_nothing_to_spare_has_to_be_forced,
     a_spare_keeps_a_pools_only_replica,

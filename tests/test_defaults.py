@@ -1,5 +1,6 @@
 """With no option given, a fleet is not too small and a verdict is not false."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -157,3 +158,19 @@ def test_tensorrt_is_planned_with_the_cache_that_its_export_has():
         fit_memory(replica_of("gpt-oss-20b", "mxfp4", name=e), 8000) for e in ("vllm", "trtllm")
     )
     assert [bool(fit.window_layers) for fit in fits] == [True, False]
+
+
+def test_bands_of_one_session_log_with_different_profiles_are_refused(tmp_path):
+    rows = "".join(f"{n},{100 + 10 * n},16,s{n % 5}\n" for n in range(200))
+    (tmp_path / "log.csv").write_text(f"timestamp_s,input_tokens,output_tokens,session_id\n{rows}")
+    logged = {"trace": "log.csv", "prefix_hit_rate": "auto", "slo": {"ttft_ms": 1000}}
+    bands = [
+        logged | {"name": "short", "edges": {"max_input_tokens": 1000}, "profile": OFFICE},
+        logged | {"name": "long", "edges": {"min_input_tokens": 1001}, "profile": OFFICE[::-1]},
+    ]
+    (path := tmp_path / "job.yaml").write_text(
+        json.dumps({"model": "Llama 3.1 8B", "bands": bands})
+    )
+    assert fleetplan.load_scenario(path, f"bands.long.profile={OFFICE}")
+    with pytest.raises(fleetplan.InputError, match="same profile"):
+        fleetplan.load_scenario(path)

@@ -36,6 +36,7 @@ def scenario_findings(scenario: Scenario) -> list[Finding]:
 def _unsupported(scenario: Scenario) -> list[Finding]:
     return [
         *users.user_findings(scenario),
+        *users.sessions_share_a_profile(scenario),
         *engine.ep_has_experts(scenario),
         *engine.lacking_features(scenario),
         *engine.prefixes_of_hybrids(scenario),

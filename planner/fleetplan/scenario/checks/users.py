@@ -70,3 +70,14 @@ def _context_limit(scenario: Scenario, band: Band) -> tuple[int, str]:
     if stated and stated < model.max_context_tokens:
         return stated, "engine.max_model_len"
     return model.max_context_tokens, "the model's context"
+
+
+def sessions_share_a_profile(scenario: Scenario) -> Iterator[Finding]:
+    """Turns keep their order, so the bands of one such log cannot be made to peak apart."""
+    first_of_log: dict[str, Band] = {}
+    for number, band in enumerate(scenario.bands):
+        if band.trace and band.simulates_cache:
+            first = first_of_log.setdefault(band.trace.sha256 or band.trace.file, band)
+            if first.week_shares != band.week_shares:
+                message = f"differs from {first.name}'s, whose sessions it shares"
+                yield ("bands", number, "profile"), message, "give these bands the same profile"
