@@ -191,6 +191,8 @@ COUNTER = {"__name__": "vllm:request_success_total"}
         (answer([({}, scrapes(48, 7200), np.ones(25))]), "hides peaks"),
         (answer([({}, [*TIMES_S, 10**15], [*WAVE, 1])]), "not Unix seconds"),
         (answer(({"model_name": str(n)}, TIMES_S, WAVE) for n in range(101)), "limit of 100"),
+        (answer([({}, [], [])] * 10_001), "10,001 series, over the limit of 10,000"),
+        (answer([(COUNTER, [*TIMES_S, TIMES_S[0] + 3e7], range(len(TIMES_S) + 1))] * 50), "steps"),
         (panel(["Requests"], "{} ms".format), "saved:2: Requests: '2 ms' is not a number"),
         (panel(["Hits"], "{}%".format), "is not an exact count or a rate"),
         (panel(["vllm:request_success_total"], "{}K".format), "Formatted data off"),

@@ -138,6 +138,21 @@ def test_users_share_a_pool_with_a_log(tmp_path):
     assert 8 < checks["healthy", "chat", "mean_reply_ms"].users.requests_per_s < 10
 
 
+def test_a_log_in_which_no_prefix_comes_twice_hits_nothing(tmp_path):
+    rows = (
+        {"timestamp": 370 * n, "input_length": 500, "output_length": 20 + n % 7, "hash_ids": [n]}
+        for n in range(300)
+    )
+    (path := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    band = {"name": "log", "trace": str(path), "prefix_hit_rate": "auto"}
+    values = VALUES | {"bands": [band | {"slo": {"percentile": 90, "ttft_ms": 500}}]}
+    (file := tmp_path / "scenario.json").write_text(json.dumps(values))
+    checks = replayed(tmp_path, fleetplan.load_scenario(file), 2)
+    assert {(check.passed, check.activity.prefix_hit_rate) for check in checks.values()} == {
+        (True, 0)
+    }
+
+
 def test_a_log_of_sessions_is_judged_on_several_placements_that_follow_the_seed(tmp_path):
     (path := tmp_path / "log.jsonl").write_text(hashed_log(conversations(300)))
     band = {"name": "log", "trace": str(path), "prefix_hit_rate": "auto"}

@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, FiniteFloat
 
+from fleetplan.errors import InputError, Problem
 from fleetplan.metrics.measures import LEGEND_LABEL, NAME_LABEL
+
+MOST_SERIES = 10_000  # in one answer; a replica of vLLM has about 50 that are read
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,10 @@ class Matrix(BaseModel):
     result: list[_Series]
     resultType: Literal["matrix"]  # noqa: N815
 
-    @property
-    def samples(self) -> list[Samples]:
+    def samples(self, place: str) -> list[Samples]:
+        if len(self.result) > MOST_SERIES:
+            message = f"has {len(self.result):,} series, over the limit of {MOST_SERIES:,}"
+            raise InputError(Problem(message, place, fix="ask Prometheus for fewer"))
         found = (samples_of(series.metric, dict(series.values)) for series in self.result)
         return [samples for samples in found if len(samples.values)]
 

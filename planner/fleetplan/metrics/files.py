@@ -55,7 +55,7 @@ def _read_answer(path: Path) -> tuple[list[Samples], list[str]]:
         if answer.status == "error":
             message = f"holds Prometheus' refusal of the query: {quote(answer.error)}"
             raise InputError(Problem(message, file, fix="mend the query, and save it again"))
-        return Matrix.model_validate(answer.data).samples, answer.notes
+        return Matrix.model_validate(answer.data).samples(file), answer.notes
     except ValidationError:
         problem = Problem("is not one answer of /api/v1/query_range", file, fix=EXPORT_FIX)
         raise InputError(cut_short(text, file) or problem) from None

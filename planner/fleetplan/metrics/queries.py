@@ -39,7 +39,7 @@ class _Range:
         for first in range(0, len(ends_s), points):
             piece = ends_s[first : first + points]
             form = {"query": query, "start": piece[0], "end": piece[-1], "step": step_s}
-            for samples in self.server.ask("query_range", form, Matrix).samples:
+            for samples in self.server.ask("query_range", form, Matrix).samples("--prometheus"):
                 pieces[frozenset(samples.labels.items())].append(samples.values)
         return [Samples(dict(labels), pd.concat(parts)) for labels, parts in pieces.items()]
 

@@ -23,6 +23,7 @@ LOOKBACK_S = 300  # for which a query repeats a series' last scrape
 GAP_STEPS = 1.5  # Samples that are further apart have lost one between them.
 LEAST_CHANGES = 10  # Fewer do not show whether a series is a counter.
 MOST_RESET_SHARE = 0.1  # of a counter's changes; a rate falls in half of its own
+MOST_STEPS = 20_000_000  # of all series together, with their gaps; each takes time to fill in
 # What else a dashboard of vLLM plots.
 _NOT_REQUESTS = re.compile(
     r"^up$|(?<![a-z0-9])(tokens?|tok|prompt|latency|ttft|tpot|itl|e2e|p(50|9\d+)|seconds|cache"
@@ -95,6 +96,10 @@ def _from_counters(series: Sequence[Samples], names: dict[Measure, str], file: s
         raise InputError(Problem(message, file, fix="if it is a rate, give it another name"))
     finest_s = max(_scrape_s(requests), *(_usual_step_s(counter.values) for counter in requests))
     steps = _Steps.over(requests, finest_s, file)
+    spans_s = (np.ptp(samples.values.index) for read in by_measure.values() for samples in read)
+    if sum(spans_s) / steps.step_s > MOST_STEPS:
+        message = f"has series that together span over the limit of {MOST_STEPS:,} steps"
+        raise InputError(Problem(message, file, fix="save a shorter range, or fewer series"))
     readings = [
         reading
         for measure in by_measure

@@ -41,7 +41,7 @@ def lay_out(server: Server, replicas: int, load: Load, lost_share: float) -> Ses
         bands[number] = stream.table
     bands["simulates_cache"] = [stream.band.simulates_cache for stream, _ in load]
     segments, bands["first_segment"] = _joined_trees([stream for stream, _ in load])
-    depth = _depth(segments)
+    depth = max(_depth(segments), 1)  # A log in which no prefix comes twice has no tree.
     entry_tokens = min(_mean_entry_tokens(stream) for stream, _ in load)
 
     def size(tokens: float, running: int = 0) -> int:
