@@ -18,7 +18,7 @@ from fleetplan.simulation.kernel.state import BIN_TOPS_S
 from fleetplan.simulation.pass_rule import Stage, fails_alone
 from fleetplan.simulation.run_lengths import likely_requests_to_settle, requests_needed
 from fleetplan.simulation.sample import Sample
-from fleetplan.simulation.sampling import sample_alone, sampler_of
+from fleetplan.simulation.samplers import sample_alone, sampler_of
 from fleetplan.simulation.tally import limits_of
 from trial_fleets import Sized, TrialFleet, lost, on_fewest_nodes
 from trial_orders import rent

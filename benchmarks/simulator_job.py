@@ -11,7 +11,7 @@ from fleetplan.scenario import Scenario, periods
 from fleetplan.simulation.miss_ratios import passes
 from fleetplan.simulation.pool import SimulatedPool
 from fleetplan.simulation.run_lengths import requests_needed
-from fleetplan.simulation.sampling import sampler_of
+from fleetplan.simulation.samplers import sampler_of
 
 REQUESTS_IN_A_RUN = 2**15  # as in a plan
 USERS, THINK_S, REPLICAS_OF_USERS = 400, 5, 8  # Each replica is about as busy as the one alone.

@@ -3,7 +3,7 @@
 import json
 
 from fleetplan import Scenario
-from fleetplan.simulation.sampling import sampler_of
+from fleetplan.simulation.samplers import sampler_of
 
 CHAT = {
     "name": "chat",

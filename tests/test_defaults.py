@@ -17,7 +17,7 @@ from day_cases import (
     waiting,
 )
 from drafting_fleets import drafting_scenario
-from fleetplan.calibration.predicting import predict_file
+from fleetplan.calibration.predictions import predict_file
 from fleetplan.catalog.model import Quantization
 from fleetplan.replica import fit_memory
 from fleetplan.reports.risks import risks_of

@@ -28,7 +28,7 @@ from .api.reports import (
 from .api.rolling import roll as roll
 from .api.sizing import size as size
 from .api.sources import load_scenario as load_scenario
-from .calibration.calibrating import Calibration as Calibration
+from .calibration.calibration import Calibration as Calibration
 from .catalog import Profile as Profile
 from .deployment.acceptance.verdict import Acceptance as Acceptance
 from .deployment.bundle import Export as Export

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from fleetplan import prediction_errors
-from fleetplan.calibration.bench import Bench
-from fleetplan.calibration.calibrating import calibrate
+from fleetplan.calibration.calibration import calibrate
 from fleetplan.calibration.margins import needed_slowdown
 from fleetplan.calibration.points import METRICS, Point
+from fleetplan.calibration.trial_builder import TrialBuilder
 from fleetplan.catalog import load_profile, shipped_profile
 from fleetplan.errors import InputError
 from fleetplan.replica import step_time
@@ -30,7 +30,7 @@ INFO GPU KV cache size: {tokens} tokens
 def measured(slowdown, **changes):
     """A row as a deployment that is this much slower than the shipped profile would give it."""
     values = DEPLOYMENT | JOB | changes
-    trial = Bench(Path()).trial(Point(**values))
+    trial = TrialBuilder(Path()).trial(Point(**values))
     return values | dict(zip(METRICS, trial.predict(trial.server(None, slowdown)), strict=False))
 
 
@@ -51,7 +51,7 @@ def slower(tmp_path_factory):
 def test_five_points_find_a_slower_deployment(slower):
     assert slower.scores["before"]["tpot_mean_ms"].bias == pytest.approx(-0.2, abs=0.01)
     assert slower.scores["after"]["tpot_mean_ms"].p90 < 0.05
-    unseen = Bench(Path(), slower.profile).trial(
+    unseen = TrialBuilder(Path(), slower.profile).trial(
         Point(**measured(0.25, load=16, input_tokens=3000))
     )
     assert unseen.predict().tpot_mean_ms == pytest.approx(unseen.point.tpot_mean_ms, rel=0.06)
@@ -128,7 +128,7 @@ def test_one_stream_vouches_for_no_pool(tmp_path):
 def test_the_margin_is_a_slowdown_of_the_step_and_not_of_the_latency():
     """Near its limit, an open loop's TPOT grows much faster than its steps."""
     row = measured(0.2, load_kind="rate", load=8, requests=1000)
-    trial = Bench(Path()).trial(Point(**row))
+    trial = TrialBuilder(Path()).trial(Point(**row))
     assert row["tpot_mean_ms"] > 1.5 * trial.predict().tpot_mean_ms
     assert needed_slowdown(trial, shipped_profile("vllm")) == pytest.approx(0.2, abs=0.01)
 
@@ -207,6 +207,6 @@ def test_refit_recovers_the_runs_and_writes_a_profile_and_a_plot(cli, tmp_path):
     assert json.loads(outcome.out)["errors"]["all of vllm"]["tpot_mean_ms"]["p90"] < 0.05
     assert [(runs.points, runs.tp) for runs in profile.published] == [(12, (2, 4, 8))]
     for row in rows:
-        predicted = Bench(Path(), profile).trial(Point(**row)).predict()
+        predicted = TrialBuilder(Path(), profile).trial(Point(**row)).predict()
         assert predicted.tpot_mean_ms == pytest.approx(row["tpot_mean_ms"], rel=0.04)
     assert (tmp_path / "plot.svg").read_text(encoding="utf-8").count("h0") == 3 * 12

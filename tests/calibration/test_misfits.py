@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fleetplan.calibration.bench import Bench
-from fleetplan.calibration.calibrating import calibrate
+from fleetplan.calibration.calibration import calibrate
 from fleetplan.calibration.points import Point
+from fleetplan.calibration.trial_builder import TrialBuilder
 from fleetplan.catalog import load_profile, shipped_profile
 from replicas import LLAMA_70B
 
@@ -26,7 +26,7 @@ def sweep(factors, **changes):
 
 
 def predicted(row):
-    return Bench(Path()).trial(Point(**row)).predict()
+    return TrialBuilder(Path()).trial(Point(**row)).predict()
 
 
 @pytest.fixture

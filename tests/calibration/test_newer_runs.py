@@ -3,12 +3,11 @@
 import pytest
 
 import fleetplan
-from fleetplan.calibration.bench import Bench
-from fleetplan.calibration.layouts import layout_of
 from fleetplan.calibration.points import Point
-from fleetplan.calibration.predicting import predict_file
+from fleetplan.calibration.predictions import predict_file
 from fleetplan.calibration.refit import LATER, refit
-from fleetplan.calibration.scoring import score
+from fleetplan.calibration.scores import score
+from fleetplan.calibration.trial_builder import TrialBuilder, arrangement_of
 from fleetplan.catalog import shipped_profile
 from fleetplan.errors import InputError
 from replicas import LLAMA_8B, LLAMA_70B, margin_of, replica_of
@@ -29,19 +28,19 @@ RUN |= {"load": 8, "input_tokens": 500, "output_tokens": 50}
     ],
 )
 def test_tp_is_of_one_rank_or_of_all_and_assumptions_are_named(stated, layout, assumed):
-    found = layout_of(Point(**RUN, **stated))
+    found = arrangement_of(Point(**RUN, **stated))
     assert (found.parallelism, len(found.assumed)) == (layout, assumed)
 
 
 def test_a_layout_that_cannot_be_is_refused(tmp_path):
     with pytest.raises(InputError, match="3 attention ranks"):
-        Bench(tmp_path).trial(Point(**RUN, tp=8, ep=8, attention_dp=3))
+        TrialBuilder(tmp_path).trial(Point(**RUN, tp=8, ep=8, attention_dp=3))
     with pytest.raises(InputError, match="needs a model with experts"):
-        Bench(tmp_path).trial(Point(**RUN | {"model": LLAMA_8B}, tp=2, ep=2))
+        TrialBuilder(tmp_path).trial(Point(**RUN | {"model": LLAMA_8B}, tp=2, ep=2))
 
 
 def test_experts_that_tp_cannot_slice_must_have_been_whole(tmp_path):
-    trial = Bench(tmp_path).trial(Point(**RUN | {"model": "MiniMax-M2.5"}, tp=8))
+    trial = TrialBuilder(tmp_path).trial(Point(**RUN | {"model": "MiniMax-M2.5"}, tp=8))
     assert trial.replica.ep == 8 and "EP8 assumed" in trial.note
 
 
@@ -71,7 +70,7 @@ def test_runs_in_one_node_vouch_for_no_wider_layout():
 def test_later_runs_are_recovered_and_move_no_first_coefficient(tmp_path):
     shipped = shipped_profile("sglang")
     slower = shipped.timing.model_copy(update={"blackwell_layer_multiple": 1.4})
-    bench = Bench(tmp_path, shipped.model_copy(update={"timing": slower}))
+    bench = TrialBuilder(tmp_path, shipped.model_copy(update={"timing": slower}))
     lines = [",".join([*RUN, "engine", "tp", "tpot_mean_ms"])]
     for tp in (1, 2, 4):
         run = RUN | {"model": LLAMA_70B, "gpu": "b200", "engine": "sglang", "tp": tp}
@@ -111,7 +110,7 @@ def test_your_own_runs_across_nodes_earn_a_mark_for_that_layout_alone(tmp_path):
     lines = [",".join([*RUN, "tpot_mean_ms"])]
     for load in (8, 16, 32):
         run = RUN | {"load": load}
-        tpot_ms = 1.1 * Bench(tmp_path).trial(Point(**run, **layout)).predict().tpot_mean_ms
+        tpot_ms = 1.1 * TrialBuilder(tmp_path).trial(Point(**run, **layout)).predict().tpot_mean_ms
         lines.append(",".join(map(str, [*run.values(), tpot_ms])))
     (tmp_path / "runs.csv").write_text("\n".join(lines))
     profile = fleetplan.calibrate(tmp_path / "runs.csv", **layout).profile

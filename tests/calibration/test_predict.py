@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy.optimize import bisect
 
-from fleetplan.calibration.bench import Bench
 from fleetplan.calibration.points import Point, read_points
-from fleetplan.calibration.predicting import predict_file
-from fleetplan.calibration.scoring import score
+from fleetplan.calibration.predictions import predict_file
+from fleetplan.calibration.scores import score
 from fleetplan.calibration.trial import Prediction
+from fleetplan.calibration.trial_builder import TrialBuilder
 from fleetplan.catalog.model_names import catalogued_model
 from fleetplan.replica import step_time
 
@@ -30,7 +30,7 @@ USUAL = {
 
 
 def trial_of(**changes):
-    return Bench(Path()).trial(Point(**USUAL | changes))
+    return TrialBuilder(Path()).trial(Point(**USUAL | changes))
 
 
 def test_one_stream_takes_the_steps_worked_by_hand():
@@ -139,8 +139,8 @@ def test_mlperfs_servers_break_their_limits_near_the_rate_that_they_were_tuned_t
         predicted = replace(trial, point=point).predict()
         return max(predicted.ttft_p99_ms / 2000, predicted.tpot_p99_ms / 200) - 1
 
-    points = [each.point for each in read_points(public_data / "measurements/serving.csv", [])]
-    trials = [Bench(Path()).trial(point) for point in points if point.load_kind == "rate"]
+    points = [each.point for each in read_points(public_data / "measurements/serving.csv")[0]]
+    trials = [TrialBuilder(Path()).trial(point) for point in points if point.load_kind == "rate"]
     factors = [bisect(beyond_limits, 0.95, 1.35, (trial,), xtol=0.01) for trial in trials]
     assert len(factors) == 19 and median(factors) < 1.12
 

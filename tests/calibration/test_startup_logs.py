@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleetplan.calibration.calibrating import calibrate
+from fleetplan.calibration.calibration import calibrate
 from fleetplan.catalog import shipped_profile
 from fleetplan.errors import InputError
 from fleetplan.replica import fit_memory

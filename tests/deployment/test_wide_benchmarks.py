@@ -3,8 +3,8 @@
 import pytest
 
 import fleetplan
-from fleetplan.calibration.bench import Bench
 from fleetplan.calibration.readers import read_measurements
+from fleetplan.calibration.trial_builder import TrialBuilder
 from made_results import results_for, written
 from small_fleets import small_scenario
 
@@ -19,9 +19,9 @@ def plan():
 
 def test_calibrate_reads_the_layout_with_no_flag(plan, tmp_path):
     found = read_measurements(written(tmp_path, results_for(plan)), {})
-    assert found.points and not found.left_out
+    assert found.points and not found.skipped
     for placed in found.points:
-        replica = Bench(tmp_path).trial(placed.point).replica
+        replica = TrialBuilder(tmp_path).trial(placed.point).replica
         assert (replica.tp, replica.ep, replica.nodes, replica.fabric) == (2, 4, 2, "roce")
 
 

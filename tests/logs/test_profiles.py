@@ -9,7 +9,7 @@ import fleetplan
 from fleetplan.scenario import periods
 from fleetplan.scenario.clock import hours_text
 from fleetplan.simulation.demand import Traffic
-from fleetplan.simulation.loops import loops_of
+from fleetplan.simulation.trace_loops import loops_of
 from fleetplan.traffic.profiles import hourly_profile
 
 HOUR, DAY = 3600, 86_400

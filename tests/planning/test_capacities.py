@@ -14,7 +14,7 @@ from fleetplan.capacities.threshold import highest_passing
 from fleetplan.runtime.store import Store
 from fleetplan.scenario import periods
 from fleetplan.simulation.pass_rule import Stage, miss_ratio, planner_accepts
-from fleetplan.simulation.sampling import sampler_of
+from fleetplan.simulation.samplers import sampler_of
 from fleetplan.simulation.streams import scaled
 from fleetplan.simulation.tally import percentile_of
 from small_fleets import sample_of, small_scenario

@@ -13,7 +13,7 @@ from fleetplan.plans.cautions import cautions
 from fleetplan.scenario import periods
 from fleetplan.simulation.miss_ratios import passes
 from fleetplan.simulation.pass_rule import planner_accepts, replay
-from fleetplan.simulation.sampling import sampler_of
+from fleetplan.simulation.samplers import sampler_of
 from fleetplan.simulation.steady_run import SteadyRun
 from fleetplan_solvers.fleet import Cover
 from request_logs import conversations, hashed_log

@@ -8,7 +8,7 @@ from fleetplan.capacities import groups, measurement
 from fleetplan.planning.pool_specs import rounded_shares
 from fleetplan.replay import bottleneck
 from fleetplan.replica import step_time
-from fleetplan.simulation import sampling
+from fleetplan.simulation import samplers
 from replicas import LLAMA_8B, replica_of
 from small_fleets import small_scenario, write_fleet
 
@@ -27,7 +27,7 @@ def write_log(path, requests, span_s, input_tokens=1000):
 @pytest.fixture
 def short_replays(monkeypatch):
     """Lowers the limits on a replay's length, and records each one's."""
-    lengths, replay_log = [], sampling.replay_log
+    lengths, replay_log = [], samplers.replay_log
 
     def recorded(*arguments):
         replayed = replay_log(*arguments)
@@ -38,7 +38,7 @@ def short_replays(monkeypatch):
     monkeypatch.setattr(bottleneck, "MOST_REQUESTS", 2**13)
     monkeypatch.setattr(measurement, "MOST_TRIED_FOR_ROOM", 2**14)
     monkeypatch.setattr(groups, "LONGEST_REPLAY", 2**14)
-    monkeypatch.setattr(sampling, "replay_log", recorded)
+    monkeypatch.setattr(samplers, "replay_log", recorded)
     return lengths
 
 

@@ -10,7 +10,7 @@ from fleetplan.catalog import PRECISION_NAMES, all_gpus, all_models, load_profil
 from fleetplan.catalog.model_names import catalogued_model, unquantized_name
 from fleetplan.catalog.profile import ENGINES
 from fleetplan.replica import fit_memory
-from fleetplan.replica.named import fit_named
+from fleetplan.replica.named_replica import fit_named
 from replicas import LLAMA_8B, LLAMA_70B, replica_of
 
 SCOUT = "Llama-4-Scout-17B-16E-Instruct"

@@ -9,7 +9,7 @@ from fleetplan.simulation import log_replay, playback, run_open_loop
 from fleetplan.simulation.kernel.state import BIN_TOPS_S
 from fleetplan.simulation.log_replay import replay_log
 from fleetplan.simulation.playback import Playback
-from fleetplan.simulation.sampling import sampler_of
+from fleetplan.simulation.samplers import sampler_of
 from fleetplan.simulation.streams import Stream
 from fleetplan.traffic.trace import Requests, Trace
 from naive_scheduler import toy_server

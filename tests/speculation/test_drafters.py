@@ -10,7 +10,7 @@ from pytest import approx
 
 from fleetplan.catalog import find_model
 from fleetplan.replica import fit_memory
-from fleetplan.replica.drafting import drafted_step_time
+from fleetplan.replica.speculative_step import drafted_step_time
 from fleetplan.simulation import build_server
 from replicas import LLAMA_8B, LLAMA_70B, margin_of, replica_of
 

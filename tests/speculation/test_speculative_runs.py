@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
-from fleetplan.calibration.bench import Bench
-from fleetplan.calibration.calibrating import calibrate
-from fleetplan.calibration.drafts import drafts_of
+from fleetplan.calibration.calibration import calibrate
+from fleetplan.calibration.draft_settings import drafts_of
 from fleetplan.calibration.points import Point
 from fleetplan.calibration.results.files import read_runs
+from fleetplan.calibration.trial_builder import TrialBuilder
 from replicas import LLAMA_8B, margin_of, replica_of
 from tool_results import SGLANG, VLLM, as_csv, saved
 
@@ -85,7 +85,7 @@ def test_such_runs_vouch_for_speculating_pools_alone_and_move_no_coefficient(tmp
     files = []
     for load in (4, 8, 16, 32):
         point = POINT | EAGLE | {"load": load}
-        slower_ms = 1.3 * Bench(tmp_path).trial(Point(**point)).predict().tpot_mean_ms
+        slower_ms = 1.3 * TrialBuilder(tmp_path).trial(Point(**point)).predict().tpot_mean_ms
         files.append(saved(tmp_path, as_csv(point | {"tpot_mean_ms": slower_ms}), f"{load}.csv"))
     result = calibrate(files)
     assert result.profile.timing == result.shipped.timing

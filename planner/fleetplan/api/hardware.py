@@ -7,9 +7,14 @@ from typing import Any, Literal
 import pandas as pd
 
 from fleetplan.api.sources import PathLike
-from fleetplan.calibration import calibrating
-from fleetplan.calibration.calibrating import Calibration
-from fleetplan.calibration.predicting import ADDED_COLUMNS, Predictions, predict_file, predict_table
+from fleetplan.calibration import calibration
+from fleetplan.calibration.calibration import Calibration
+from fleetplan.calibration.predictions import (
+    ADDED_COLUMNS,
+    Predictions,
+    predict_file,
+    predict_table,
+)
 from fleetplan.calibration.readers import given_by_flags
 from fleetplan.catalog import Link, Profile
 from fleetplan.catalog.listing import entries, facts
@@ -18,7 +23,7 @@ from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.arguments import as_list, as_path
 from fleetplan.inputs.tables import Row, Table, column_keys
 from fleetplan.replica import MemoryFit
-from fleetplan.replica.named import fit_named
+from fleetplan.replica.named_replica import fit_named
 from fleetplan.replica.parallelism import Fabric
 from fleetplan.saving.guard import save_file
 from fleetplan.saving.kinds import PROFILE
@@ -113,7 +118,7 @@ def calibrate(
     keywords = {key: value for key, value in locals().items() if key != "files"}
     keywords.update(model=model and str(model), gpu=gpu and str(gpu))
     paths = [as_path(path) for path in as_list(files)]
-    return calibrating.calibrate(paths, given_by_flags(**keywords))
+    return calibration.calibrate(paths, given_by_flags(**keywords))
 
 
 def write_profile(profile: Profile, path: PathLike) -> None:

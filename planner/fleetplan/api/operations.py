@@ -19,7 +19,7 @@ from fleetplan.plans.detection import detection_problems
 from fleetplan.plans.plan import Plan
 from fleetplan.replay.fleet import start_fleet
 from fleetplan.replica import Fabric
-from fleetplan.replica.named import fit_named
+from fleetplan.replica.named_replica import fit_named
 from fleetplan.runtime.resources import Options, make_runtime
 from fleetplan.scenario import Scenario, periods
 

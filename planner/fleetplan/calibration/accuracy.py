@@ -8,7 +8,7 @@ import numpy as np
 
 from fleetplan.calibration.points import Metric
 from fleetplan.calibration.refit import LeftOut
-from fleetplan.calibration.scoring import LABELS, Scores, score
+from fleetplan.calibration.scores import LABELS, Scores, score
 from fleetplan.calibration.trial import Trial
 from fleetplan.catalog.profile import ENGINES
 from fleetplan.replica.margin import is_large_expert_model
@@ -80,7 +80,9 @@ TAILS: dict[str, tuple[Metric, Callable[[Trial], bool]]] = {
     "mean TPOT": ("tpot_mean_ms", lambda t: t.point.load_kind != "offline"),
 }
 
-PANEL, MARGIN, TOP = 240, 50, 44  # pixels
+PANEL_PX = 240
+GUTTER_PX = 50
+LEGEND_PX = 44
 COLOURS = {"vllm": "#0072b2", "trtllm": "#009e73", "sglang": "#d55e00"}
 DECADES: dict[Metric, tuple[int, int, str]] = {
     "ttft_mean_ms": (0, 7, "ms"),
@@ -142,18 +144,18 @@ def coverage_table(rows: Mapping[str, Covered]) -> str:
 
 def accuracy_plot(left_out: Sequence[LeftOut]) -> str:
     """Predicted against measured, as SVG."""
-    width, height = len(DECADES) * (PANEL + MARGIN) + 20, TOP + PANEL + MARGIN
+    width, height = len(DECADES) * (PANEL_PX + GUTTER_PX) + 20, LEGEND_PX + PANEL_PX + GUTTER_PX
     legend = "".join(f'<tspan dx="14" fill="{c}">● {name}</tspan>' for name, c in COLOURS.items())
     panels = (
-        f'<g transform="translate({MARGIN + index * (PANEL + MARGIN)},{TOP})">'
+        f'<g transform="translate({GUTTER_PX + index * (PANEL_PX + GUTTER_PX)},{LEGEND_PX})">'
         f"{_panel(metric, left_out)}</g>"
         for index, metric in enumerate(DECADES)
     )
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" '
         'font-family="sans-serif" font-size="11"><rect width="100%" height="100%" fill="white"/>'
-        f'<text x="{MARGIN}" y="16">Predicted (up) against measured (across), each point left out '
-        f"of its fit{legend}</text>\n" + "\n".join(panels) + "</svg>\n"
+        f'<text x="{GUTTER_PX}" y="16">Predicted (up) against measured (across), each point '
+        f"left out of its fit{legend}</text>\n" + "\n".join(panels) + "</svg>\n"
     )
 
 
@@ -161,19 +163,20 @@ def _panel(metric: Metric, left_out: Sequence[LeftOut]) -> str:
     first, last, unit = DECADES[metric]
 
     def along(value: float) -> float:
-        return round(PANEL * min(1, max(0, (log10(value) - first) / (last - first))), 1)
+        return round(PANEL_PX * min(1, max(0, (log10(value) - first) / (last - first))), 1)
 
+    side = PANEL_PX
     parts = [
         f'<text y="-8" font-weight="bold">{LABELS[metric]}, {unit}</text>',
-        f'<path d="M0 0V{PANEL}H{PANEL}M0 {PANEL}L{PANEL} 0" fill="none" stroke="#888"/>',
+        f'<path d="M0 0V{side}H{side}M0 {side}L{side} 0" fill="none" stroke="#888"/>',
     ]
     for decade in range(first, last + 1):
         place, label = along(10**decade), f"{10 ** (decade % 3)}{('', 'k', 'M')[decade // 3]}"
-        parts.append(f'<text x="{place}" y="{PANEL + 15}" text-anchor="middle">{label}</text>')
-        parts.append(f'<text x="-5" y="{PANEL - place + 4:.1f}" text-anchor="end">{label}</text>')
+        parts.append(f'<text x="{place}" y="{side + 15}" text-anchor="middle">{label}</text>')
+        parts.append(f'<text x="-5" y="{side - place + 4:.1f}" text-anchor="end">{label}</text>')
     for engine, colour in COLOURS.items():
         dots = "".join(
-            f"M{along(measured)} {PANEL - along(value):.1f}h0"
+            f"M{along(measured)} {side - along(value):.1f}h0"
             for trial, predicted, _ in left_out
             if trial.point.engine == engine
             and (measured := trial.point.measured(metric))

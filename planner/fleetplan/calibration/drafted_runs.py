@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from fleetplan.calibration.margins import own_classes, own_coverages
+from fleetplan.calibration.margins import calibrated_classes, calibrated_coverages
 from fleetplan.calibration.misfits import Misfit, misfit_alone
 from fleetplan.calibration.trial import Trial
 from fleetplan.catalog import Profile
@@ -27,11 +27,11 @@ class Acceptance(NamedTuple):
 def with_drafted_runs(profile: Profile, trials: Sequence[Trial]) -> tuple[Profile, list[Misfit]]:
     """A margin covers slow runs. Those that are far too quick were of another server."""
     misfits, marks = [], list(profile.calibrated)
-    for runs in own_classes([trial.under(profile) for trial in trials]):
+    for runs in calibrated_classes([trial.under(profile) for trial in trials]):
         if (misfit := misfit_alone(runs, profile, profile, None)) and misfit.is_unreachable:
             misfits.append(misfit)
         else:
-            marks += own_coverages(runs, [profile] * len(runs))
+            marks += calibrated_coverages(runs, [profile] * len(runs))
     return profile.model_copy(update={"calibrated": tuple(marks)}), misfits
 
 
@@ -41,4 +41,6 @@ def acceptances(trials: Sequence[Trial]) -> list[Acceptance]:
         replica = trial.replica
         key = replica.model.name, str(replica.draft_method), replica.draft_tokens
         alike.setdefault(key, []).append(trial.point.acceptance_length or 1)
-    return [Acceptance(*key, round(fmean(own), 2), min(own)) for key, own in alike.items()]
+    return [
+        Acceptance(*key, round(fmean(lengths), 2), min(lengths)) for key, lengths in alike.items()
+    ]

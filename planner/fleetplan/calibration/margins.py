@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq, linprog
 
 from fleetplan.calibration.points import Metric, Point
-from fleetplan.calibration.scoring import WEIGHTED
+from fleetplan.calibration.scores import WEIGHTED
 from fleetplan.calibration.trial import Trial
 from fleetplan.calibration.weights import loop_weights, sweep_weights
 from fleetplan.catalog import Profile, all_gpus
@@ -25,11 +25,12 @@ from fleetplan.replica.margin import LEAST_CALIBRATED_MARGIN
 from fleetplan.simulation.kernel.state import Floats
 from fleetplan.units import US_PER_S
 
-COVERED_SHARE = 0.9
+COVERED_SHARE = 0.9  # of the runs, which a margin is set to cover
 LEAST_SHARED_MARGIN = 0.07  # the median gap in TPOT between two sources at one point
 # Nine in ten means little in a handful, so a few runs earn no less than this.
-FEW_POINTS, FEW_POINTS_MARGIN = 5, 0.10
-MOST_SLOWDOWN = 4.0
+FEW_POINTS = 5
+FEW_POINTS_MARGIN = 0.10
+MOST_SLOWDOWN = 4.0  # It brackets the search for the slow-down that a run needs.
 SLOWDOWN_TOLERANCE = 0.002
 SMALL_CACHE_GIB = 10  # Above it, the error of the memory rules is under a tenth of the cache.
 SIMILAR_FACTOR = 1.25  # Batches and caches within this factor of those measured are similar.
@@ -51,16 +52,18 @@ def needed_slowdown(trial: Trial, profile: Profile) -> float:
     return float(brentq(caution, 0, MOST_SLOWDOWN, xtol=SLOWDOWN_TOLERANCE))
 
 
-def own_classes(trials: Sequence[Trial]) -> list[list[Trial]]:
+def calibrated_classes(trials: Sequence[Trial]) -> list[list[Trial]]:
     """A user's runs, as they would earn one mark together."""
-    return [[trials[index] for index in members] for members in _classes(trials, _own_class)]
+    return [[trials[index] for index in members] for members in _classes(trials, _calibrated_class)]
 
 
-def own_coverages(trials: Sequence[Trial], left_out: Sequence[Profile]) -> tuple[Coverage, ...]:
+def calibrated_coverages(
+    trials: Sequence[Trial], left_out: Sequence[Profile]
+) -> tuple[Coverage, ...]:
     """A user's runs vouch only for the model, cache and layout that ran."""
     needed, weights = _needed(trials, left_out), sweep_weights([t.point for t in trials])
     coverages = []
-    for members in _classes(trials, _own_class):
+    for members in _classes(trials, _calibrated_class):
         runs = [trials[index] for index in members]
         least = FEW_POINTS_MARGIN if len(runs) < FEW_POINTS else LEAST_CALIBRATED_MARGIN
         margin = max(least, _quantile(needed[members], COVERED_SHARE, weights[members]))
@@ -104,7 +107,7 @@ def published_margins(
 def later_classes(
     trials: Sequence[Trial], left_out: Sequence[Profile], shared: SharedMargin
 ) -> tuple[Coverage, ...]:
-    """Those with several configurations that leave no doubt about how they ran."""
+    """The classes with several configurations that leave no doubt about how they ran."""
     kept = []
     for members in _classes(trials, _published_class):
         sure = [index for index in members if _is_well_stated(trials[index])]
@@ -191,14 +194,14 @@ def _published_class(trial: Trial) -> Hashable:
     return _alike_gpus(trial), replica.link, span_of(replica), *software
 
 
-def _own_class(trial: Trial) -> Hashable:
+def _calibrated_class(trial: Trial) -> Hashable:
     replica = trial.replica
     exact = replica.gpu.name, replica.model.total_parameters, replica.precision.kv_cache, replica.tp
     return _published_class(trial), replica.draft_method, *exact
 
 
 def _alike_gpus(trial: Trial) -> tuple[str, ...]:
-    """Those that differ from it in memory alone."""
+    """The GPUs that differ from the trial's in memory alone."""
     traits = attrgetter("chip", "default_link", "bf16_tflops", "power_w")
     return tuple(gpu.name for gpu in all_gpus() if traits(gpu) == traits(trial.replica.gpu))
 
@@ -210,10 +213,8 @@ def _telling_metric(point: Point) -> Metric:
         "rate": ("tpot_p99_ms", "tpot_mean_ms", "ttft_p99_ms", "ttft_mean_ms", "output_tok_s"),
     }
     # With speculation the tail is that of the prompts' acceptance, which may have been fixed.
-    telling = (
-        own for own in order[point.load_kind] if own != "tpot_p99_ms" or not point.speculates
-    )
-    return next(metric for metric in telling if point.measured(metric))
+    skipped = "tpot_p99_ms" if point.speculates else None
+    return next(m for m in order[point.load_kind] if m != skipped and point.measured(m))
 
 
 def _shows_latency_under_load(trial: Trial) -> bool:

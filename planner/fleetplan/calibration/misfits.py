@@ -59,7 +59,7 @@ class Misfit:
         return f"{self.subject} earns no mark: {self.finding}. Likely cause: {self.cause}"
 
 
-class _Shares(NamedTuple):
+class _Ratios(NamedTuple):
     """Measured over predicted time, for the runs that show each."""
 
     pace: list[float]
@@ -81,11 +81,11 @@ def misfit_alone(
     trials: Sequence[Trial], shipped: Profile, fitted: Profile, left_out: Sequence[Profile] | None
 ) -> Misfit | None:
     """Judges a fit to these runs only. `left_out` is None where there are too few to leave out."""
-    before, at_best = (_shares(trials, [profile] * len(trials)) for profile in (shipped, fitted))
+    before, at_best = (_ratios(trials, [profile] * len(trials)) for profile in (shipped, fitted))
     if at_best.pace and (share := median(at_best.pace)) < UNREACHABLE_TIME_SHARE:
         finding = f"the runs are still {1 / share:.1f} times faster than the best fit to them"
         return Misfit(_subject(trials), finding, _FAST_STEPS, is_unreachable=True)
-    after = _shares(trials, left_out) if left_out else at_best
+    after = _ratios(trials, left_out) if left_out else at_best
     if excess := _excess_error(after):
         place = "on runs left out of the fit" if left_out else "even after the fit"
         return Misfit(_subject(trials), f"{place}, {excess}", _likely_cause(before))
@@ -96,28 +96,28 @@ def worst_together(
     classes: Sequence[Sequence[Trial]], shipped: Profile, fitted: Profile
 ) -> tuple[int, Misfit] | None:
     """If one fit cannot serve all the classes, the one that lies furthest from the shipped."""
-    findings = [_excess_error(_shares(runs, [fitted] * len(runs))) for runs in classes]
+    findings = [_excess_error(_ratios(runs, [fitted] * len(runs))) for runs in classes]
     if not any(findings):
         return None
-    before = [_shares(runs, [shipped] * len(runs)) for runs in classes]
+    before = [_ratios(runs, [shipped] * len(runs)) for runs in classes]
     index = int(np.argmax([abs(np.log(median(s.pace or s.ttft or [1]))) for s in before]))
     finding = f"with it in the fit, {findings[index] or next(filter(None, findings))}"
     return index, Misfit(_subject(classes[index]), finding, _AT_ODDS)
 
 
-def _shares(trials: Sequence[Trial], profiles: Sequence[Profile]) -> _Shares:
-    shares = _Shares([], [], [])
+def _ratios(trials: Sequence[Trial], profiles: Sequence[Profile]) -> _Ratios:
+    ratios = _Ratios([], [], [])
     for trial, profile in zip(trials, profiles, strict=True):
         point, server = trial.point, trial.server(profile)
         predicted = trial.predict(server)
         if metric := _pace_metric(point):
             ratio = point.measured(metric) / getattr(predicted, metric)
-            shares.pace.append(1 / ratio if metric == "output_tok_s" else ratio)
+            ratios.pace.append(1 / ratio if metric == "output_tok_s" else ratio)
         if point.ttft_mean_ms and (_ttft_shows_prefill(point) or not metric):
-            shares.ttft.append(point.ttft_mean_ms / predicted.ttft_mean_ms)
+            ratios.ttft.append(point.ttft_mean_ms / predicted.ttft_mean_ms)
             spared_ms = AVOIDABLE_OVERHEAD_SHARE * server.time.added_ttft_s * MS_PER_S
-            shares.prefill.append(point.ttft_mean_ms / (predicted.ttft_mean_ms - spared_ms))
-    return _Shares(*(list(filter(isfinite, each)) for each in shares))
+            ratios.prefill.append(point.ttft_mean_ms / (predicted.ttft_mean_ms - spared_ms))
+    return _Ratios(*(list(filter(isfinite, each)) for each in ratios))
 
 
 def _ttft_shows_prefill(point: Point) -> bool:
@@ -138,10 +138,10 @@ def _pace_metric(point: Point) -> Metric | None:
     return next(filter(point.measured, order[point.load_kind]), None)
 
 
-def _excess_error(shares: _Shares) -> str | None:
+def _excess_error(ratios: _Ratios) -> str | None:
     judged = (
-        ("the time per token", shares.pace, PACE_TOLERANCE),
-        ("TTFT", shares.ttft, TTFT_TOLERANCE),
+        ("the time per token", ratios.pace, PACE_TOLERANCE),
+        ("TTFT", ratios.ttft, TTFT_TOLERANCE),
     )
     for name, values, tolerance in judged:
         if values:
@@ -152,7 +152,7 @@ def _excess_error(shares: _Shares) -> str | None:
     return None
 
 
-def _likely_cause(before: _Shares) -> str:
+def _likely_cause(before: _Ratios) -> str:
     if before.has_fast_prefill:
         return _CACHED
     if before.has_fast_pace:
@@ -161,7 +161,7 @@ def _likely_cause(before: _Shares) -> str:
     return _SLOW if is_slow else _MIXED
 
 
-def _too_fast(trials: Sequence[Trial], before: _Shares) -> Misfit | None:
+def _too_fast(trials: Sequence[Trial], before: _Ratios) -> Misfit | None:
     """A fit can absorb a feature that no file states. Only the user's word then rules it out."""
     stated = set.intersection(*(trial.point.model_fields_set for trial in trials))
     if before.has_fast_prefill and "prefix_hit_rate" not in stated:

@@ -124,7 +124,9 @@ def read_point_table(path: Path) -> Table:
     # A version such as 1.0 keeps its point in a file of decimal commas, and must not unsettle it.
     texts = (t for row in table.rows for key, t in row.cells.items() if key != "engine_version")
     mark = settled_mark(texts, None)
-    return replace(table, marks={key: own or mark for key, own in table.marks.items()})
+    return replace(
+        table, marks={key: column_mark or mark for key, column_mark in table.marks.items()}
+    )
 
 
 def filled(table: Table, given: Mapping[str, object], headings: Mapping[str, str]) -> Table:
@@ -138,14 +140,23 @@ def filled(table: Table, given: Mapping[str, object], headings: Mapping[str, str
     return replace(table, headings=table.headings | new, marks=marks, rows=rows)
 
 
-def read_points(path: Path, problems: list[Problem]) -> list[PlacedPoint]:
-    """A row that is no point adds to `problems`."""
-    table, points = read_point_table(path), []
-    replace(table, rows=[]).records(Point)  # a missing column is the table's fault
+def require_columns(table: Table) -> None:
+    """A missing column is the table's fault, and is reported once and not for each row."""
+    replace(table, rows=[]).records(Point)
+
+
+def point_in(table: Table, row: Row) -> Point:
+    [point] = replace(table, rows=[row]).records(Point)
+    return point
+
+
+def read_points(path: Path) -> tuple[list[PlacedPoint], list[Problem]]:
+    """The points, and a problem for each row that is none."""
+    table, points, problems = read_point_table(path), [], []
+    require_columns(table)
     for row in table.rows:
         try:
-            [point] = replace(table, rows=[row]).records(Point)
-            points.append(PlacedPoint(point, table.file, row.line))
+            points.append(PlacedPoint(point_in(table, row), table.file, row.line))
         except InputError as error:
             problems.append(error.problems[0])
-    return points
+    return points, problems

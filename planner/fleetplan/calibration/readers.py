@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from fleetplan.calibration.drafts import drafts_of
+from fleetplan.calibration.draft_settings import drafts_of
 from fleetplan.calibration.features import (
     Feature,
     Sign,
@@ -27,6 +27,7 @@ from fleetplan.inputs.documents import Document
 from fleetplan.inputs.refusal import raise_problems
 
 FLAGS = {"weights": "--precision", "load_kind": "--concurrency or --rate"}
+REQUIRED_FIELDS = ("model", "gpu", "weights", "tp", "load_kind")
 DRAFT_FIGURES = ("draft_tokens", "acceptance_length")
 _REMEDIES = {
     Feature.EXPERT_LAYOUT: "; to use it, give --ep, and as --tp the GPUs of one attention rank",
@@ -35,7 +36,7 @@ _REMEDIES = {
 }
 
 
-class LeftOut(NamedTuple):
+class SkippedRun(NamedTuple):
     file: str
     line: int | None
     reason: str
@@ -48,15 +49,15 @@ class Measurements:
     points: list[PlacedPoint] = field(default_factory=list)
     startups: list[Startup] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    left_out: list[LeftOut] = field(default_factory=list)
+    skipped: list[SkippedRun] = field(default_factory=list)
     server_logs: dict[str, Json] = field(default_factory=dict)
     """By file, the settings that would make the server's runs other than plain."""
 
-    def leave_out(self, file: str, line: int | None, sign: Sign, drafts: Json) -> None:
+    def skip(self, file: str, line: int | None, sign: Sign, drafts: Json) -> None:
         reason = f"it shows {sign}{_REMEDIES.get(sign.feature, '')}"
         if sign.feature == Feature.SPECULATION:
             reason += _draft_remedy(drafts)
-        self.left_out.append(LeftOut(file, line, reason, sign.feature))
+        self.skipped.append(SkippedRun(file, line, reason, sign.feature))
 
 
 def given_by_flags(
@@ -90,7 +91,7 @@ def read_measurements(paths: list[Path], given: Mapping[str, Any]) -> Measuremen
             problems += error.problems
     raise_problems(problems)
     _heed_server_logs(found)
-    found.warnings += _left_out_warnings(found.left_out)
+    found.warnings += _skipped_warnings(found.skipped)
     return found
 
 
@@ -109,11 +110,11 @@ def _read_file(path: Path, given: Mapping[str, Any], found: Measurements) -> Non
 
 def _add_run(run: BenchmarkRun, file: str, given: Mapping[str, Any], found: Measurements) -> None:
     if run.unusable:
-        found.left_out.append(LeftOut(file, run.line, str(run.unusable), str(run.unusable)))
+        found.skipped.append(SkippedRun(file, run.line, str(run.unusable), str(run.unusable)))
         return
     drafts = drafts_of(run, given)
     if signs := _unmodelled(signs_of_run(run, given), {**given, **run.point_fields, **drafts}):
-        found.leave_out(file, run.line, signs[0], drafts)
+        found.skip(file, run.line, signs[0], drafts)
     else:
         run = replace(run, stated={**run.stated, **drafts})
         found.points.append(PlacedPoint(_point(run, given, file), file, run.line))
@@ -152,14 +153,14 @@ def _heed_server_logs(found: Measurements) -> None:
             stated = placed.point.model_dump(exclude_unset=True)
             if signs := _unmodelled(signs_in({**settings, **stated}), stated):
                 sign = signs[0]._replace(evidence=f"in {log}, {signs[0].evidence}")
-                found.leave_out(placed.file, placed.line, sign, stated)
+                found.skip(placed.file, placed.line, sign, stated)
             else:
                 found.points.append(placed)
 
 
-def _left_out_warnings(left_out: list[LeftOut]) -> Iterator[str]:
+def _skipped_warnings(skipped: list[SkippedRun]) -> Iterator[str]:
     alike = defaultdict(list)
-    for run in left_out:
+    for run in skipped:
         alike[run.file, run.kind].append(run)
     for first, *others in alike.values():
         more = f" with {len(others):,} more like it" if others else ""
@@ -170,7 +171,9 @@ def _point(run: BenchmarkRun, given: Mapping[str, Any], file: str) -> Point:
     values = run.point_fields
     if "load_kind" in values:
         given = {key: value for key, value in given.items() if key != "load"}
-    merged = {**given, **values, **{key: given[key] for key in ("model",) if key in given}}
+    merged = {**given, **values}
+    if "model" in given:
+        merged["model"] = given["model"]
     _require(merged, file)
     try:
         return Document(merged, file, {(): run.line} if run.line else {}).validate(Point)
@@ -190,23 +193,16 @@ def _add_table(path: Path, given: Mapping[str, Any], found: Measurements) -> Non
     for point, row in zip(table.records(Point), table.rows, strict=True):
         stated = point.model_dump(exclude_unset=True)
         if signs := _unmodelled(signs_in({**row.cells, **stated}), stated):
-            found.leave_out(table.file, row.line, signs[0], stated)
+            found.skip(table.file, row.line, signs[0], stated)
         else:
             found.points.append(PlacedPoint(point, table.file, row.line))
 
 
 def _require(known: Mapping[str, object], file: str) -> None:
-    if missing := [
-        key for key in ("model", "gpu", "weights", "tp", "load_kind") if key not in known
-    ]:
+    if missing := [key for key in REQUIRED_FIELDS if key not in known]:
+        names = ", ".join(key.removesuffix("_kind") for key in missing)
         fix = f"give {', '.join(map(flag_for, missing))}"
-        raise InputError(
-            Problem(
-                f"does not record the {', '.join(key.removesuffix('_kind') for key in missing)}",
-                file,
-                fix=fix,
-            )
-        )
+        raise InputError(Problem(f"does not record the {names}", file, fix=fix))
 
 
 def flag_for(key: str) -> str:

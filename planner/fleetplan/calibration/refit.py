@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetplan.calibration.bench import Bench
-from fleetplan.calibration.fitting import NAMES, Fit, Objective, bounds_of, differ
 from fleetplan.calibration.margins import later_classes, published_margins
+from fleetplan.calibration.objective import COEFFICIENTS, Fit, Objective, bounds_of, differ
 from fleetplan.calibration.points import Point, read_points
-from fleetplan.calibration.screening import screen
 from fleetplan.calibration.trial import Prediction, Trial
+from fleetplan.calibration.trial_builder import TrialBuilder
+from fleetplan.calibration.usable_points import screen
 from fleetplan.calibration.weights import metric_weights, published_weights
 from fleetplan.catalog import Profile, shipped_profile
 from fleetplan.catalog.profile import ENGINES
@@ -46,11 +46,11 @@ START = Timing(
     latent_layer_us=35,
     eager_layer_us=800,
 )
-LATER = NAMES[NAMES.index("expert_skew") :]
+LATER = COEFFICIENTS[COEFFICIENTS.index("expert_skew") :]
 # TensorRT-LLM's first runs have fine experts, so its `expert_layer_us` is already theirs.
 SET_BY_FIRST_RUNS = {"trtllm": ("fine_experts_multiple",)}
 SMOOTH_FP8 = {"fp8_empty_row_multiple": 0.1}  # TensorRT-LLM's timings have next to no teeth.
-OUTLIER = 1.0  # published runs include some that nothing explains
+OUTLIER = 1.0  # Published runs include some that nothing explains.
 
 
 class LeftOut(NamedTuple):
@@ -80,13 +80,12 @@ def refit(paths: Sequence[Path], later_paths: Sequence[Path] = ()) -> Refit:
     later, later_skipped = _trials(later_paths, _is_plain)
     profiles, left_out = [], list[LeftOut]()
     for engine in ENGINES:
-        own, own_later = ([t for t in each if t.point.engine == engine] for each in (first, later))
         profile = shipped_profile(engine)
-        for fit, trials in ((_fit_first, own), (_fit_later, own_later)):
-            if trials:
+        for fit, stage in ((_fit_first, first), (_fit_later, later)):
+            if trials := [trial for trial in stage if trial.point.engine == engine]:
                 profile, predictions = fit(profile, trials)
                 left_out += predictions
-        if own or own_later:
+        if any(trial.point.engine == engine for trial in first + later):
             profiles.append(profile)
     return Refit(profiles, left_out, skipped + later_skipped)
 
@@ -96,9 +95,10 @@ def _trials(
 ) -> tuple[list[Trial], list[Problem]]:
     trials, skipped = list[Trial](), list[Problem]()
     for path in paths:
-        wanted = [placed for placed in read_points(path, skipped) if is_wanted(placed.point)]
-        usable, problems = screen(wanted, Bench(path.parent))
-        trials, skipped = trials + usable, skipped + problems
+        points, unread = read_points(path)
+        wanted = [placed for placed in points if is_wanted(placed.point)]
+        usable, problems = screen(wanted, TrialBuilder(path.parent))
+        trials, skipped = trials + usable, skipped + unread + problems
     return trials, skipped
 
 
@@ -109,7 +109,7 @@ def _is_plain(point: Point) -> bool:
 def _fit_first(shipped: Profile, trials: Sequence[Trial]) -> tuple[Profile, list[LeftOut]]:
     timing = START.model_copy(update=SMOOTH_FP8 if shipped.engine == "trtllm" else {})
     start = shipped.model_copy(update={"timing": timing, "published_later": ()})
-    fit = _fit(start, trials, [name for name in NAMES if name not in LATER])
+    fit = _fit(start, trials, [name for name in COEFFICIENTS if name not in LATER])
     trials = [trial.under(fit.profile) for trial in trials]
     shared, published = published_margins(trials, fit.left_out)
     profile = fit.profile.model_copy(update={"shared_margin": shared, "published": published})
@@ -146,10 +146,6 @@ def _fit(start: Profile, trials: Sequence[Trial], names: Sequence[str]) -> Fit:
 
 def _left_out(profile: Profile, trials: Sequence[Trial], fit: Fit) -> list[LeftOut]:
     return [
-        LeftOut(
-            trial,
-            trial.predict(trial.server(without)),
-            trial.under(profile).safe(without),
-        )
+        LeftOut(trial, trial.predict(trial.server(without)), trial.under(profile).safe(without))
         for trial, without in zip(trials, fit.left_out, strict=True)
     ]

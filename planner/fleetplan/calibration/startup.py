@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from fleetplan.calibration.startup_log import stated
+from fleetplan.calibration.startup_log import logged_settings
 from fleetplan.calibration.trial import with_engine
 from fleetplan.catalog import Engine, Model, Precision, Profile, all_gpus, find_model
 from fleetplan.catalog.memory_rules import MemoryRules
@@ -20,9 +20,9 @@ from fleetplan.replica import MemoryFit, Replica, fit_memory
 from fleetplan.replica.memory import token_gib
 
 WEIGHTS_TOLERANCE = 0.12  # beyond it, the log is of another model or precision
-LARGEST_CORRECTION_GIB = 8
+LARGEST_CORRECTION_GIB = 8  # Beyond it, something else is more likely wrong.
 RULES_TOLERANCE_GIB = 0.3  # the shipped rules miss no published log of vLLM 0.19 by more
-SAME_CARD_GIB = 0.3
+SAME_CARD_GIB = 0.3  # A log's total memory this near a card's is taken to be that card's.
 DIGITS = 3
 
 _LIMITS = ("max_num_batched_tokens", "max_num_seqs")
@@ -54,8 +54,8 @@ class Startup:
 
 
 def read_startup(text: str, file: str, given: Mapping[str, Any]) -> Startup:
-    """Of the last start in the log. What the log states outranks what is given, but the model."""
-    logged = stated(text, file)
+    """Read the log's last start. What it states outranks what is given, except for the model."""
+    logged = logged_settings(text, file)
     known = {**given, "version": given.get("engine_version"), **logged}
     _ask_for_the_rest(known, file)
     model = find_model(given.get("model") or unquantized_name(logged["model"]), Path())
@@ -109,11 +109,11 @@ def _replica(model: Model, known: Mapping[str, Any], file: str) -> Replica:
     if not (gpu := named_gpu(known["gpu"]) if "gpu" in known else next(alike, None)):
         raise InputError(Problem("does not record the GPU", file, fix="give --gpu"))
     engine = Document({key: known.get(key) for key in _ENGINE_KEYS}, file).validate(Engine)
-    own, cache = model.quantization, known.get("kv_cache", "auto")
-    if own and cache == "auto":
-        cache = own.kv_cache
+    stored, cache = model.quantization, known.get("kv_cache", "auto")
+    if stored and cache == "auto":
+        cache = stored.kv_cache
     suffix = CACHE_SUFFIX if cache.startswith("fp8") else ""
-    formats = [own.weights] if own else ["bf16", "fp8", "int4"]
+    formats = [stored.weights] if stored else ["bf16", "fp8", "int4"]
     tp, pp = (max(1, int(known.get(key, 1))) for key in ("tp", "pp"))
     first = Replica(model, gpu, gpu.default_link, Precision.model_validate("bf16"), tp, engine, pp)
     return min(
@@ -123,7 +123,7 @@ def _replica(model: Model, known: Mapping[str, Any], file: str) -> Replica:
 
 
 def _cache(replica: Replica, logged: Mapping[str, str], file: str) -> tuple[float, int]:
-    """The logged GiB count, but under PP: they may be of any stage, and the tokens are of all."""
+    """The cache's GiB and tokens. Under PP the logged GiB may be any stage's, so tokens decide."""
     tokens, length = int(logged["kv_tokens"]), replica.engine.max_model_len
     gib = float(logged.get("extended_gib") or logged.get("available_gib") or 0)
     if replica.model.recurrent:

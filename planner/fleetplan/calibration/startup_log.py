@@ -45,8 +45,8 @@ def is_startup_log(text: str) -> bool:
     return any(re.search(pattern, text) for pattern in (_VERSION, _TOKENS))
 
 
-def stated(text: str, file: str) -> dict[str, str]:
-    """Of the last start in the log. `arguments` is there if it lists all that were given."""
+def logged_settings(text: str, file: str) -> dict[str, str]:
+    """Those of the log's last start. `arguments` is a key if it lists all that were given."""
     text = _last_start(text)
     if unplanned := _UNPLANNED.search(text):
         setting = next(filter(None, unplanned.groups()))

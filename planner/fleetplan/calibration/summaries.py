@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from fleetplan.calibration.calibrating import Calibration
+from fleetplan.calibration.calibration import Calibration
 from fleetplan.calibration.drafted_runs import Acceptance
 from fleetplan.calibration.points import SCORED
-from fleetplan.calibration.predicting import PredictedRow, Predictions
-from fleetplan.calibration.scoring import LABELS, LEGEND, score_table, scores_document
+from fleetplan.calibration.predictions import PredictedRow, Predictions
+from fleetplan.calibration.scores import LABELS, LEGEND, score_table, scores_document
 from fleetplan.catalog.coverage import Coverage
 from fleetplan.text_tables import table_text
 
@@ -85,7 +85,7 @@ def calibration_document(result: Calibration, output: Path) -> dict[str, object]
             for log in result.startups
         ],
         "calibrated": [runs.model_dump(mode="json") for runs in result.profile.calibrated],
-        "acceptance": [own._asdict() for own in result.acceptances],
+        "acceptance": [acceptance._asdict() for acceptance in result.acceptances],
         "misfits": [
             {"runs": misfit.subject, "finding": misfit.finding, "likely_cause": misfit.cause}
             for misfit in result.misfits

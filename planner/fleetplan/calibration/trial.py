@@ -70,9 +70,12 @@ class Trial:
 
     def predict(self, server: Server | None = None) -> Prediction:
         if server is None:
-            return self._own_prediction
+            return self._plain_prediction
         steady = self.point.load_kind == "rate" and not self.point.requests
-        each = [_summary(self._run(server, own), self._copies, steady) for own in self._repeats]
+        each = [
+            _summary(self._run(server, requests), self._copies, steady)
+            for requests in self._repeats
+        ]
         return Prediction(*np.mean(each, axis=0).tolist())
 
     @cached_property
@@ -109,7 +112,7 @@ class Trial:
         return MarginRule.of(self.replica, self.fit.kv_gib, [(prompt, reply)])
 
     @cached_property
-    def _own_prediction(self) -> Prediction:
+    def _plain_prediction(self) -> Prediction:
         return self.predict(self.server())
 
     def _run(self, server: Server, requests: Records) -> Run:

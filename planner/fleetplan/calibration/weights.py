@@ -9,8 +9,8 @@ from fleetplan.calibration.points import SCORED, Point
 from fleetplan.calibration.trial import Trial
 from fleetplan.simulation.kernel.state import Floats
 
-FULL_SWEEP_POINTS = 8  # a configuration with fewer weighs less, in proportion
-LARGE_MODEL_PARAMETERS = 70e9  # a smaller model's runs say more about the client than the GPU
+FULL_SWEEP_POINTS = 8  # A configuration with fewer weighs less, in proportion.
+LARGE_MODEL_PARAMETERS = 70e9  # A smaller model's runs say more about the client than the GPU.
 CONDITIONS = {"requests", "length_cv", "max_num_seqs", "max_num_batched_tokens", "kv_cache"}
 WEIGHT_PER_CONDITION = 0.5
 IN_STEP_TTFT_WEIGHT = 0.1
@@ -39,8 +39,7 @@ def published_weights(trials: Sequence[Trial]) -> Floats:
     sizes = np.array([trial.replica.model.total_parameters for trial in trials])
     stated = np.array([len(trial.point.model_fields_set & CONDITIONS) for trial in trials])
     by_size = np.sqrt(np.minimum(1, sizes / LARGE_MODEL_PARAMETERS))
-    by_loop = loop_weights(trials)
-    weights: Floats = by_loop * by_size * (1 + WEIGHT_PER_CONDITION * stated)
+    weights: Floats = loop_weights(trials) * by_size * (1 + WEIGHT_PER_CONDITION * stated)
     return weights
 
 
@@ -56,7 +55,7 @@ def _is_steady_open_loop(trial: Trial) -> bool:
 def _metric_weights(trial: Trial) -> tuple[float, ...]:
     point = trial.point
     ttft, tpot, throughput, ttft_tail, tpot_tail = (
-        float(point.measured(metric) is not None) for metric in SCORED
+        0.0 if point.measured(metric) is None else 1.0 for metric in SCORED
     )
     if point.load_kind == "offline" and throughput:
         return 0, 0, 1, 0, 0  # Its latencies are places in a queue.

@@ -16,8 +16,8 @@ from fleetplan.plans.words import limit_words, value_words
 from fleetplan.replica.rules import broken_rules
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Period
-from fleetplan.simulation.readings import value_of
-from fleetplan.simulation.sampling import sample_alone
+from fleetplan.simulation.limit_values import value_of
+from fleetplan.simulation.samplers import sample_alone
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.tally import Limit, limits_of
 

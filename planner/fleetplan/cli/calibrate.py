@@ -45,7 +45,7 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Fit an engine profile to your own runs; options give what their files do not record."""
-    from fleetplan.calibration.calibrating import calibrate as calibrate_profile
+    from fleetplan.calibration.calibration import calibrate as calibrate_profile
     from fleetplan.calibration.readers import given_by_flags
     from fleetplan.calibration.summaries import calibration_document, calibration_summary
     from fleetplan.catalog.profile import profile_text

@@ -39,8 +39,8 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Show whether one replica starts, and how many tokens its cache holds."""
-    from fleetplan.replica.describe import describe_fit
-    from fleetplan.replica.named import fit_named
+    from fleetplan.replica.fit_text import describe_fit
+    from fleetplan.replica.named_replica import fit_named
 
     replica, result = fit_named(**given_options(context, "as_json"))
     answer(result, as_json, lambda fit: typer.echo(describe_fit(replica, fit)), is_yes=result.fits)

@@ -25,7 +25,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Predict TTFT, TPOT and throughput for each row, and compare them with any measured."""
-    from fleetplan.calibration.predicting import predict_file
+    from fleetplan.calibration.predictions import predict_file
     from fleetplan.calibration.summaries import predictions_document, predictions_summary
     from fleetplan.catalog import load_profile
     from fleetplan.saving.guard import require_file_replaceable, save_file

@@ -33,7 +33,7 @@ def refit(
         coverage_table,
     )
     from fleetplan.calibration.refit import refit as refit_profiles
-    from fleetplan.calibration.scoring import LEGEND, score_table, scores_document
+    from fleetplan.calibration.scores import LEGEND, score_table, scores_document
     from fleetplan.catalog.profile import ENGINES, profile_text
     from fleetplan.inputs.refusal import raise_problems
     from fleetplan.saving.guard import (

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.traffic.reader import Log
+from fleetplan.traffic.rows import Mask
 from fleetplan.traffic.trace import PEAK_WINDOW_S, Requests, busiest_minute
-from fleetplan.traffic.traces import Mask
 from fleetplan.traffic.windows import BURSTS_S, WINDOW_S
 from fleetplan.units import SECONDS_PER_HOUR
 

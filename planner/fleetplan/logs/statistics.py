@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from fleetplan.scenario import Edges
 from fleetplan.traffic.reader import Log
+from fleetplan.traffic.rows import Mask
 from fleetplan.traffic.trace import CHUNK_REQUESTS, busiest_minute
-from fleetplan.traffic.traces import Mask
 
 PERCENTILES = (50, 95, 99)
 SAMPLED_REQUESTS = 1_000_000  # quantiles of a larger band come from about this many

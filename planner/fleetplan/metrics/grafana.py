@@ -25,7 +25,7 @@ from fleetplan.metrics.answers import Samples, samples_of
 from fleetplan.metrics.measures import LEGEND_LABEL, MODEL_LABEL, NAME_LABEL, PREFIXES
 from fleetplan.scenario import LogOptions
 from fleetplan.traffic.formats import UNITS_PER_SECOND, is_epoch
-from fleetplan.traffic.layout import is_log_header
+from fleetplan.traffic.log_columns import is_log_header
 
 Value = TypeVar("Value")
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fleetplan.operations.drill_setup import Clock, PoolDrill
 from fleetplan.replay.checks import missed_requests
 from fleetplan.simulation.kernel.state import BIN_TOPS_S, NOBODY, Floats, Records
-from fleetplan.simulation.readings import gap_ms, statistic
+from fleetplan.simulation.limit_values import gap_ms, statistic
 from fleetplan.simulation.sample import Sample
 from fleetplan.simulation.tally import Limit, limits_of
 from fleetplan.simulation.timeline import Timeline, run_timeline

@@ -17,9 +17,9 @@ from fleetplan.replay.bottleneck import bottleneck_of
 from fleetplan.replay.checks import activity_of, rounded
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Slo
+from fleetplan.simulation.limit_values import value_of
 from fleetplan.simulation.miss_ratios import passes
 from fleetplan.simulation.pass_rule import PLANNER_SEED, planner_accepts, replay
-from fleetplan.simulation.readings import value_of
 from fleetplan.simulation.sample import Sample
 from fleetplan.simulation.tally import Limit
 

@@ -14,7 +14,7 @@ from fleetplan.simulation.pass_rule import PLANNER_SEED
 from fleetplan.simulation.pool import SimulatedPool
 from fleetplan.simulation.run_lengths import MOST_REQUESTS
 from fleetplan.simulation.sample import Sample
-from fleetplan.simulation.sampling import sampler_of
+from fleetplan.simulation.samplers import sampler_of
 
 NEAR_ITS_LIMIT = 1.2  # a load within this factor of the one that breaks the SLO shows the cause
 CACHE_BOUND_TIME_SHARE = 0.01  # as much as a 99th percentile can ignore

@@ -10,8 +10,8 @@ from fleetplan.plans.fleet import Activity, Check, Streaming
 from fleetplan.plans.words import share_words
 from fleetplan.replay.sessions import cache_activity, spread, throughput_of
 from fleetplan.simulation.kernel.state import Floats
+from fleetplan.simulation.limit_values import finite, statistic, value_of
 from fleetplan.simulation.log_replay import LogSample
-from fleetplan.simulation.readings import finite, statistic, value_of
 from fleetplan.simulation.sample import Sample
 from fleetplan.simulation.tally import Limit, Tally, limits_of, percentile_of, window_s
 from fleetplan.simulation.worst_window import Readings

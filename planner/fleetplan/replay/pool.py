@@ -20,7 +20,7 @@ from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Period
 from fleetplan.simulation.pass_rule import PLANNER_SEED, replay
 from fleetplan.simulation.pool import SimulatedPool
-from fleetplan.simulation.sampling import sampler_of
+from fleetplan.simulation.samplers import sampler_of
 from fleetplan.simulation.streams import Load, Stream, scaled
 from fleetplan.simulation.tally import limits_on
 from fleetplan_solvers.sizes import ROUNDING

@@ -48,15 +48,15 @@ class CacheLayout(NamedTuple):
 
 
 def cache_layout(replica: Replica) -> CacheLayout:
-    model, does = replica.model, replica.behaviour
-    if model.recurrent and does.pages_states:
+    model, behaviour = replica.model, replica.behaviour
+    if model.recurrent and behaviour.pages_states:
         return _with_states(replica, model.recurrent)
-    frees = {"sliding": does.frees_past_windows, "chunked": does.frees_past_chunks}
-    full = [each for each in cached_layers(replica) if not frees.get(each.kind)]
-    windows = [each for each in cached_layers(replica) if frees.get(each.kind)]
+    frees = {"sliding": behaviour.frees_past_windows, "chunked": behaviour.frees_past_chunks}
+    full = [layer for layer in cached_layers(replica) if not frees.get(layer.kind)]
+    windows = [layer for layer in cached_layers(replica) if frees.get(layer.kind)]
     if windows:
         return _with_windows(replica, full, windows)
-    is_sparse = any(each.kind == "sparse" for each in full)
+    is_sparse = any(layer.kind == "sparse" for layer in full)
     block_tokens = SPARSE_BLOCK_TOKENS if is_sparse else replica.memory_rules.block_tokens
     return CacheLayout(block_tokens, _mean_bytes(replica, full), _count(full))
 
@@ -107,8 +107,8 @@ def _padded(amount: float, multiple: int) -> int:
 
 
 def _count(kinds: Sequence[Attention]) -> int:
-    return sum(each.layers for each in kinds)
+    return sum(layer.layers for layer in kinds)
 
 
 def _mean_bytes(replica: Replica, kinds: Sequence[Attention]) -> float:
-    return sum(each.layers * token_bytes(replica, each) for each in kinds) / _count(kinds)
+    return sum(layer.layers * token_bytes(replica, layer) for layer in kinds) / _count(kinds)

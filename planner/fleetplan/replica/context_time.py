@@ -35,7 +35,7 @@ class ContextTime(NamedTuple):
 
 def context_time(replica: Replica) -> ContextTime:
     model = replica.model
-    kinds = [(each.layers, _attention_time(replica, each)) for each in model.attention]
+    kinds = [(layer.layers, _attention_time(replica, layer)) for layer in model.attention]
     if model.recurrent:
         kinds.append((model.recurrent.layers, _recurrent_time(replica, model.recurrent)))
     weighted = ([layers * part for part in time] for layers, time in kinds)

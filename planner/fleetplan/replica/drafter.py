@@ -36,8 +36,10 @@ def drafter_of(replica: Replica) -> Replica | None:
             stored = model.quantization
             is_fp8 = stored and stored.weights == replica.precision.weights == "fp8"
             return _running(replica, _mtp_layer(model), "fp8" if is_fp8 else "bf16")
-        case "draft-model" if speculative and (own := speculative.model):
-            return _running(replica, own, own.quantization.weights if own.quantization else "bf16")
+        case "draft-model" if speculative and (small := speculative.model):
+            return _running(
+                replica, small, small.quantization.weights if small.quantization else "bf16"
+            )
     return None
 
 
@@ -91,5 +93,5 @@ def _eagle_layer(model: Model) -> Model:
 def _mtp_layer(model: Model) -> Model:
     attention = max(model.attention, key=lambda each: (not each.has_window, bool(each.indexer)))
     kinds = attention, model.experts or model.dense[0]
-    stack = tuple(each.model_copy(update={"layers": 1}) for each in kinds)
+    stack = tuple(layer.model_copy(update={"layers": 1}) for layer in kinds)
     return model.model_copy(update={"stack": stack})

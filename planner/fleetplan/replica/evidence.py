@@ -15,7 +15,8 @@ Lengths = tuple[float, float]  # of prompts and of replies
 
 
 class Evidence(NamedTuple):
-    own: Coverage | None
+    calibrated: Coverage | None
+    """The user's own runs."""
     published: Coverage | None
     missing: str | None
     """If neither speaks for it, the runs that would."""
@@ -44,13 +45,13 @@ def evidence(replica: Replica, all_lengths: Sequence[Lengths]) -> Evidence:
         return not any(any(_gaps(replica, runs, *lengths)) for lengths in all_lengths)
 
     profile = replica.profile
-    calibrated = sorted(profile.calibrated, key=lambda runs: runs.speculation is None)
-    own = next((r for r in calibrated if _is_of_class(replica, r) and speaks(r)), None)
+    drafted_first = sorted(profile.calibrated, key=lambda runs: runs.speculation is None)
+    calibrated = next((r for r in drafted_first if _is_of_class(replica, r) and speaks(r)), None)
     all_published = (*profile.published, *profile.published_later)
     of_class = next((runs for runs in all_published if _is_of_class(replica, runs)), None)
     published = of_class if of_class and speaks(of_class) else None
-    if own or published:
-        return Evidence(own, published, None, max(all_lengths))
+    if calibrated or published:
+        return Evidence(calibrated, published, None, max(all_lengths))
     gaps = {each: list(_gaps(replica, of_class, *each)) if of_class else [] for each in all_lengths}
     worst = max(gaps, key=lambda each: (len(gaps[each]), each))
     missing = f"runs of {_subject(replica)} {', or '.join(gaps[worst])}".strip()

@@ -5,6 +5,11 @@ from fleetplan.replica.replica import Replica
 MOST_COARSE_EXPERTS = 16  # as Mixtral, Phi and Llama 4 Scout have
 
 
+def graph_sizes(largest_tokens: int) -> tuple[int, ...]:
+    """The steps that vLLM's `_set_cudagraph_sizes` captures, up to one with so many tokens."""
+    return 1, 2, 4, *range(8, 256, 8), *range(256, largest_tokens + 16, 16)
+
+
 def fixed_us(replica: Replica) -> float:
     timing = replica.timing
     total_us = _kernels_us(replica) * replica.gpu.latency_factor + (timing.step_us or 0)
@@ -40,8 +45,8 @@ def _kernels_us(replica: Replica) -> float:
 
 
 def _latent_layers(replica: Replica) -> int:
-    return sum(each.layers for each in replica.model.attention if each.latent)
+    return sum(layer.layers for layer in replica.model.attention if layer.latent)
 
 
 def _indexers(replica: Replica) -> int:
-    return sum(each.layers for each in replica.model.attention if each.indexer)
+    return sum(layer.layers for layer in replica.model.attention if layer.indexer)

@@ -35,13 +35,13 @@ FOR_RANKS = 0.10
 ACROSS_NODES = 0.10  # a convention: the fabric's times are derived, and nobody measured them whole
 # The measured TTFT of these models exceeds the predicted one by a time that no slower step
 # explains, since their TPOT is right. With this much more, nine in ten of their runs are covered.
-LARGE_EXPERT_PARAMETERS, LARGE_EXPERT_TTFT_MS = 200e9, 200
+LARGE_EXPERT_PARAMETERS = 200e9
+LARGE_EXPERT_TTFT_MS = 200
 MISSING_SESSIONS = "runs of loaded sessions, with their prefix hits"
 # The time of drafting rests on one source, at a light load. See docs/speculation.md.
 FOR_SPECULATION = 0.10
 # No published run times beam search, whose every token also passes through the API server.
 FOR_BEAMS = LEAST_UNMEASURED_MARGIN
-MISSING_SEPARATOR = "; "
 LIGHTEST = OperatingPoint(sequences=0, output_tokens_per_s=0, saturation=0)
 
 Kind = Literal["calibrated", "validated", "extrapolated"]
@@ -81,14 +81,14 @@ LARGE_EXPERT_BATCHES = KnownMiss("runs of a large expert model", 512, 1.4)
 class Margin(NamedTuple):
     evidence: Kind
     slowdown: float
-    """Of every step."""
+    """The share by which every step is slowed."""
     shared: float
     """The part of that which any other option would have too."""
     gaps: tuple[Gap, ...] = ()
 
     @property
     def missing(self) -> str | None:
-        return MISSING_SEPARATOR.join(gap.missing for gap in self.gaps) or None
+        return "; ".join(gap.missing for gap in self.gaps) or None
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,9 @@ class MarginRule:
         profile, found = replica.profile, evidence(replica, all_lengths)
         loaded = [runs for runs in profile.published if runs.under_load]
         least = LEAST_UNMEASURED_MARGIN - profile.shared_margin.light
-        needs_allowance = is_large_expert_model(replica.model) and fixed is None and not found.own
+        needs_allowance = (
+            is_large_expert_model(replica.model) and fixed is None and not found.calibrated
+        )
         return cls(
             evidence=found,
             shared=profile.shared_margin,
@@ -138,7 +140,9 @@ class MarginRule:
             fixed=fixed,
             reuse_share=reuse_share,
             novelties=tuple(_novelties(replica)) if found.missing else (),
-            unmeasured_drafts=None if found.own and found.own.speculation else replica.draft_method,
+            unmeasured_drafts=None
+            if found.calibrated and found.calibrated.speculation
+            else replica.draft_method,
             ttft_allowance_ms=LARGE_EXPERT_TTFT_MS if needs_allowance else 0,
             known_misses=tuple(_known_misses(replica)),
         )
@@ -168,14 +172,16 @@ class MarginRule:
         return self.reach is None or self.budget_tokens >= self.reach.least_budget_tokens
 
     def _earned(self, point: OperatingPoint) -> Margin:
-        own, published, missing, _ = self.evidence
-        if own and not any(self._gaps(point, own.reach)):
-            return Margin("calibrated", own.margin, shared=0)
+        calibrated, published, missing, _ = self.evidence
+        if calibrated and not any(self._gaps(point, calibrated.reach)):
+            return Margin("calibrated", calibrated.margin, shared=0)
         shared, gaps = self.shared.at(point), list(self._gaps(point, self.reach))
         gaps += (gap for miss in self.known_misses for gap in miss.gaps(point))
         if missing:
             gaps = [Gap(missing, self.unmeasured_margin), *self.novelties, *gaps]
-        measured = max(shared + (published.margin if published else 0), own.margin if own else 0)
+        measured = max(
+            shared + (published.margin if published else 0), calibrated.margin if calibrated else 0
+        )
         slowdown = measured + sum(gap.margin for gap in gaps)
         return Margin("extrapolated" if gaps else "validated", slowdown, shared, tuple(gaps))
 

@@ -35,7 +35,7 @@ class MemoryFit(Section):
     kv_tokens: int
     """Tokens that can be held in every layer at once."""
     kv_bytes_per_token: int
-    """Of the whole model, unsharded."""
+    """Counted over the whole model, unsharded."""
     max_model_len: int
     request_kv_gib: float
     """What one request of `max_model_len` reserves."""
@@ -72,6 +72,7 @@ def fit_memory(replica: Replica, max_model_len: int) -> MemoryFit:
     per_token_gib = token_gib(replica)
     blocks = int(kv_gib / (per_token_gib * layout.block_tokens))
     reserved = layout.reserved(max_model_len)
+    most_sequences = slots or blocks * layout.layers // layout.group_layers
     fit = MemoryFit(
         fits=True,
         reason=None,
@@ -89,9 +90,7 @@ def fit_memory(replica: Replica, max_model_len: int) -> MemoryFit:
         state_blocks=layout.state_blocks,
         sequence_state_gib=sequence_gib,
         state_gib=slots * sequence_gib,
-        most_sequences=(slots or blocks * layout.layers // layout.group_layers)
-        if model.recurrent
-        else None,
+        most_sequences=most_sequences if model.recurrent else None,
     )
     reasons = broken_rules(replica, max_model_len)
     if layout.block_tokens > LARGEST_BLOCK_TOKENS:
@@ -108,13 +107,13 @@ def fit_memory(replica: Replica, max_model_len: int) -> MemoryFit:
 
 def token_gib(replica: Replica) -> float:
     """What one GPU takes to hold a token in every layer."""
-    layout, layers = cache_layout(replica), sum(each.layers for each in replica.model.attention)
+    layout, layers = cache_layout(replica), sum(layer.layers for layer in replica.model.attention)
     return layout.layer_bytes * layout.layers * _stage_share(replica, layers) / GIB
 
 
 def _whole_token_bytes(replica: Replica) -> int:
     whole = replace(replica, tp=1)
-    return round(sum(each.layers * token_bytes(whole, each) for each in cached_layers(whole)))
+    return round(sum(layer.layers * token_bytes(whole, layer) for layer in cached_layers(whole)))
 
 
 def _sequence_state_gib(replica: Replica) -> float:
@@ -136,7 +135,7 @@ def _state_slots(replica: Replica, room_gib: float, sequence_gib: float) -> int:
 
 
 def _stage_share(replica: Replica, layers: int) -> float:
-    """The fullest stage's, of layers that are evenly spread."""
+    """The fullest pipeline stage's share of so many layers."""
     return ceil(layers / replica.pp) / layers
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fleetplan.replica.graphs import graph_sizes
+from fleetplan.replica.launches import graph_sizes
 from fleetplan.replica.layer_bytes import scanned_values, sparse_heads
 from fleetplan.replica.replica import Replica
 from fleetplan.replica.shard import WIDE_BYTES
@@ -12,7 +12,7 @@ from fleetplan.units import GIB
 SAMPLER_BASE_GIB = 0.066
 ENCODER_WORKSPACE_GIB = 0.15
 LIVE_HIDDEN_COPIES = 4  # at the peak of a forward pass, inside a feed-forward block
-LIVE_INTERMEDIATE_COPIES = 3  # and one more where the products' inputs are rounded to 8 bits
+LIVE_INTERMEDIATE_COPIES = 3
 # The graphs of that sweep are all that vLLM can capture. The base is from a log at 8 sequences.
 GRAPHS_BASE_GIB = 0.3
 ALL_GRAPHS_GIB = 0.1
@@ -40,7 +40,7 @@ def overheads(replica: Replica) -> Overheads:
 
 
 def _buffers_gib(replica: Replica) -> float:
-    """Those outside torch, which no correction takes below nothing."""
+    """The buffers outside torch. No correction takes them below zero."""
     rules = replica.memory_rules
     usual = rules.non_torch_parallel_gib if _has_collectives(replica) else rules.non_torch_gib
     return max(0.0, usual + rules.correction_gib)
@@ -61,7 +61,9 @@ def _has_collectives(replica: Replica) -> bool:
 def _activation_gib(replica: Replica) -> float:
     """The peak of the engine's trial step: in a feed-forward block, or in sampling."""
     model, tokens = replica.model, replica.max_num_batched_tokens
-    copies = LIVE_INTERMEDIATE_COPIES + (replica.precision.weights in ("fp8", "int8"))
+    copies = LIVE_INTERMEDIATE_COPIES
+    if replica.precision.weights in ("fp8", "int8"):  # The products' inputs are rounded too.
+        copies += 1
     widest = model.intermediate / replica.tp
     if model.recurrent:
         widest = max(widest, scanned_values(replica, model.recurrent))
@@ -103,7 +105,7 @@ def _graphs_gib(replica: Replica) -> float:
     """Each size has a graph for mixed steps, and one for decoding if that many can run."""
     model, decoded = replica.model, replica.max_num_seqs * (1 + replica.draft_tokens)
     largest = min(GRAPH_TOKENS_PER_SEQUENCE * decoded, replica.max_num_batched_tokens)
-    count = sum(1 + (size <= decoded) for size in GRAPH_TOKENS if size <= largest)
+    count = sum(2 if size <= decoded else 1 for size in GRAPH_TOKENS if size <= largest)
     of_all = ALL_GRAPHS_GIB + ALL_GRAPHS_PER_LAYER_GIB * model.layers / replica.pp
     if model.experts:
         of_all += ALL_GRAPHS_OF_EXPERTS_GIB

@@ -19,7 +19,7 @@ def reach_of(replica: Replica, found: Evidence) -> Reach | None:
     """Published runs of any class show what a budget or a batch does on their GPU."""
     profile, gpu = replica.profile, replica.gpu
     on_its_gpu = [runs for runs in profile.published if gpu.name in runs.gpus]
-    speaking = [runs for runs in (found.own, found.published) if runs]
+    speaking = [runs for runs in (found.calibrated, found.published) if runs]
     if found.published:
         speaking += on_its_gpu
     elif not speaking and not _on_chip(profile.published, gpu):

@@ -152,8 +152,8 @@ class Replica:
     @property
     def quantization(self) -> Quantization:
         """The checkpoint's own where it has this precision, and otherwise the usual one."""
-        own, weights = self.model.quantization, self.precision.weights
-        if own and own.weights == weights:
-            return own
+        stored, weights = self.model.quantization, self.precision.weights
+        if stored and stored.weights == weights:
+            return stored
         group_size = {"int4": USUAL_GROUP_SIZE, "nvfp4": NVFP4_GROUP_SIZE}.get(weights)
         return Quantization(weights=weights, group_size=group_size)

@@ -61,21 +61,26 @@ def _share_rules(replica: Replica) -> Iterator[str]:
 
 
 def _cache_type_rules(replica: Replica) -> Iterator[str]:
-    own, precision, engine = replica.model.quantization, replica.precision, replica.engine
-    if not own or own.kv_cache != "fp8" or precision.kv_cache == "fp8" or precision.checkpoint:
+    stored, precision, engine = replica.model.quantization, replica.precision, replica.engine
+    if (
+        not stored
+        or stored.kv_cache != "fp8"
+        or precision.kv_cache == "fp8"
+        or precision.checkpoint
+    ):
         return
     if checkpoint_sets_cache_type(engine.name, replica.engine_version):
         yield (
             f"the checkpoint declares an FP8 cache, which {engine.name} {replica.engine_version} "
-            f"cannot run in 16 bits (plan it as {own.weights}-kv8)"
+            f"cannot run in 16 bits (plan it as {stored.weights}-kv8)"
         )
 
 
 def _hardware_rules(replica: Replica) -> Iterator[str]:
-    own, precision, gpu = replica.model.quantization, replica.precision, replica.gpu
-    if own and own.weights != precision.weights and not precision.checkpoint:
+    stored, precision, gpu = replica.model.quantization, replica.precision, replica.gpu
+    if stored and stored.weights != precision.weights and not precision.checkpoint:
         yield (
-            f"the checkpoint is already {own.weights} and cannot run as {precision.name} "
+            f"the checkpoint is already {stored.weights} and cannot run as {precision.name} "
             "(give that precision a checkpoint of its own)"
         )
     if precision.weights == "nvfp4" and not gpu.multiplies_in("nvfp4"):
@@ -110,7 +115,7 @@ def _parallel_rules(replica: Replica) -> Iterator[str]:
         yield f"{replica.pp} pipeline stages are more than the {model.layers} layers"
     if model.heads % tp:
         yield f"TP{tp} does not divide the {model.heads} attention heads"
-    for kv_heads in sorted({each.kv_heads for each in model.attention}):
+    for kv_heads in sorted({layer.kv_heads for layer in model.attention}):
         if kv_heads % tp and tp % kv_heads:
             yield f"TP{tp} neither divides the {kv_heads} KV heads nor is a multiple of them"
     if model.recurrent and (groups := model.recurrent.groups) > 1 and groups % tp:
@@ -143,7 +148,7 @@ def _expert_rules(replica: Replica) -> Iterator[str]:
 
 def _feed_forward_widths(replica: Replica) -> list[int]:
     model = replica.model
-    widths = {each.intermediate for each in model.dense}
+    widths = {layer.intermediate for layer in model.dense}
     if model.experts:
         widths.add(model.experts.shared_intermediate)
         if replica.expert_slices > 1:

@@ -25,6 +25,10 @@ class Matrices(NamedTuple):
     """Parameters left in 16 bits."""
     bytes: float
 
+    @property
+    def parameters(self) -> float:
+        return self.quantized + self.wide
+
 
 class Shard(NamedTuple):
     dense: Matrices
@@ -45,7 +49,9 @@ def shard(replica: Replica) -> Shard:
     attention, feed_forward = held["attention"], held["feed_forward"]
     skipped = attention * scheme.skipped_attention + feed_forward * scheme.skipped_feed_forward
     experts = held["experts"] * _expert_padding(replica)
-    rotated = {each.latent.rope_dim if each.latent else each.head_dim for each in model.attention}
+    rotated = {
+        layer.latent.rope_dim if layer.latent else layer.head_dim for layer in model.attention
+    }
     rotary = model.max_context_tokens * model.rotary_scale * sum(rotated)
     encoders = sum(size / tp + PROJECTOR_MATRICES * model.hidden**2 for size in model.encoders)
     return Shard(

@@ -8,9 +8,8 @@ import numpy as np
 
 from fleetplan.catalog.layers import Experts
 from fleetplan.replica.context_time import FLOPS_PER_WEIGHT, context_time
-from fleetplan.replica.graphs import graph_sizes
 from fleetplan.replica.interconnect import Floats, interconnect_us, tensor_parallel_us
-from fleetplan.replica.launches import fixed_us, prefill_floor_us
+from fleetplan.replica.launches import fixed_us, graph_sizes, prefill_floor_us
 from fleetplan.replica.replica import Replica
 from fleetplan.replica.shard import WIDE_BYTES, Matrices, shard
 from fleetplan.units import S_PER_MS, S_PER_NS, S_PER_US
@@ -141,7 +140,7 @@ def _experts_s(replica: Replica, moe: Experts, tokens: Floats) -> tuple[Floats, 
 
 
 def _expected_maximum(count: int) -> float:
-    """Of so many standard normal values, by Blom's formula."""
+    """The expected largest of so many standard normal values, by Blom's formula."""
     return NormalDist().inv_cdf((count - 3 / 8) / (count + 1 / 4))
 
 
@@ -186,7 +185,7 @@ def matrix_s(replica: Replica, parameters: int, tokens: Floats) -> Floats:
 
 
 def _sequence_s(replica: Replica) -> float:
-    """Its logits, sampling and bookkeeping."""
+    """What each sequence adds to a step: its logits, sampling and bookkeeping."""
     timing = replica.timing
     host_us = timing.sequence_us
     if replica.predates(replica.profile.asynchronous_since):
@@ -203,7 +202,7 @@ def _read_s(replica: Replica, matrices: Matrices, int4_weights_per_ns: float) ->
 
 
 def _row_s(replica: Replica, matrices: Matrices) -> float:
-    """Multiplying one token by them."""
+    """The time to multiply one token by these matrices."""
     weight_s = matrices.wide / _wide_flops(replica) + matrices.quantized / _narrow_flops(replica)
     return FLOPS_PER_WEIGHT * weight_s
 

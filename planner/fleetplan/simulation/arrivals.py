@@ -38,8 +38,8 @@ def _one_a_second(
     counts = [max(round(share * count), 1) for share in shares]
     counts[np.argmax(shares)] += count - sum(counts)
     parts = [
-        draw(stream, own_count, count, seed, place, numbers.start)
-        for place, (stream, own_count) in enumerate(zip(streams, counts, strict=True))
+        draw(stream, stream_count, count, seed, place, numbers.start)
+        for place, (stream, stream_count) in enumerate(zip(streams, counts, strict=True))
     ]
     requests = merge(parts)
     requests["arrival_s"] += numbers.start

@@ -16,12 +16,14 @@ from fleetplan.simulation.kernel.state import PARTS_PER_TOKEN, Floats, Records
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.tally import limits_of
 from fleetplan.simulation.user_streams import UserStream, is_closed
+from fleetplan.units import MS_PER_S
 
-NEXT_TO_NOTHING = 1e-100  # one-token replies take no decode steps
-LEAST_BINDING_PERCENTILE = 90  # a looser TPOT limit says little about the mean step
+NEXT_TO_NOTHING = 1e-100  # It stands for a divisor of 0, as with one-token replies.
+LEAST_BINDING_PERCENTILE = 90  # A looser TPOT limit says little about the mean step.
 MOST_SHED = 0.5  # of the requests, where no limit counts them
-LONGEST_STEP_S, STEP_TOLERANCE_S = 3600, 1e-4
-SLACK = 1.03  # for the noise of a run, which may pass a little above its true capacity
+LONGEST_STEP_S = 3600  # It brackets the search for the step time of users.
+STEP_TOLERANCE_S = 1e-4
+NOISE_FACTOR = 1.03  # By chance, a run may pass a little above its true capacity.
 
 
 class Work(NamedTuple):
@@ -50,10 +52,11 @@ class Ceiling:
         self._tokens, self._step_s = _lower_hull(self._server.time.by_tokens_s)
 
     def multiple(self, load: Load) -> float:
-        """Of this load, for one replica: an upper bound."""
-        return SLACK * self.fluid_multiple(load)
+        """An upper bound on the multiple of this load that one replica carries."""
+        return NOISE_FACTOR * self.fluid_multiple(load)
 
     def fluid_multiple(self, load: Load) -> float:
+        """The same in the fluid limit, with no allowance for noise."""
         work = self._work_per_s([(stream, stream.mean_rps * amount) for stream, amount in load])
         step_s = self._steps_s(work)
         longest_s = _longest_mean_step_s(load, self._server.drafts)
@@ -62,12 +65,12 @@ class Ceiling:
         return self._tokens_per_s(step_tokens, step_s) / work.tokens
 
     def operating_point(self, load: Load) -> OperatingPoint:
-        """Of one replica with this load, at its peak rates."""
+        """How hard one replica works under this load, at its peak rates."""
         step_s = self._step_s_of_users(load) if any(is_closed(s) for s, _ in load) else 0.0
         return self.operating_point_of(self._work_per_s(self._peak_rates(load, step_s)))
 
     def operating_point_of(self, work: Work) -> OperatingPoint:
-        """Of one replica that is given this work every second."""
+        """How hard one replica works if it is given this work every second."""
         saturation = 1 / self.most_rps(work)
         return OperatingPoint(
             sequences=self._step_tokens(work) * work.sequence_steps / work.tokens,
@@ -76,7 +79,7 @@ class Ceiling:
         )
 
     def most_rps(self, request: Work) -> float:
-        """At saturation, with no limit on latency."""
+        """The rate at saturation, with no limit on latency."""
         step_tokens = self._most_step_tokens(request)
         return self._tokens_per_s(step_tokens, self._steps_s(request)) / request.tokens
 
@@ -101,7 +104,7 @@ class Ceiling:
         return Work(*map(sum, zip(*each, strict=True)))
 
     def _steps_s(self, work: Work) -> Floats:
-        """At each corner of the hull, with this work's attention."""
+        """The step time at each corner of the hull, with this work's attention."""
         time = self._server.time
         per_token_s = (
             time.per_sequence_s * work.sequence_steps
@@ -124,8 +127,7 @@ class Ceiling:
         )
 
     def _tokens_per_s(self, step_tokens: float, step_s: Floats) -> float:
-        own_s = float(np.interp(step_tokens, self._tokens, step_s))
-        return step_tokens / own_s
+        return step_tokens / float(np.interp(step_tokens, self._tokens, step_s))
 
     def _peak_rates(self, load: Load, step_s: float) -> list[tuple[Stream, float]]:
         """Users send more than they are promised where steps of this length answer them sooner."""
@@ -159,7 +161,7 @@ def work_of(stream: Stream, server: Server) -> Work:
     """A request that is refused asks nothing. A router that sheds load may shed the heaviest."""
     may_shed = min(server.max_queued_requests, server.max_long_requests) < UNLIMITED
     # A limit on token gaps allows a share of the gaps, which says nothing of requests.
-    allowances = (own.allowance for own in limits_of(stream.band) if own.metric != "itl_ms")
+    allowances = (limit.allowance for limit in limits_of(stream.band) if limit.metric != "itl_ms")
     shed_share = min(allowances, default=MOST_SHED) if may_shed else 0.0
     context_tokens = min(server.max_model_len, stream.longest_tokens)
     return _work_of(stream, server.window_tokens, context_tokens, shed_share, server.drafts)
@@ -187,9 +189,8 @@ def mean_work(
         requests[f"{name}_tokens"].astype(float)
         for name in ("prompt", "output", "cached", "shared")
     )
-    stated = np.where(
-        requests["acceptance"], requests["acceptance"] / PARTS_PER_TOKEN, drafts.stated_length
-    )
+    acceptance = requests["acceptance"] / PARTS_PER_TOKEN
+    stated = np.where(acceptance, acceptance, drafts.stated_length)
     steps = (output - 1) / (1 + (stated - 1) * drafts.credited_share)
     context, computed = prompt + output / 2, prompt - cached
     sequence_steps = steps * requests["samples"]
@@ -217,7 +218,7 @@ def _longest_mean_step_s(load: Load, drafts: Drafts) -> float:
         if slo.tpot_ms and slo.percentile >= LEAST_BINDING_PERCENTILE
         if stream.mean_output_tokens >= 2
     ]
-    return min(limits_ms, default=np.inf) / 1000
+    return min(limits_ms, default=np.inf) / MS_PER_S
 
 
 def _lower_hull(by_tokens_s: Floats) -> tuple[Floats, Floats]:

@@ -22,9 +22,17 @@ LEAST_AMOUNT = 1e-6  # a request in 12 days; any rarer, and a run's clock loses 
 class Traffic:
     """Makes each stream once, so that streams can be compared by identity."""
 
-    def __init__(self, scenario: Scenario, log: Mapping[str, Trace] | None = None) -> None:
-        """`log` is replayed as recorded, in place of the bands' own traffic."""
-        self.scenario, self._log = scenario, log
+    def __init__(
+        self,
+        scenario: Scenario,
+        log: Mapping[str, Trace] | None = None,
+        excerpts: Excerpts | None = None,
+    ) -> None:
+        """`log` is replayed as recorded, in place of the bands' own traffic.
+
+        Without `excerpts`, the busiest windows of long logs are chosen when they are first needed.
+        """
+        self.scenario, self._log, self._given_excerpts = scenario, log, excerpts
         self._bands = {band.name: band for band in scenario.bands}
         for name, hours in deadlines_of(scenario).items():
             self._bands[name] = as_fed(self._bands[name], hours)
@@ -32,11 +40,8 @@ class Traffic:
 
     def with_windows(self, windows: Iterable[tuple[str, tuple[float, float]]]) -> "Traffic | None":
         """With these parts of bands' logs in the search too. None if they are already."""
-        if not (excerpts := self._excerpts.joined_by(windows)):
-            return None
-        traffic = Traffic(self.scenario, self._log)
-        traffic._excerpts = excerpts
-        return traffic
+        excerpts = self._excerpts.joined_by(windows)
+        return Traffic(self.scenario, self._log, excerpts) if excerpts else None
 
     def model_of(self, band: Band) -> Model:
         return band.model or self.scenario.model
@@ -75,7 +80,7 @@ class Traffic:
         return self._log[band].peak_rps if band in self._log else 0.0
 
     def amount(self, period: Period, stream: Stream) -> float:
-        """With the demand headroom."""
+        """The stream's multiple of its unit rate in this quarter, with the demand headroom."""
         multiple = self.peak_rps(period, stream.band.name) / stream.unit_rps
         return max(round(multiple, 12), LEAST_AMOUNT) * (1 + self.scenario.headroom.demand)
 
@@ -93,7 +98,8 @@ class Traffic:
                 below = share
         if not cuts:
             yield whole
-        for least, most in pairwise([0, *cuts, UNLIMITED] if cuts else []):
+            return
+        for least, most in pairwise([0, *cuts, UNLIMITED]):
             yield self.stream(period, band, (least + 1, most))
 
     def _new_stream(
@@ -113,6 +119,8 @@ class Traffic:
 
     @cached_property
     def _excerpts(self) -> Excerpts:
+        if self._given_excerpts:
+            return self._given_excerpts
         traces = dict(self._log or {})
         if not traces and (logged := [band for band in self.scenario.bands if band.trace]):
             from fleetplan.traffic.traces import band_trace  # Arrow is slow to import.

@@ -17,7 +17,7 @@ from fleetplan.simulation.routed_pool import NO_REQUESTS, RoutedPool
 from fleetplan.simulation.run_lengths import mean_rps
 from fleetplan.simulation.runs import Run
 from fleetplan.simulation.sample import LIFETIMES_TO_SETTLE, Sample, sum_fates
-from fleetplan.simulation.streaming import StreamedPool
+from fleetplan.simulation.streamed_pool import StreamedPool
 from fleetplan.simulation.streams import Load
 from fleetplan.simulation.tally import Limit, gap_bands, window_s
 from fleetplan.simulation.user_streams import simulates_cache
@@ -42,7 +42,7 @@ class LogReplay:
     """The worst, by band and limit."""
     minutes: dict[tuple[int, Limit], Readings]
     was_given_up: bool
-    is_of_one_window: bool = False
+    is_one_window: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class LogSample(Sample):
             return super()._count(band, limit)
         windows = self.worst_windows(band, limit)
         counts = np.array([window.weights.sum() for window in windows])
-        if self.replays[0].is_of_one_window:  # In the whole log, it would run on until it is full.
+        if self.replays[0].is_one_window:  # In the whole log, it would run on until it is full.
             counts = counts.clip(min=least_in_a_window(limit))
         return np.array([window.misses for window in windows]), counts
 
@@ -109,13 +109,13 @@ def replay_log(
 
 def has_windows(simulated: SimulatedPool) -> bool:
     """Whether its logs are so long that one window is worth replaying alone."""
-    length_s = _filling_s(simulated) + _led_in_window_s(simulated.load)
+    length_s = _filling_s(simulated) + _window_and_lead_in_s(simulated.load)
     return lap_s(simulated.load) >= LEAST_WINDOWS_IN_A_LAP * length_s
 
 
 def replay_busiest_window(simulated: SimulatedPool, playback: Playback) -> LogReplay:
     """It starts idle, so if it misses a limit, the whole log does. Caches are filled beforehand."""
-    load, length_s = playback.load, _led_in_window_s(playback.load)
+    load, length_s = playback.load, _window_and_lead_in_s(playback.load)
     start_s = playback.busiest_start_s(length_s)
     cold_s = max(start_s - _filling_s(simulated), 0)
     server, replicas = simulated.server, simulated.replicas
@@ -127,7 +127,7 @@ def replay_busiest_window(simulated: SimulatedPool, playback: Playback) -> LogRe
     logbook = Logbook(load, ENOUGH_REQUESTS / (mean_rps(load) * length_s), keeps_minutes=False)
     keeps_up = _play(playback, start_s, start_s + length_s, pool, logbook)
     replayed = _finish(playback, start_s + length_s, pool, logbook, keeps_up)
-    return replace(replayed, is_of_one_window=True)
+    return replace(replayed, is_one_window=True)
 
 
 def _filling_s(simulated: SimulatedPool) -> float:
@@ -140,14 +140,14 @@ def _filling_s(simulated: SimulatedPool) -> float:
     return held / per_s
 
 
-def _led_in_window_s(load: Load) -> float:
+def _window_and_lead_in_s(load: Load) -> float:
     return LEAD_IN_S + max(window_s(stream.band) for stream, _ in load)
 
 
 def _play(
     playback: Playback, start_s: float, stop_s: float, pool: StreamedPool, logbook: Logbook
 ) -> bool:
-    """False if it was given up."""
+    """Serve this stretch of the log. False if the queue grew so long that it was given up."""
     for requests, end_s in playback.stretches(start_s, stop_s):
         _serve(pool, requests, end_s, logbook)
         if pool.engines["waiting"].sum() > LONGEST_QUEUE:
@@ -164,8 +164,8 @@ def _finish(
         playback=playback,
         run=Run(pool.server, np.concatenate(logbook.kept).view(REQUEST), pool.engines, np.zeros(0)),
         fates=logbook.fates,
-        windows={key: own.finish() for key, own in logbook.windows.items()},
-        minutes={key: own.finish() for key, own in logbook.minutes.items()},
+        windows={key: window.finish() for key, window in logbook.windows.items()},
+        minutes={key: window.finish() for key, window in logbook.minutes.items()},
         was_given_up=not keeps_up,
     )
 

@@ -6,22 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from fleetplan.simulation.kernel.state import (
-    BIN_TOPS_S,
-    RAW_REQUEST,
-    REQUEST,
-    Floats,
-    Records,
-)
+from fleetplan.simulation.kernel.state import BIN_TOPS_S, RAW_REQUEST, REQUEST, Floats, Records
 from fleetplan.simulation.runs import Run
 from fleetplan.simulation.sample import FATES, Sample, sum_fates
 from fleetplan.simulation.streams import Load
 from fleetplan.simulation.tally import Limit, limits_of, window_s
 from fleetplan.simulation.worst_window import Readings, WorstWindow
-from fleetplan.units import MS_PER_S
+from fleetplan.units import MS_PER_S, SECONDS_PER_MINUTE
 
 ALLOWED_MISSES_IN_A_WINDOW = 10  # With fewer, one or two stray requests would size the fleet.
-MINUTE_S, LEAST_REQUESTS_IN_A_MINUTE = 60, 10
+LEAST_REQUESTS_IN_A_MINUTE = 10  # A quieter minute is lengthened until it has these.
 GAP_VALUES_MS = np.append(BIN_TOPS_S[:-1] * MS_PER_S, np.inf)
 
 
@@ -38,7 +32,7 @@ class Logbook:
             for limit in limits_of(stream.band)
         }
         self.minutes = {
-            (band, limit): WorstWindow(limit, MINUTE_S, LEAST_REQUESTS_IN_A_MINUTE)
+            (band, limit): WorstWindow(limit, SECONDS_PER_MINUTE, LEAST_REQUESTS_IN_A_MINUTE)
             for band, limit in self.windows
             if keeps_minutes
         }
@@ -52,13 +46,15 @@ class Logbook:
         return float((self._service_s / np.maximum(served, 1)).max())
 
     def add(self, run: Run) -> None:
-        """Requests that have ended, in order of arrival."""
+        """Take in requests that have ended, in order of arrival."""
         requests = run.requests.view(RAW_REQUEST)
         self.kept.append(requests[self._random.random(len(requests)) < self._kept_share])
         bands = run.requests["band"].copy()
         for band in range(len(self._load)):
-            own = requests if len(self._load) == 1 else requests.take(np.flatnonzero(bands == band))
-            self._add_band(band, replace(run, requests=own.view(REQUEST)))
+            of_band = (
+                requests if len(self._load) == 1 else requests.take(np.flatnonzero(bands == band))
+            )
+            self._add_band(band, replace(run, requests=of_band.view(REQUEST)))
 
     def _add_band(self, band: int, run: Run) -> None:
         sample = Sample(self._load[band : band + 1], (run,))
@@ -68,9 +64,9 @@ class Logbook:
         self._service_s[band] += (finished_s[served] - run.requests["admitted_s"][served]).sum()
         for limit in dict.fromkeys(limits_of(self._load[band][0].band)):
             if limit.metric != "itl_ms":
-                own = ~np.isnan(values := sample.values(0, limit.metric))
-                ones = np.ones(np.count_nonzero(own))
-                self._judge(band, Readings(limit, seconds[own], values[own], ones))
+                has_value = ~np.isnan(values := sample.values(0, limit.metric))
+                ones = np.ones(np.count_nonzero(has_value))
+                self._judge(band, Readings(limit, seconds[has_value], values[has_value], ones))
             elif steps := self._gaps.pop((band, limit), None):
                 self._judge(band, Readings.joined(steps))
 
@@ -81,9 +77,9 @@ class Logbook:
         gaps[:, -1] += np.bincount(refused["band"], refused["output_tokens"] - 1, len(gaps))
         for band, limit in self.windows:
             if limit.metric == "itl_ms":
-                own = np.flatnonzero(gaps[band])
-                seconds = np.full(len(own), np.floor(time_s))
-                readings = Readings(limit, seconds, GAP_VALUES_MS[own], gaps[band, own])
+                bins = np.flatnonzero(gaps[band])
+                seconds = np.full(len(bins), np.floor(time_s))
+                readings = Readings(limit, seconds, GAP_VALUES_MS[bins], gaps[band, bins])
                 self._gaps[band, limit].append(readings)
 
     def _judge(self, band: int, readings: Readings) -> None:

@@ -8,7 +8,7 @@ from fleetplan.simulation.sample import Sample
 CONFIDENCE = 0.95  # for accepting a pool
 SURE = 0.995  # for stopping early
 TRUST_IN_ONE_REPLAY = 0.5  # One replay of a scaled log rules a pool out at twice its allowance.
-SURE_FAILURE = 5.0  # the usual miss ratio of a pool that only just fails its pilot
+SURE_FAILURE = 5.0  # the usual miss ratio of a pool that only just fails its pilot run
 
 
 def passes(sample: Sample) -> bool:
@@ -24,7 +24,7 @@ def estimate(sample: Sample) -> float:
 
 
 def of_misses(sample: Sample) -> float:
-    """Whether or not its queue grows, as it may within one window of a log."""
+    """The ratio from misses alone, since a queue may well grow within one window of a log."""
     return max((tally.over_allowance(tally.share) for tally in sample.tallies), default=0.0)
 
 

@@ -12,7 +12,7 @@ from fleetplan.simulation.miss_ratios import SURE, SURE_FAILURE, fails_surely, p
 from fleetplan.simulation.pool import SimulatedPool
 from fleetplan.simulation.run_lengths import MOST_REQUESTS, requests_needed
 from fleetplan.simulation.sample import THRASHING, Sample
-from fleetplan.simulation.sampling import PILOT_LENGTH, LogSampler, sample_alone, sampler_of
+from fleetplan.simulation.samplers import PILOT_LENGTH, LogSampler, sample_alone, sampler_of
 from fleetplan.simulation.streams import Stream
 
 PLANNER_SEED = 0

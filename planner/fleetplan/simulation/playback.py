@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from fleetplan.simulation.arrivals import draw, merge
 from fleetplan.simulation.kernel.state import Floats, Records
-from fleetplan.simulation.loops import Loop, loops_of
 from fleetplan.simulation.session_copies import (
     JITTER,
     JITTER_S,
@@ -23,6 +22,7 @@ from fleetplan.simulation.session_copies import (
     session_copies,
 )
 from fleetplan.simulation.streams import Load, Stream
+from fleetplan.simulation.trace_loops import Loop, loops_of
 from fleetplan.traffic.prefix_tree import Turns
 from fleetplan.traffic.trace import Requests
 from fleetplan.traffic.windows import OUTPUT_WEIGHT
@@ -34,7 +34,7 @@ BURST_S = 10  # about as long as a request lives, so work within it piles up
 
 
 @dataclass(frozen=True)
-class _Phase:
+class _CopyGroup:
     """Copies of a trace that start together, in a stretch of time."""
 
     copies: range
@@ -51,7 +51,7 @@ class _Phase:
     def requests(
         self, stream: Stream, amount: float, moves_s: Floats, ranks: Floats
     ) -> tuple[Requests, tuple[NDArray[np.intp], ...]]:
-        """With each one's copy and row. All copies but the first move, and the last is thinned."""
+        """Also gives each one's copy and row. All but the first copy move; the last is thinned."""
         first, stop = self.positions
         logged = self.loop.between(first, stop)
         times_s = np.tile(logged.arrival_s, (len(self.copies), 1))
@@ -91,7 +91,7 @@ class Playback:
         )
 
     def busiest_start_s(self, length_s: float) -> float:
-        """Of the stretch with the most work, where work that is bunched counts for more."""
+        """When the stretch with the most work starts. Work that is bunched counts for more."""
         times_s = np.arange(0, self.lap_s, BURST_S)
         work = np.zeros(len(times_s))
         for stream, amount in self.load:
@@ -128,11 +128,11 @@ class Playback:
         """The trace itself, then moved copies of it. The last is thinned to make up the amount."""
         copies = range(math.ceil(amount))
         if stream.band.trace_copies == "in-phase":
-            phases = [(copies, self._loops[stream])]
+            groups = [(copies, self._loops[stream])]
         else:
-            phases = [(range(n, n + 1), self._shifted(stream, n)) for n in copies]
+            groups = [(range(n, n + 1), self._shifted(stream, n)) for n in copies]
         copy = self._whole_sessions if stream in self._sessions else self._copies
-        parts = [copy(stream, amount, _Phase(*phase, start_s, stop_s)) for phase in phases]
+        parts = [copy(stream, amount, _CopyGroup(*group, start_s, stop_s)) for group in groups]
         turns = [turns for _, turns in parts if turns is not None]
         logged = Requests.joined(logged for logged, _ in parts)
         return stream.requests_of(logged, np.concatenate(turns) if turns else None)
@@ -147,29 +147,29 @@ class Playback:
             share = float(self._uniform(stream, copy, SHIFT, 0, 1)[0])
         return Loop(loop.trace, loop.start_s + share * min(loop.trace.span_s, LONGEST_SHIFT_S))
 
-    def _copies(self, stream: Stream, amount: float, phase: _Phase) -> tuple[Requests, None]:
-        """Each request fares on its own."""
-        copies, (first, stop) = phase.copies, phase.positions
+    def _copies(self, stream: Stream, amount: float, group: _CopyGroup) -> tuple[Requests, None]:
+        """Each request is kept, dropped or moved by itself."""
+        copies, (first, stop) = group.copies, group.positions
         moves_s = np.zeros((len(copies) - 1, stop - first))
         if len(copies) > 1:
             moves = np.array([self._uniform(stream, n, JITTER, first, stop) for n in copies[1:]])
-            moves_s = (2 * moves - 1) * phase.loop.jitters_s(first, stop)
+            moves_s = (2 * moves - 1) * group.loop.jitters_s(first, stop)
         ranks = self._uniform(stream, copies[-1], THINNING, first, stop)
-        return phase.requests(stream, amount, moves_s, ranks)[0], None
+        return group.requests(stream, amount, moves_s, ranks)[0], None
 
     def _whole_sessions(
-        self, stream: Stream, amount: float, phase: _Phase
+        self, stream: Stream, amount: float, group: _CopyGroup
     ) -> tuple[Requests, Turns]:
-        """All the turns of a session fare alike."""
-        own, copies, trace = self._sessions[stream], np.array(phase.copies), phase.loop.trace
-        laps, positions = np.divmod(np.arange(*phase.positions), len(trace))
-        turns = own.tree.turns.take(trace.whole_rows(positions))
+        """The turns of a session are kept, dropped or moved together."""
+        copier, copies, trace = self._sessions[stream], np.array(group.copies), group.loop.trace
+        laps, positions = np.divmod(np.arange(*group.positions), len(trace))
+        turns = copier.tree.turns.take(trace.whole_rows(positions))
         sessions = turns["session"]
-        moves_s = own.moves_s(copies[1:, np.newaxis], laps, sessions)
-        ranks = own.ranks(copies[-1], laps, sessions)
-        logged, (places, rows) = phase.requests(stream, amount, moves_s, ranks)
+        moves_s = copier.moves_s(copies[1:, np.newaxis], laps, sessions)
+        ranks = copier.ranks(copies[-1], laps, sessions)
+        logged, (places, rows) = group.requests(stream, amount, moves_s, ranks)
         turns = turns.take(rows)
-        turns["session"] = own.numbers(copies[places], laps[rows], sessions[rows])
+        turns["session"] = copier.numbers(copies[places], laps[rows], sessions[rows])
         return logged, turns
 
     def _uniform(self, stream: Stream, copy: int, purpose: int, first: int, stop: int) -> Floats:

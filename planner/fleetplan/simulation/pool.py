@@ -28,7 +28,7 @@ class SimulatedReplica:
 
     @property
     def idle(self) -> Server:
-        """With its least margin."""
+        """The server with its least margin."""
         return self._slowed_by(self.margins.at(LIGHTEST).slowdown)
 
     @cached_property
@@ -56,7 +56,7 @@ class SimulatedPool:
     replicas: int
     load: Load
     lost_share: float = 0
-    """Of the sessions, whose cached prefixes went with the replicas that have failed."""
+    """The share of the sessions whose cached prefixes went with the failed replicas."""
 
     @property
     def key(self) -> str:
@@ -66,7 +66,7 @@ class SimulatedPool:
 
     @cached_property
     def server(self) -> Server:
-        """With the margin that this load earns."""
+        """The server with the margin that this load earns."""
         return self.replica.server(self.load_on_one)
 
     @property

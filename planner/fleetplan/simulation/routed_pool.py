@@ -30,8 +30,8 @@ from fleetplan.simulation.user_streams import user_streams
 
 DRAWS_PER_SEED = 1 << 40  # more than any run takes
 INDEX_FIELDS = ("first_waiting", "last_waiting", "finish_heap", "prefill_order", "leaving_order")
-# Users' requests cannot be counted beforehand. Rows that are never filled take no memory.
-LEAST_ROOM, SPARE_ROWS = 2**12, 2**17
+LEAST_FREE_ROWS = 2**12  # Users' requests cannot be counted beforehand.
+SPARE_ROWS = 2**17  # Rows that are never filled take no memory.
 NO_REQUESTS = np.zeros(0, REQUEST)
 
 
@@ -72,7 +72,7 @@ class RoutedPool:
 
     @property
     def requests(self) -> Records:
-        """All that were sent and not released, in order of arrival."""
+        """The requests that were sent and not released, in order of arrival."""
         return self._rows[: self._sent]
 
     def serve(self, timed: Records, gaps: Floats, until_s: float) -> None:
@@ -99,12 +99,12 @@ class RoutedPool:
         drained = copy.copy(self)
         drained.engines, drained._known_loads = _copied(self.engines), _copied(self._known_loads)
         drained._routing = self._routing.copy()
-        if own := self._sessions:
-            drained._sessions = own._replace(
-                thinking=_copied(own.thinking),
-                counts=_copied(own.counts),
-                entries=_copied(own.entries),
-                lists=_copied(own.lists),
+        if sessions := self._sessions:
+            drained._sessions = sessions._replace(
+                thinking=_copied(sessions.thinking),
+                counts=_copied(sessions.counts),
+                entries=_copied(sessions.entries),
+                lists=_copied(sessions.lists),
             )
         rows = np.flatnonzero(np.isinf(self.requests["finished_s"]))
         self._undrained = rows, self._rows.view(RAW_REQUEST)[rows]
@@ -123,11 +123,11 @@ class RoutedPool:
 
     def restart(self, replicas: range, time_s: float) -> None:
         """They come back with no request and nothing cached, and the routers take them for new."""
-        own = slice(replicas.start, replicas.stop)
-        kept = self.engines[["number", "preemptions"]][own].copy()
-        self.engines[own] = np.zeros(1, ENGINE)
-        self.engines[["number", "preemptions"]][own] = kept
-        self.engines["now_s"][own] = self.engines["link_free_s"][own] = time_s
+        rows = slice(replicas.start, replicas.stop)
+        kept = self.engines[["number", "preemptions"]][rows].copy()
+        self.engines[rows] = np.zeros(1, ENGINE)
+        self.engines[["number", "preemptions"]][rows] = kept
+        self.engines["now_s"][rows] = self.engines["link_free_s"][rows] = time_s
         if self._sessions is not None:
             forget(self._sessions, replicas)
 
@@ -136,7 +136,7 @@ class RoutedPool:
             self._sessions = with_users(self._sessions, load, time_s, self._random)
 
     def dismiss_users(self, load: Load) -> None:
-        """As many as `add_users` brings, each in place of a next turn."""
+        """As many as `add_users` brings will leave, each in place of a next turn."""
         for band, stream, amount in user_streams(load):
             assert self._sessions
             self._sessions.bands["surplus_users"][band] += stream.users(amount)
@@ -166,10 +166,10 @@ class RoutedPool:
 
         assert self._sessions
         while True:
-            self._make_room(len(timed) + LEAST_ROOM)
+            self._make_room(len(timed) + LEAST_FREE_ROWS)
+            state, sessions, server = self._state, self._sessions, self._record
             self._sent, taken = converse(
-                *(self._state, self._sessions, timed, self._rows, self._sent),
-                *(self._record, gaps, float(until_s)),
+                state, sessions, timed, self._rows, self._sent, server, gaps, float(until_s)
             )
             if self._sent < len(self._rows):
                 return

@@ -11,13 +11,16 @@ from fleetplan.units import MS_PER_S
 ALLOWED_MISSES = 300  # in a run: the share of misses is then known to about a tenth of itself
 ALLOWED_MISSES_OF_A_RARE_BAND = 30
 ALLOWANCE_OF_A_STRICT_LIMIT = 0.001  # One that allows no miss is sampled like a 99.9th percentile.
-LEAST_REQUESTS, MOST_REQUESTS = 2**14, 2**20
+LEAST_REQUESTS = 2**14  # in a run
+MOST_REQUESTS = 2**20  # in a run, which then takes about 100 MB
 LONGEST_REPLAY = 2**22  # requests, or a few seconds; only demand itself makes one longer
-USUAL_TPOT_LIMIT_MS, BUSY_SHARE_OF_TPOT_LIMIT = 60, 0.85  # only a first guess at a run's length
+# These give only a first guess at how long a run must be.
+USUAL_TPOT_LIMIT_MS = 60
+BUSY_SHARE_OF_TPOT_LIMIT = 0.85
 
 
 def replay_requests(load: Load) -> float:
-    """Those of its logs, in one replay."""
+    """How many logged requests one replay has."""
     return lap_s(load) * sum(stream.mean_rps * amount for stream, amount in load if stream.trace)
 
 
@@ -38,7 +41,7 @@ def requests_of_a_rare_band(load: Load) -> float:
 
 
 def likely_requests_to_settle(load: Load) -> float:
-    """Before any run, from how long replies take in a busy pool."""
+    """A guess before any run, from how long replies take in a busy pool."""
     limits_ms = [slo.tpot_ms for stream, _ in load for slo in stream.band.slo if slo.tpot_ms]
     tpot_s = BUSY_SHARE_OF_TPOT_LIMIT * min([*limits_ms, USUAL_TPOT_LIMIT_MS]) / MS_PER_S
     lifetime_s = tpot_s * max(stream.mean_output_tokens for stream, _ in load)
@@ -54,5 +57,7 @@ def mean_rps(load: Load) -> float:
 
 
 def _least_allowance(stream: Stream) -> float:
-    allowances = (own.allowance or ALLOWANCE_OF_A_STRICT_LIMIT for own in limits_of(stream.band))
+    allowances = (
+        limit.allowance or ALLOWANCE_OF_A_STRICT_LIMIT for limit in limits_of(stream.band)
+    )
     return min(allowances, default=1.0)

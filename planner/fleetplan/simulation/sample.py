@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from fleetplan.simulation.kernel.session_state import FAILURE_PERIOD_S
 from fleetplan.simulation.kernel.state import BIN_TOPS_S, Floats, Records
@@ -14,17 +15,19 @@ from fleetplan.simulation.user_streams import is_closed, simulates_cache, user_s
 from fleetplan.units import MS_PER_S
 
 # A steady run is cut into slices: a warm-up, the batches, and a tail that meets no later arrivals.
-WARM_UP_SLICES, BATCHES, TAIL_SLICES = 2, 10, 1
+WARM_UP_SLICES = 2
+BATCHES = 10
+TAIL_SLICES = 1
 SLICES = WARM_UP_SLICES + BATCHES + TAIL_SLICES
-LIFETIMES_PER_SLICE = 2  # a slice outlasts a mean request this often, so batches hardly correlate
+LIFETIMES_PER_SLICE = 2  # of a mean request, so that batches hardly correlate
 LIFETIMES_TO_SETTLE = LIFETIMES_PER_SLICE * SLICES
 LEAST_REQUESTS_TO_SHOW_GROWTH = 200
-MOSTLY = 0.5
 ENOUGH_EPISODES = 50  # of misses, for batch means to be trusted; at 15 they were not
-NEAR = 2 / 3  # of the way from the median to the limit
+NEAR_LIMIT = 2 / 3  # of the way from the median to the limit
 STEADY_RISE = 0.9  # a correlation with time that ten batches reach by chance once in 5,000 runs
 GROWTH_IN_LATENCY = 1.05  # from the first batches to the last
-LEAST_FAILURES = 4
+LEAST_FAILURES = 4  # in a run with a simulated cache, where they are repeated
+END_BATCHES = 3  # at each end of a run, whose mean latencies are compared
 THRASHING = 2  # times the usual mean latency
 
 FATES = np.dtype([("sent", "i8"), ("refused", "i8"), ("too_long", "i8")])
@@ -49,12 +52,12 @@ class Sample:
 
     @property
     def requests(self) -> int:
-        """All that were simulated."""
+        """How many were simulated."""
         return sum(len(run.requests) for run in self.runs)
 
     @property
     def kept_share(self) -> float:
-        """Of those, the part that `runs` holds."""
+        """The share of the simulated requests that `runs` holds."""
         return sum(len(run.requests) for run in self.runs) / self.requests
 
     def refused_share(self, band: int | None = None) -> float:
@@ -64,7 +67,7 @@ class Sample:
 
     @cached_property
     def fates(self) -> Records:
-        """By band."""
+        """For each band, how many requests were sent, refused, and too long for the context."""
         fates, refused = np.zeros(len(self.load), FATES), np.isinf(self.column("finished_s"))
         fates["sent"] = np.bincount(self._bands, minlength=len(fates))
         if refused.any():
@@ -87,16 +90,17 @@ class Sample:
         return column
 
     def values(self, band: int, metric: Metric) -> Floats:
-        """NaN for the requests of other bands, and for those that have no such value."""
+        """One for each request. It is NaN in other bands, and where there is no such value."""
         if metric == "error_rate":
             values = np.isinf(self.column("finished_s")).astype(float)
         elif metric == "mean_reply_ms":  # The other limits count the refusals.
             values = np.nan_to_num(self.values(band, "e2e_ms"), nan=np.nan, posinf=np.nan)
         elif metric == "ttft_ms" and self.load[band][0].band.searches_beams:  # Nothing streams.
             values = self.values(band, "e2e_ms")
+        elif metric == "tpot_ms":
+            values = self.column(metric)
         else:
-            overhead_ms = self.load[band][0].band.ttft_overhead_ms * (metric != "tpot_ms")
-            values = self.column(metric) + overhead_ms
+            values = self.column(metric) + self.load[band][0].band.ttft_overhead_ms
         return values if len(self.load) == 1 else np.where(self._bands == band, values, np.nan)
 
     def gap_counts(self, band: int) -> Floats:
@@ -106,7 +110,7 @@ class Sample:
         else:
             counts = np.array([run.gaps[0, band] for run in self.runs])
         refused = self.values(band, "error_rate") == 1
-        counts[:, -1] += self._by_batch(refused * (self.column("output_tokens") - 1))
+        counts[:, -1] += self._by_batch(np.where(refused, self.column("output_tokens") - 1, 0))
         return counts
 
     @property
@@ -129,15 +133,16 @@ class Sample:
         if not self.is_steady:
             return False
         means = self.mean_replies_ms
-        if means[-3:].mean() <= GROWTH_IN_LATENCY * means[:3].mean():
+        first_ms, last_ms = means[:END_BATCHES].mean(), means[-END_BATCHES:].mean()
+        if last_ms <= GROWTH_IN_LATENCY * first_ms:
             return False
-        if self.may_thrash and means[-1] > THRASHING * means[:3].mean():
+        if self.may_thrash and means[-1] > THRASHING * first_ms:
             return True
         return bool(np.corrcoef(np.arange(BATCHES), means)[0, 1] > STEADY_RISE)
 
     @cached_property
     def mean_replies_ms(self) -> Floats:
-        """By batch."""
+        """The mean end-to-end latency in each batch."""
         served = np.isfinite(e2e_ms := self.column("e2e_ms"))
         return self._by_batch(np.where(served, e2e_ms, 0)) / np.maximum(self._by_batch(served), 1)
 
@@ -155,22 +160,22 @@ class Sample:
 
         The sign is a latency near its limit, with too few episodes to tell the error.
         """
-        for band, tally in self._banded_tallies if self.is_steady else ():
-            if (
-                tally.limit.metric in ("itl_ms", "mean_reply_ms")
-                or tally.episodes >= ENOUGH_EPISODES
-            ):
+        if not self.is_steady:
+            return False
+        for band, tally in self._banded_tallies:
+            is_by_request = tally.limit.metric not in ("itl_ms", "mean_reply_ms")
+            if not is_by_request or tally.episodes >= ENOUGH_EPISODES:
                 continue
             values = self.values(band, tally.limit.metric)
             if len(values := values[~np.isnan(values)]):
-                near = np.median(values) * (1 - NEAR) + tally.limit.value * NEAR
+                near = np.median(values) * (1 - NEAR_LIMIT) + tally.limit.value * NEAR_LIMIT
                 if np.mean(values > near) > tally.limit.allowance / 2:
                     return True
         return False
 
     @property
     def has_few_bursts(self) -> bool:
-        """Too few for their misses to show. A burst holds about the square of the gaps' CV."""
+        """Whether bursts are too few to show their misses. Each has about CV squared requests."""
         return self.is_steady and any(
             t.samples.sum() * t.limit.allowance < ENOUGH_EPISODES * t.stream.band.arrival_cv**2
             for t in self.tallies
@@ -179,20 +184,20 @@ class Sample:
 
     @property
     def has_stray_misses(self) -> bool:
-        """Too few to measure. At the edge of its capacity, they may be all that a pool shows."""
+        """Whether misses are too few to measure. A pool at its edge may show no more."""
         return self.is_steady and any(0 < t.episodes < ENOUGH_EPISODES for t in self.tallies)
 
     @property
     def mostly_queues(self) -> bool:
         run, is_open = self.runs[0], self.is_steady and not self._is_closed
-        return is_open and _had_to_queue(run, run.requests[self.judged]).mean() > MOSTLY
+        return is_open and _had_to_queue(run, run.requests[self.judged]).mean() > 1 / 2
 
     def requests_to_settle(self) -> float:
         """How long a steady run must be for its slowest band's requests to be short beside it."""
         requests, e2e_ms = self.runs[0].requests, self.column("e2e_ms")
         served = np.isfinite(e2e_ms)
         bands = (served & (self._bands == band) for band in range(len(self.load)))
-        slowest_ms = max(e2e_ms.sum(where=own) / max(np.count_nonzero(own), 1) for own in bands)
+        slowest_ms = max(e2e_ms.sum(where=mask) / max(np.count_nonzero(mask), 1) for mask in bands)
         rps = len(requests) / requests["arrival_s"][-1]
         return float(
             rps * max(slowest_ms / MS_PER_S * LIFETIMES_TO_SETTLE, seconds_for_users(self.load))
@@ -215,12 +220,12 @@ class Sample:
         return all(is_closed(stream) for stream, _ in self.load)
 
     @cached_property
-    def _bands(self) -> np.typing.NDArray[np.int64]:
+    def _bands(self) -> NDArray[np.int64]:
         if len(self.load) == 1:
             return np.zeros(len(self.column("finished_s")), np.int64)
         return self.column("band").astype(np.int64)
 
-    def _by_batch(self, values: np.typing.ArrayLike) -> Floats:
+    def _by_batch(self, values: ArrayLike) -> Floats:
         column = np.asarray(values)
         if self.is_steady:
             starts = len(column) * np.arange(BATCHES) // BATCHES
@@ -259,9 +264,9 @@ def _never_drains(run: Run, judged: slice) -> bool:
     return bool(np.isfinite(last["admitted_s"]).any() and _had_to_queue(run, last).all())
 
 
-def _had_to_queue(run: Run, requests: Records) -> np.typing.NDArray[np.bool_]:
-    """Longer than the step that each came in would explain."""
+def _had_to_queue(run: Run, requests: Records) -> NDArray[np.bool_]:
+    """Whether each waited longer than the step that it came in would explain."""
     waits_s = requests["admitted_s"] - requests["arrival_s"]
     prefill_step_s = run.engines["prefill_s"].sum() / max(run.engines["prefill_steps"].sum(), 1)
-    queued: np.typing.NDArray[np.bool_] = waits_s > 2 * prefill_step_s
+    queued: NDArray[np.bool_] = waits_s > 2 * prefill_step_s
     return queued

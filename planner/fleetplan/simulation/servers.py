@@ -3,7 +3,7 @@
 from fleetplan.catalog.speculation import credited_share
 from fleetplan.replica import MemoryFit, Replica
 from fleetplan.replica.drafter import budget_per_decode, cache_beyond_context
-from fleetplan.replica.drafting import drafted_step_time
+from fleetplan.replica.speculative_step import drafted_step_time
 from fleetplan.replica.step import spread
 from fleetplan.simulation.kernel.server import NO_DRAFTS, Drafts, Server
 from fleetplan.simulation.kernel.state import MOST_SEQUENCES

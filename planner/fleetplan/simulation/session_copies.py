@@ -11,26 +11,30 @@ from numpy.typing import NDArray
 
 from fleetplan.simulation.kernel.state import Floats
 from fleetplan.simulation.streams import Load, Stream
-from fleetplan.traffic.mixing import GOLDEN_STEP, mixed
 from fleetplan.traffic.prefix_tree import PrefixTree
+from fleetplan.traffic.splitmix import GOLDEN_STEP, mixed
 
 Numbers = NDArray[np.integer]
 
 JITTER_S = 1.0  # Copies of a request move up to this far either way, so that they do not collide.
 JITTER_NEIGHBOURS = 16  # They move past no more requests than this, so bursts stay sharp.
 MOST_SESSIONS = 2**31 - 1  # A turn holds its session's number in 32 bits.
-THINNING, JITTER, SHIFT, KEY = range(4)  # Each has random numbers of its own.
+# Each purpose has random numbers of its own.
+THINNING = 0
+JITTER = 1
+SHIFT = 2
+KEY = 3
 
 
 @dataclass(frozen=True)
 class SessionCopies:
     tree: PrefixTree
     seed: int
-    echo: int = 0
+    user_set: int = 0
     """Bands that replay the very same requests of a log stand for different users."""
 
     def numbers(self, copies: Numbers, laps: Numbers, sessions: Numbers) -> Numbers:
-        """New ones for each copy and lap, so that none hits on another."""
+        """New session numbers for each copy and lap, so that none hits another's prefix."""
         return (self._bits(KEY, copies, laps, sessions) % MOST_SESSIONS).astype(np.int32)
 
     def moves_s(self, copies: Numbers, laps: Numbers, sessions: Numbers) -> Floats:
@@ -38,7 +42,7 @@ class SessionCopies:
         return np.asarray((2 * shares - 1) * _jitters_s(self.tree)[sessions])
 
     def ranks(self, copy: int, laps: Numbers, sessions: Numbers) -> Floats:
-        """Those below any share have that share of the log's requests, to within a session."""
+        """The sessions that rank below any share have about that share of the log's requests."""
         turned = _shares(self._bits(THINNING, copy, laps))
         return np.asarray((_ranks(self.tree)[sessions] + turned) % 1)
 
@@ -47,7 +51,7 @@ class SessionCopies:
 
     def _bits(self, *parts: int | Numbers) -> NDArray[np.uint64]:
         bits = np.frombuffer(bytes.fromhex(self.tree.digest), np.uint64)[:1]
-        for part in (self.seed, self.echo, *parts):
+        for part in (self.seed, self.user_set, *parts):
             bits = mixed(bits + np.asarray(part).astype(np.uint64))
         return bits
 
@@ -57,11 +61,11 @@ def session_copies(load: Load, seed: int) -> dict[Stream, SessionCopies]:
     copies: dict[Stream, SessionCopies] = {}
     for stream, _ in load:
         if stream.trace and (tree := stream.trace.tree):
-            kin = {
-                other: own.echo for other, own in copies.items() if own.tree.digest == tree.digest
-            }
-            same = (echo for other, echo in kin.items() if other.band.name == stream.band.name)
-            taken = (echo for other, echo in kin.items() if _share_requests(other, stream))
+            of_log = [
+                (s, each.user_set) for s, each in copies.items() if each.tree.digest == tree.digest
+            ]
+            same = (number for other, number in of_log if other.band.name == stream.band.name)
+            taken = (number for other, number in of_log if _share_requests(other, stream))
             copies[stream] = SessionCopies(tree, seed, next(same, max(taken, default=-1) + 1))
     return copies
 
@@ -78,7 +82,7 @@ def room_to_move_s(times_s: Floats) -> Floats:
 
 @lru_cache(maxsize=1024)
 def _share_requests(one: Stream, other: Stream) -> bool:
-    """Of two streams of one log."""
+    """Whether two streams of one log have a request in common."""
     mine, theirs = one.unabridged.trace, other.unabridged.trace
     return bool(mine and theirs and np.isin(mine.rows, theirs.rows).any())
 

@@ -1,6 +1,7 @@
 """Laying out the kernel's records for a pool's users, sessions and caches."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri
@@ -24,7 +25,7 @@ from fleetplan.traffic.prefix_tree import NO_SEGMENT, SEGMENT
 RING_POINTS = 160  # for each worker, in vllm-router's consistent_hash.rs
 # A request leaves an entry for its prefix and one for the rest. As many again are for short ones.
 ENTRIES_PER_REQUEST = 4
-MOST_RETAINED_ENTRIES = 2**16
+MOST_RETAINED_ENTRIES = 2**16  # in one list, which then takes 2 MB
 
 
 def needs_sessions(server: Server, load: Load) -> bool:
@@ -35,16 +36,16 @@ def needs_sessions(server: Server, load: Load) -> bool:
 
 
 def lay_out(server: Server, replicas: int, load: Load, lost_share: float) -> Sessions:
-    """With empty caches, and no user yet."""
+    """The records of a pool with empty caches, and no user yet."""
     bands = np.zeros(len(load), BAND)
     for number, stream, _ in user_streams(load):
         bands[number] = stream.table
     bands["simulates_cache"] = [stream.band.simulates_cache for stream, _ in load]
-    segments, bands["first_segment"] = _joined_trees([stream for stream, _ in load])
-    depth = max(_depth(segments), 1)  # A log in which no prefix comes twice has no tree.
+    segments, bands["first_segment"], depth = _joined_trees(tuple(stream for stream, _ in load))
     entry_tokens = min(_mean_entry_tokens(stream) for stream, _ in load)
 
     def size(tokens: float, running: int = 0) -> int:
+        """The entries of a list that holds so many tokens, beside so many running requests."""
         retained = min(ENTRIES_PER_REQUEST * tokens / entry_tokens, MOST_RETAINED_ENTRIES)
         return int(2 ** math.ceil(math.log2(retained + (running + 2) * depth)))
 
@@ -89,9 +90,9 @@ def forget(sessions: Sessions, replicas: range) -> None:
     """Empty their caches, and what the routers remember of them."""
     owners = np.arange(len(sessions.lists)) % sessions.engines
     for row in np.flatnonzero(np.isin(owners, replicas)):
-        own = sessions.lists[row]
-        sessions.entries[own["start"] : own["start"] + own["size"]] = 0
-        own["blocks"] = own["made"] = own["first_spare"] = 0
+        totals = sessions.lists[row]
+        sessions.entries[totals["start"] : totals["start"] + totals["size"]] = 0
+        totals["blocks"] = totals["made"] = totals["first_spare"] = 0
 
 
 def last_turns(users: Records) -> Records:
@@ -103,15 +104,20 @@ def last_turns(users: Records) -> Records:
     return requests
 
 
-def _joined_trees(streams: list[Stream]) -> tuple[Records, list[int]]:
-    """One table, and where each stream's tree starts in it. The bands of a log share theirs."""
+@lru_cache(maxsize=8)  # A search runs the same streams on pool after pool.
+def _joined_trees(streams: tuple[Stream, ...]) -> tuple[Records, tuple[int, ...], int]:
+    """One table, where each stream's tree starts in it, and its depth.
+
+    The bands of a log share their tree. The kernel only reads the table, so pools can share it.
+    """
     trees, starts, joined = [_tree_of(stream) for stream in streams], {}, np.zeros(0, SEGMENT)
     for tree in trees:
         if id(tree) not in starts:
-            starts[id(tree)], own = len(joined), tree.copy()
-            own["parent"][own["parent"] != NO_SEGMENT] += len(joined)
-            joined = np.concatenate([joined, own], dtype=SEGMENT)
-    return joined, [starts[id(tree)] for tree in trees]
+            starts[id(tree)], moved = len(joined), tree.copy()
+            moved["parent"][moved["parent"] != NO_SEGMENT] += len(joined)
+            joined = np.concatenate([joined, moved], dtype=SEGMENT)
+    depth = max(_depth(joined), 1)  # A log in which no prefix comes twice has no tree.
+    return joined, tuple(starts[id(tree)] for tree in trees), depth
 
 
 def _tree_of(stream: Stream) -> Records:
@@ -121,7 +127,7 @@ def _tree_of(stream: Stream) -> Records:
 
 
 def _depth(segments: Records) -> int:
-    """Of the longest path."""
+    """The segments on the longest path."""
     depth, level = 0, np.arange(len(segments))
     while len(level):
         parents = segments["parent"][level]

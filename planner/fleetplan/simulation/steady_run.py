@@ -14,7 +14,7 @@ from fleetplan.simulation.sample import SLICES, Sample
 from fleetplan.simulation.tally import gap_bands
 from fleetplan.simulation.user_streams import user_streams
 
-FEWEST_IN_A_STRETCH = 64
+FEWEST_IN_A_STRETCH = 64  # requests, so that a run does not end in many tiny stretches
 
 
 class SteadyRun:
@@ -53,7 +53,7 @@ class SteadyRun:
             self._serve(count * (number + 1) // SLICES, self._gaps[number])
 
     def _draw(self, count: int) -> None:
-        """The timed requests among so many more."""
+        """Draw so many more requests, less those that users will send."""
         numbers, self._drawn = range(self._drawn, self._drawn + count), self._drawn + count
         requests = steady_requests(self._load, numbers, self._seed)
         if len(self._unsent):
@@ -61,7 +61,7 @@ class SteadyRun:
         self._unsent = requests
 
     def _serve(self, count: int, gaps: Floats) -> None:
-        """Until so many have been sent in all."""
+        """Serve until so many have been sent in all."""
         while (missing := count - len(self._routed.requests)) > 0:
             due, until_s = self._next_stretch(missing) if self._has_users else (missing, -math.inf)
             self._routed.serve(self._unsent[:due], gaps, until_s)

@@ -18,7 +18,7 @@ Tokens = NDArray[np.int64]
 
 TYPICAL_REQUESTS = 4096  # that stand for a distribution in averages
 MOST_TYPICAL_OF_A_TRACE = 2**18
-HIGH_PERCENTILE = 90
+HIGH_PERCENTILE = 90  # of lengths, at which evidence is looked for
 FAR_SCORE = 9  # It stands for the infinite score of a share of 0 or 1.
 RANGE_STEPS = 200_000  # in which the share of a range of prompts is resolved
 SHAPE_KEYS = {
@@ -81,7 +81,7 @@ class Stream:
             share = MOST_TYPICAL_OF_A_TRACE / self._logged.requests
             draw, firsts = np.random.default_rng(0).random, range(0, len(trace), CHUNK_REQUESTS)
             chunks = (np.arange(n, min(n + CHUNK_REQUESTS, len(trace))) for n in firsts)
-            positions = np.concatenate([own[draw(len(own)) < share] for own in chunks])
+            positions = np.concatenate([chunk[draw(len(chunk)) < share] for chunk in chunks])
             return self.requests_of(trace[positions], trace.turns(positions))
         if self.whole_trace:
             return self.unabridged.typical
@@ -109,7 +109,7 @@ class Stream:
 
     @cached_property
     def request_share(self) -> float:
-        """Of its band's requests."""
+        """Its share of its band's requests."""
         if self.trace:
             return self.unabridged._logged.requests / len(self.whole_trace or self.trace)
         return self._quantile_range[1] - self._quantile_range[0]
@@ -120,7 +120,7 @@ class Stream:
 
     @cached_property
     def mean_new_tokens(self) -> float:
-        """Of a prompt: those that even the best cache leaves to be computed."""
+        """The tokens of a prompt that even the best cache leaves to be computed."""
         return self.mean_input_tokens - float(self.typical["cached_tokens"].mean())
 
     @cached_property
@@ -129,14 +129,14 @@ class Stream:
 
     @cached_property
     def high_lengths(self) -> tuple[float, float]:
-        """Of its prompts and of its replies: what a measurement must reach to speak for it."""
+        """The prompt and reply lengths that a measurement must reach to speak for it."""
         columns = self.typical["prompt_tokens"], self.typical["output_tokens"]
         inputs, outputs = np.percentile(columns, HIGH_PERCENTILE, axis=1)
         return float(inputs), float(outputs)
 
     @cached_property
     def longest_tokens(self) -> int:
-        """Prompt and reply together."""
+        """The longest request, with its prompt and reply together."""
         if self.trace:
             return self.unabridged._logged.longest_tokens
         top = np.nextafter(np.ones(1), 0)
@@ -153,7 +153,7 @@ class Stream:
 
     @property
     def first_position(self) -> int:
-        """In its trace, of the first request that is this stream's."""
+        """Where its first request stands in its trace."""
         return self._logged.first_position
 
     def requests_of(self, logged: Requests, turns: Turns | None = None) -> Records:
@@ -163,17 +163,17 @@ class Stream:
         """
         times_s, (inputs, outputs) = logged.arrival_s, self._scaled(*logged[1:])
         if self.input_range:
-            own = self._in_range(inputs)
-            times_s, inputs, outputs = times_s[own], inputs[own], outputs[own]
-            turns = None if turns is None else turns[own]
+            inside = self._in_range(inputs)
+            times_s, inputs, outputs = times_s[inside], inputs[inside], outputs[inside]
+            turns = None if turns is None else turns[inside]
         requests = self._requests(times_s, inputs, outputs)
         if turns is not None:
             requests["session"] = turns["session"] + 1
         if turns is not None and self.segments is not None:
-            self._place(requests, turns, self.segments)
+            self._set_prefixes(requests, turns, self.segments)
         return requests
 
-    def _place(self, requests: Records, turns: Turns, segments: Segments) -> None:
+    def _set_prefixes(self, requests: Records, turns: Turns, segments: Segments) -> None:
         """The cached tokens are those of one cache that forgets nothing, which none can beat."""
         prompts, scale = requests["prompt_tokens"], self.input_scale
         reusable = np.rint(turns["reusable_tokens"] * scale)
@@ -192,11 +192,11 @@ class Stream:
         count = longest_tokens = skipped = 0
         for chunk in self.trace.chunks() if self.trace else ():
             inputs, outputs = self._scaled(*chunk[1:])
-            own = self._in_range(inputs)
+            inside = self._in_range(inputs)
             if not count:
-                skipped += int(own.argmax()) if own.any() else len(own)
-            count += int(np.count_nonzero(own))
-            longest_tokens = int((inputs + outputs)[own].max(initial=longest_tokens))
+                skipped += int(inside.argmax()) if inside.any() else len(inside)
+            count += int(np.count_nonzero(inside))
+            longest_tokens = int((inputs + outputs)[inside].max(initial=longest_tokens))
         return _Logged(count, longest_tokens, skipped)
 
     @cached_property
@@ -239,8 +239,8 @@ def _correlated(shares: Floats, others: Floats, correlation: float) -> Floats:
     """A Gaussian copula: shares that are as uniform as `others`, but follow `shares`."""
     from scipy.special import ndtr, ndtri
 
-    scores, own = np.clip(ndtri([shares, others]), -FAR_SCORE, FAR_SCORE)
-    return np.asarray(ndtr(correlation * scores + math.sqrt(1 - correlation**2) * own))
+    scores, other_scores = np.clip(ndtri([shares, others]), -FAR_SCORE, FAR_SCORE)
+    return np.asarray(ndtr(correlation * scores + math.sqrt(1 - correlation**2) * other_scores))
 
 
 Load = tuple[tuple[Stream, float], ...]

@@ -88,7 +88,7 @@ class Tally:
 
     @cached_property
     def _variance(self) -> float:
-        """Of `share`."""
+        """The variance of `share`, by the method of batch means."""
         batches = len(self.misses)
         if batches == 1 or not self.share:
             return 0.0

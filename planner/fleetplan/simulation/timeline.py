@@ -14,7 +14,7 @@ from fleetplan.simulation.routed_pool import RoutedPool
 from fleetplan.simulation.runs import Run
 from fleetplan.simulation.streams import Load
 
-ASKED = (
+RETRIED_FIELDS = (
     *("samples", "priority", "band", "acceptance"),
     *("shared_tokens", "reusable_tokens", "segment", "session"),
 )
@@ -135,13 +135,13 @@ class _Pool:
     def change(self, outages: Sequence[Outage], time_s: float, gaps: Floats) -> None:
         lost = []
         for outage in outages:
-            own = slice(outage.replicas.start, outage.replicas.stop)
+            affected = slice(outage.replicas.start, outage.replicas.stop)
             if time_s == outage.stops_s:
-                self._hang(self.engines[own])
+                self._hang(self.engines[affected])
             if time_s == outage.closes_s:
                 self.routed.is_open[outage.replicas] = False
             if time_s == outage.retries_s:
-                lost.append(self._lost_on(own, outage))
+                lost.append(self._lost_on(affected, outage))
                 self.routed.restart(outage.replicas, time_s)
             if time_s == outage.rejoins_s:
                 self.routed.is_open[outage.replicas] = True
@@ -180,7 +180,7 @@ class _Pool:
         again = make_requests(
             np.full(len(lost), time_s), old["prompt_tokens"], old["output_tokens"]
         )
-        for field in ASKED:
+        for field in RETRIED_FIELDS:
             again[field] = old[field]
         is_simulated = [stream.band.simulates_cache for stream, _ in self._crowd.load]
         again["shared_tokens"][np.isin(old["band"], np.flatnonzero(is_simulated))] = 0

@@ -28,8 +28,8 @@ class UserStream(Stream):
 
     @cached_property
     def shape(self) -> str:
-        own = self.band.model_dump_json(include={"session", "think_time_s"})
-        return repr((super().shape, own, self.cycle))
+        turns = self.band.model_dump_json(include={"session", "think_time_s"})
+        return repr((super().shape, turns, self.cycle))
 
     @property
     def has_session_ids(self) -> bool:
@@ -54,7 +54,7 @@ class UserStream(Stream):
 
     @property
     def think_s(self) -> float:
-        """The mean."""
+        """The mean pause between a reply and the next request."""
         return self.cycle.think_s if self.cycle else self.band.mean_think_s
 
     @property
@@ -62,7 +62,7 @@ class UserStream(Stream):
         return self.think_s + self.band.slowest_reply_s(self.output_scale)
 
     def users(self, amount: float) -> int:
-        """Or, for sessions at a rate, how many go on at once. This is Little's law."""
+        """How many users, or sessions at a rate, are active at once, by Little's law."""
         return int(np.ceil(amount * self.slowest_cycle_s - ROUNDING))
 
     def population(self, amount: float, random: np.random.Generator) -> Records:
@@ -82,25 +82,23 @@ class UserStream(Stream):
     @cached_property
     def table(self) -> Records:
         """What the kernel draws its turns from."""
-        band, own = self.band, np.zeros((), BAND)
-        own["waits"], own["has_sessions"] = self.cycle is not None, band.session is not None
-        own["samples"], own["priority"] = band.sequences, band.priority
-        own["acceptance"] = (band.acceptance_length or 0) * PARTS_PER_TOKEN
-        own["hit_rate"], own["shared_prefix_tokens"] = (
-            band.stated_hit_rate,
-            band.shared_prefix_tokens,
-        )
-        own["longest_tokens"], own["turns"] = self.longest_tokens, 1
-        own["first_prompt_tokens"], own["output_tokens"] = self._lengths_at(SHARES, SHARES)
+        band, row = self.band, np.zeros((), BAND)
+        row["waits"], row["has_sessions"] = self.cycle is not None, band.session is not None
+        row["samples"], row["priority"] = band.sequences, band.priority
+        row["acceptance"] = (band.acceptance_length or 0) * PARTS_PER_TOKEN
+        row["hit_rate"] = band.stated_hit_rate
+        row["shared_prefix_tokens"] = band.shared_prefix_tokens
+        row["longest_tokens"], row["turns"] = self.longest_tokens, 1
+        row["first_prompt_tokens"], row["output_tokens"] = self._lengths_at(SHARES, SHARES)
         if band.session:
-            own["added_tokens"] = self._scaled(band.session.added_tokens.at(SHARES), SHARES)[0]
-            own["turns"] = band.session.turns.at(SHARES)
+            row["added_tokens"] = self._scaled(band.session.added_tokens.at(SHARES), SHARES)[0]
+            row["turns"] = band.session.turns.at(SHARES)
         slowest_s = band.slowest_reply_s(self.output_scale)
-        own["allowed_s"] = min(band.slowest_reply_s(0), slowest_s)
-        own["allowed_s_per_token"] = (slowest_s - own["allowed_s"]) / own["output_tokens"].mean()
+        row["allowed_s"] = min(band.slowest_reply_s(0), slowest_s)
+        row["allowed_s_per_token"] = (slowest_s - row["allowed_s"]) / row["output_tokens"].mean()
         pauses_s = band.think_s_at(SHARES, self.think_s) + band.ttft_overhead_ms / MS_PER_S
-        own["think_s"] = np.maximum(pauses_s, SHORTEST_THINK_S)
-        return own
+        row["think_s"] = np.maximum(pauses_s, SHORTEST_THINK_S)
+        return row
 
     @cached_property
     def _turns(self) -> Turns:
@@ -119,5 +117,5 @@ def simulates_cache(load: Load) -> bool:
 
 
 def user_streams(load: Load) -> list[tuple[int, UserStream, float]]:
-    """Each with its place in the load, and its amount."""
+    """The streams that the kernel draws, each with its place in the load and its amount."""
     return [(n, s, amount) for n, (s, amount) in enumerate(load) if isinstance(s, UserStream)]

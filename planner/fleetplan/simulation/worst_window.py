@@ -19,7 +19,7 @@ class Readings:
 
     limit: Limit
     seconds: Floats
-    """Whole ones."""
+    """When each value arrived, in whole seconds."""
     values: Floats
     weights: Floats
 
@@ -64,9 +64,8 @@ class WorstWindow:
         if math.isinf(self._length_s):
             self._open = _condensed(readings)
             return
-        from fleetplan.simulation.kernel.sweep import (
-            sweep,  # A plan from the cache need not load numba.
-        )
+        # A plan from the cache need not load numba.
+        from fleetplan.simulation.kernel.sweep import sweep
 
         columns = readings.seconds, readings.values, readings.weights
         shape = float(self._length_s), float(self._least_weight)
@@ -79,7 +78,7 @@ class WorstWindow:
         self._open = readings.between(last_first, None)
 
     def finish(self) -> Readings:
-        """The worst. The last window runs on to the end, and is all of them if they are few."""
+        """The worst window. The last one runs on to the end, and has all values if they are few."""
         self._keep_if_worse(self._open)
         return self._worst or self._open
 

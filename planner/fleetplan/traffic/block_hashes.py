@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fleetplan.traffic.cells import BLANKS, Cells, name_hashes
-from fleetplan.traffic.mixing import GOLDEN_STEP, mixed
 from fleetplan.traffic.prefix_tree import NO_SOURCE, Links
 from fleetplan.traffic.rows import NEARLY_ALL, Tokens, share
+from fleetplan.traffic.splitmix import GOLDEN_STEP, mixed
 
 Hashes = NDArray[np.uint64]
 Counts = NDArray[np.int64]
@@ -24,7 +24,7 @@ _FIX = "write each prompt's hashes as a list of whole numbers or words, such as 
 
 
 def read_hashes(cells: Cells) -> tuple[Hashes, Counts]:
-    """Those of all the rows, end to end, and how many each row has.
+    """The hashes of all the rows, end to end, and how many each row has.
 
     Each is made to depend on all before it, since equal blocks after unequal ones are no hit.
     """
@@ -62,15 +62,15 @@ def links_of_hashes(
     senders = rows[_first_places(hashes[np.repeat(firsts, counts) + _places(counts)])]
     hits = np.bincount(rows[senders < rows], minlength=len(counts))
     links = Links(np.full(len(counts), NO_SOURCE, np.int32), np.zeros(len(counts), np.int32))
-    own = np.flatnonzero(hits)
-    sources = links.source[own] = senders[(counts.cumsum() - counts + hits - 1)[own]]
-    shorter = np.minimum(inputs[own], inputs[sources])
-    links.reused_tokens[own] = np.minimum(hits[own] * block_tokens, shorter)
+    reusing = np.flatnonzero(hits)
+    sources = links.source[reusing] = senders[(counts.cumsum() - counts + hits - 1)[reusing]]
+    shorter = np.minimum(inputs[reusing], inputs[sources])
+    links.reused_tokens[reusing] = np.minimum(hits[reusing] * block_tokens, shorter)
     return links
 
 
 def _first_places(hashes: Hashes) -> NDArray[np.int32]:
-    """Where each first stands. Sorting takes a fraction of the memory that a hash table would."""
+    """Where each hash first stands. Sorting takes far less memory than a hash table would."""
     order = np.argsort(hashes).astype(np.int32)
     hashes.sort()
     starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)])
@@ -82,7 +82,7 @@ def _first_places(hashes: Hashes) -> NDArray[np.int32]:
 
 
 def _places(counts: Counts) -> Counts:
-    """Of each block in its prompt."""
+    """Each block's position in its prompt."""
     return np.asarray(np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts))
 
 

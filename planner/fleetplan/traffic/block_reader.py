@@ -12,7 +12,7 @@ from fleetplan.scenario.limits import LONGEST_LOG_DAYS
 from fleetplan.scenario.trace_source import LogOptions
 from fleetplan.traffic.cells import Cells, Floats
 from fleetplan.traffic.formats import UNITS_PER_SECOND, time_unit
-from fleetplan.traffic.layout import find_layout, is_log_header
+from fleetplan.traffic.log_columns import find_columns, is_log_header
 from fleetplan.traffic.outcomes import RULES, Outcome, Report, outcomes_of, rule_met
 from fleetplan.traffic.prefixes import PrefixReader
 from fleetplan.traffic.rows import NO_KEY, Mask, Rows, Tokens
@@ -28,9 +28,9 @@ class BlockReader:
 
     def __init__(self, stream: Stream, options: LogOptions, label: str | None, file: str) -> None:
         self.options, self.file = options, file
-        self.layout = layout = find_layout(stream, options, label, file)
+        self.columns = columns = find_columns(stream, options, label, file)
         self.points_are_decimal = stream.points_are_decimal
-        self.usage = Usage(layout.parts, layout.inputs[0], layout.headings, options)
+        self.usage = Usage(columns.parts, columns.inputs[0], columns.headings, options)
         self.prefixes: PrefixReader | None = None
         self.label_codes: dict[str, int] = {}
         self.model_codes: dict[str, int] = {}
@@ -39,63 +39,63 @@ class BlockReader:
 
     def follow_prefixes(self) -> None:
         """From the log's first row on, if it says which prompts repeat."""
-        if self.layout.prefix_keys:
-            self.prefixes = PrefixReader(self.layout, self.file)
+        if self.columns.prefix_keys:
+            self.prefixes = PrefixReader(self.columns, self.file)
 
     @property
     def keys(self) -> list[str]:
-        followed = self.layout.prefix_keys if self.prefixes else []
-        return list(dict.fromkeys([*self.layout.keys, *followed]))
+        followed = self.columns.prefix_keys if self.prefixes else []
+        return list(dict.fromkeys([*self.columns.keys, *followed]))
 
     def read(self, block: Block) -> Rows:
-        layout = self.layout
+        columns = self.columns
         cells = {
-            key: Cells(values, block.lines, layout.headings[key], self.file)
+            key: Cells(values, block.lines, columns.headings[key], self.file)
             for key, values in block.columns.items()
         }
-        if layout.count and counts_requests(cells[layout.count].counts()):
-            raise totals_error(self.file, f"has the column {layout.headings[layout.count]}")
+        if columns.count and counts_requests(cells[columns.count].counts()):
+            raise totals_error(self.file, f"has the column {columns.headings[columns.count]}")
         inputs, outputs, cached = self._lengths(cells)
         no_numbers, no_keys = np.zeros(0, np.int32), np.zeros(0, np.uint64)
-        session = layout.session or (layout.conversation if self.prefixes else None)
+        session = columns.session or (columns.conversation if self.prefixes else None)
         rows = Rows(
-            self._seconds(cells[layout.time]),
+            self._seconds(cells[columns.time]),
             inputs,
             outputs,
             outcomes=np.zeros(0, np.int8),
-            cached=cached if Part.CACHE_READ in layout.parts.values() else no_numbers,
-            labels=cells[layout.label].labels(self.label_codes) if layout.label else no_numbers,
-            turns=cells[layout.turn].counts() if layout.turn else no_numbers,
-            request_ids=cells[layout.request_id].hashes() if layout.request_id else no_keys,
+            cached=cached if Part.CACHE_READ in columns.parts.values() else no_numbers,
+            labels=cells[columns.label].labels(self.label_codes) if columns.label else no_numbers,
+            turns=cells[columns.turn].counts() if columns.turn else no_numbers,
+            request_ids=cells[columns.request_id].hashes() if columns.request_id else no_keys,
             sessions=cells[session].hashes() if session else no_keys,
             origins=self.prefixes.read(cells) if self.prefixes else no_numbers,
         )
         self._add_outcomes(rows, cells)
         if len(self.label_codes) > MOST_LABELS:
-            raise self.error(f"{layout.label} has over the limit of {MOST_LABELS:,} values")
+            raise self.error(f"{columns.label} has over the limit of {MOST_LABELS:,} values")
         return rows
 
     def error(self, message: str) -> InputError:
         return InputError(Problem(message, self.file, fix="check the file and its columns"))
 
     def _lengths(self, cells: dict[str, Cells]) -> tuple[Tokens, Tokens, Tokens]:
-        layout = self.layout
-        inputs, outputs = (_first_filled(cells, keys) for keys in (layout.inputs, layout.outputs))
+        columns = self.columns
+        inputs, outputs = (_first_filled(cells, keys) for keys in (columns.inputs, columns.outputs))
         zeros = np.zeros_like(inputs)
-        if not layout.parts and not layout.total:
+        if not columns.parts and not columns.total:
             return inputs, outputs, zeros
         return self.usage.whole(
             inputs,
             outputs,
-            counts={key: _part(cells[key], key in layout.reports) for key in layout.parts},
-            total=cells[layout.total].counts() if layout.total else zeros,
-            is_total_vague=layout.is_total_vague,
-            models=cells[layout.model].labels(self.model_codes) if layout.model else zeros,
+            counts={key: _part(cells[key], key in columns.reports) for key in columns.parts},
+            total=cells[columns.total].counts() if columns.total else zeros,
+            is_total_vague=columns.is_total_vague,
+            models=cells[columns.model].labels(self.model_codes) if columns.model else zeros,
         )
 
     def _add_outcomes(self, rows: Rows, cells: dict[str, Cells]) -> None:
         met = np.full(len(rows), len(RULES), np.int8)
-        for key, kind in self.layout.reports.items():
+        for key, kind in self.columns.reports.items():
             met = np.minimum(met, cells[key].mapped(partial(rule_met, kind), np.int8))
         rows.outcomes = outcomes_of(met, rows.outputs > 0)
         is_blank = (rows.outcomes == Outcome.UNSTATED) & (rows.inputs == 0)
@@ -103,17 +103,17 @@ class BlockReader:
 
     def _may_be_other_events(self, rows: Rows, cells: dict[str, Cells]) -> Mask | bool:
         """In a log of several kinds of event, a request has an id. Among spans it has a model."""
-        layout = self.layout
-        if layout.holds_spans:
-            return cells[layout.model].hashes() == NO_KEY if layout.model else True
-        if Report.KIND in layout.reports.values():
-            return rows.request_ids == NO_KEY if layout.request_id else True
+        columns = self.columns
+        if columns.holds_spans:
+            return cells[columns.model].hashes() == NO_KEY if columns.model else True
+        if Report.KIND in columns.reports.values():
+            return rows.request_ids == NO_KEY if columns.request_id else True
         return False
 
     @cached_property
     def _day_first(self) -> bool | None:
         """A pass of its own, since the first day above 12 may come many blocks later."""
-        key = self.layout.time
+        key = self.columns.time
         with open_stream(Path(self.file), partial(is_log_header, self.options)) as stream:
             blocks = stream.blocks([key])
             orders = (Cells(b.columns[key], b.lines, key, self.file).day_first() for b in blocks)
@@ -130,7 +130,7 @@ class BlockReader:
                 self.unit = (
                     self.unit
                     or self.options.time_unit
-                    or time_unit(self.layout.format, self.layout.time, numbers)
+                    or time_unit(self.columns.format, self.columns.time, numbers)
                 )
             except BadValueError as bad:
                 raise InputError(cells.problem(0, bad.message, bad.fix)) from None

@@ -141,14 +141,14 @@ class Cells:
         return InputError(self.problem(row, message, fix))
 
     def _plain(self, kind: Any, fill: float) -> NDArray[Any] | None:
-        values, own = self.values, self.values.type
-        if pa.types.is_string(own):
+        values, stored = self.values, self.values.type
+        if pa.types.is_string(stored):
             characters = values.buffers()[-1]
             if characters and b"x" in characters.to_pybytes().lower():
                 return None  # Arrow would read 0x10 as 16.
             if not pc.min(pc.binary_length(values)).as_py():
                 values = pc.if_else(pc.equal(values, ""), None, values)
-        elif not pa.types.is_integer(own) and not pa.types.is_floating(own):
+        elif not pa.types.is_integer(stored) and not pa.types.is_floating(stored):
             return None
         try:
             return np.asarray(values.cast(kind, safe=kind == pa.int64()).fill_null(fill))

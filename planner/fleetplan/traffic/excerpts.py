@@ -35,13 +35,15 @@ class Excerpts:
         """`windows_s` is the length over which each band is judged, which may be infinite."""
         windows = {}
         for clock in {trace.clock for trace in traces.values()}:
-            own = {band: trace for band, trace in traces.items() if trace.clock == clock}
-            if is_searched_whole(own.values()):
+            on_clock = {band: trace for band, trace in traces.items() if trace.clock == clock}
+            if is_searched_whole(on_clock.values()):
                 continue
-            if lengths_s := [windows_s[band] for band in own if math.isfinite(windows_s[band])]:
-                windows[clock] = busiest_windows(list(own.values()), max(WINDOW_S, *lengths_s))
+            if lengths_s := [
+                windows_s[band] for band in on_clock if math.isfinite(windows_s[band])
+            ]:
+                windows[clock] = busiest_windows(list(on_clock.values()), max(WINDOW_S, *lengths_s))
             else:
-                windows[clock] = spread_windows(list(own.values()))
+                windows[clock] = spread_windows(list(on_clock.values()))
         return cls(traces, windows)
 
     def of(self, band: str) -> Trace | None:

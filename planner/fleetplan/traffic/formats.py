@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fleetplan.inputs.dates import DAY_NUMBER_FIX, is_day_number
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.scenario.trace_source import TIME_UNIT_WORDS
-from fleetplan.traffic.columns import Headings, squeezed
+from fleetplan.traffic.column_names import Headings, squeezed
 
 UNITS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 EPOCH_RANGE_S = (1.4e9, 4.1e9)  # 2014 to 2100
@@ -59,7 +59,7 @@ def recognise(columns: tuple[str, ...], headings: Headings, first_row: dict[str,
 
 
 def time_unit(log_format: LogFormat, key: str, times: NDArray[np.float64]) -> str:
-    """Of times that are plain numbers, in the column with that key."""
+    """The unit of times that are plain numbers, in the column with that key."""
     low, high = times.min(), times.max()
     # Mooncake's own milliseconds are whole, so fractions are someone else's in its format.
     usual = None if log_format == MOONCAKE and (times % 1).any() else log_format.time_unit

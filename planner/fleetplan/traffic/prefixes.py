@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from fleetplan.scenario.limits import MOST_BLOCK_HASHES, MOST_FOLLOWED_REQUESTS
 from fleetplan.traffic.block_hashes import block_size, links_of_hashes, read_hashes
 from fleetplan.traffic.cells import Cells
 from fleetplan.traffic.formats import LINK_COLUMNS
-from fleetplan.traffic.layout import Layout
+from fleetplan.traffic.log_columns import LogColumns
 from fleetplan.traffic.prefix_tree import NO_SOURCE, Links, PrefixTree
 from fleetplan.traffic.rows import NO_KEY, Indices, Rows
 from fleetplan.traffic.session_ids import (
@@ -37,26 +37,43 @@ class PrefixError(InputError):
     """The log can be replayed, but its prefixes cannot be followed."""
 
 
+class Reuse(NamedTuple):
+    """What each request reuses, for the rows in the order that they had when it was found."""
+
+    links: Links
+    sessions: Indices | None
+    origins: NDArray[np.int32]
+    notes: list[str]
+
+    def tree(self, rows: Rows) -> PrefixTree:
+        """For the rows in their final order."""
+        now = _places_of(rows.origins)[self.origins]
+        then = np.argsort(now)
+        source = self.links.source[then]
+        source = np.where(source == NO_SOURCE, NO_SOURCE, now[source]).astype(np.int32)
+        sessions = None if self.sessions is None else self.sessions[then]
+        return build_tree(Links(source, self.links.reused_tokens[then]), rows.arrival_s, sessions)
+
+
 class PrefixReader:
     """A row's `origins` is its number in the file, by which what is kept here is found."""
 
-    def __init__(self, layout: Layout, file: str) -> None:
-        self.layout, self.file = layout, file
+    def __init__(self, columns: LogColumns, file: str) -> None:
+        self.columns, self.file = columns, file
         self._kept = {name: array("q") for name in ("lines", "hashes", "counts", *LINK_COLUMNS)}
-        self._sessions: Indices | None = None
 
     def read(self, cells: dict[str, Cells]) -> NDArray[np.int32]:
         """Keeps one block's hashes, and returns its rows' origins."""
-        layout, first = self.layout, len(self._kept["lines"])
-        self._keep("lines", cells[layout.time].lines)
+        columns, first = self.columns, len(self._kept["lines"])
+        self._keep("lines", cells[columns.time].lines)
         with _as_prefix_error():
-            if layout.conversation:
-                refuse_rounded_ids(cells[layout.conversation])
-            if layout.hashes:
-                hashes, counts = read_hashes(cells[layout.hashes])
+            if columns.conversation:
+                refuse_rounded_ids(cells[columns.conversation])
+            if columns.hashes:
+                hashes, counts = read_hashes(cells[columns.hashes])
                 self._keep("hashes", hashes.view(np.int64))
                 self._keep("counts", counts)
-            for key in layout.links:
+            for key in columns.links:
                 self._keep(key, cells[key].tokens())
         for name, what, most in (
             ("lines", "requests", MOST_FOLLOWED_REQUESTS),
@@ -68,66 +85,56 @@ class PrefixReader:
                 raise PrefixError(Problem(message, self.file, fix=fix))
         return np.arange(first, len(self._kept["lines"]), dtype=np.int32)
 
-    def link(self, rows: Rows) -> list[str]:
+    def link(self, rows: Rows) -> Reuse:
         """Finds what each request reuses. Ties are still in order of length, as turns are."""
-        self._origins, notes = rows.origins.copy(), []
-        has_hashes = bool(self._kept["hashes"])
-        if self.layout.conversation:
-            notes = self._take_ids(rows, are_needed=not has_hashes and not self.layout.links)
-        if self.layout.links:
-            self._links = self._stated_links(rows)
+        has_hashes, sessions, notes = bool(self._kept["hashes"]), None, list[str]()
+        if self.columns.conversation:
+            sessions, notes = self._sessions(rows, not has_hashes and not self.columns.links)
+        if self.columns.links:
+            links = self._stated_links(rows)
         elif has_hashes:
-            self._links = self._hashed_links(rows)
-        elif self._sessions is not None:
-            previous = previous_turns(self._sessions)
+            links = self._hashed_links(rows)
+        elif sessions is not None:
+            previous = previous_turns(sessions)
             if not rows.cached.any():
-                notes += self._unlink_overlaps(rows, self._sessions, previous)
-            self._links = links_of_sessions(rows, previous)
+                notes += self._unlink_overlaps(rows, sessions, previous)
+            links = links_of_sessions(rows, previous)
         else:
-            raise self._error(self.layout.hashes, 0, "is empty in every row", STATE_A_RATE)
-        return notes
+            raise self._error(self.columns.hashes, rows, 0, "is empty in every row", STATE_A_RATE)
+        return Reuse(links, sessions, rows.origins.copy(), notes)
 
-    def tree(self, rows: Rows) -> PrefixTree:
-        """For the rows in their final order."""
-        now = _places_of(rows.origins)[self._origins]
-        then = np.argsort(now)
-        source = self._links.source[then]
-        source = np.where(source == NO_SOURCE, NO_SOURCE, now[source]).astype(np.int32)
-        sessions = None if self._sessions is None else self._sessions[then]
-        return build_tree(Links(source, self._links.reused_tokens[then]), rows.arrival_s, sessions)
-
-    def _take_ids(self, rows: Rows, are_needed: bool) -> list[str]:
-        key, sessions = self.layout.conversation or "", session_numbers(rows.sessions)
-        fault = None if self.layout.links else fault_of_ids(rows, previous_turns(sessions))
+    def _sessions(self, rows: Rows, are_needed: bool) -> tuple[Indices | None, list[str]]:
+        """Each request's session, if the ids can be believed; and notes on them."""
+        key, sessions = self.columns.conversation or "", session_numbers(rows.sessions)
+        fault = None if self.columns.links else fault_of_ids(rows, previous_turns(sessions))
         if fault and are_needed:
-            raise self._error(key, *fault, SESSION_COLUMN_FIX)
-        heading = self.layout.headings[key]
+            raise self._error(key, rows, *fault, SESSION_COLUMN_FIX)
+        heading = self.columns.headings[key]
         if fault:
-            return [f"its sessions are told by its hashes, since {heading} {fault[1]}"]
-        self._sessions = sessions
+            return None, [f"its sessions are told by its hashes, since {heading} {fault[1]}"]
         if not (blank := np.flatnonzero(rows.sessions == NO_KEY)).size:
-            return []
-        return [
+            return sessions, []
+        return sessions, [
             f"{heading} is blank in {blank.size:,} of {len(rows):,} requests, such as that on line "
-            f"{self._line(blank[0])}. Each counts as a session of one turn"
+            f"{self._line(rows, blank[0])}. Each counts as a session of one turn"
         ]
 
     def _unlink_overlaps(self, rows: Rows, sessions: Indices, previous: Indices) -> list[str]:
-        """In place, in `previous`."""
-        if not (own := np.flatnonzero(overlapping(rows.inputs, sessions, previous))).size:
+        """In place: `previous` forgets the turns under ids that several conversations share."""
+        if not (mixed := np.flatnonzero(overlapping(rows.inputs, sessions, previous))).size:
             return []
-        previous[own] = NO_SOURCE
+        previous[mixed] = NO_SOURCE
+        heading = self.columns.headings[self.columns.conversation or ""]
         return [
-            f"{own.size:,} of {len(rows):,} requests, such as that on line {self._line(own[0])}, "
-            "are taken to reuse nothing. Their prompts often shrink, so their "
-            f"{self.layout.headings[self.layout.conversation or '']} seems to be shared by "
-            "conversations that overlap"
+            f"{mixed.size:,} of {len(rows):,} requests, such as that on line "
+            f"{self._line(rows, mixed[0])}, are taken to reuse nothing. Their prompts often "
+            f"shrink, so their {heading} seems to be shared by conversations that overlap"
         ]
 
     def _hashed_links(self, rows: Rows) -> Links:
         all_counts = self._column("counts")
         firsts, counts = (all_counts.cumsum() - all_counts)[rows.origins], all_counts[rows.origins]
-        size = self.layout.format.block_tokens
+        size = self.columns.format.block_tokens
         if not (size := (block_size(rows.inputs, counts) if counts.any() else size)):
             row = int(counts.argmax())
             message = (
@@ -135,7 +142,7 @@ class PrefixReader:
                 "block fits both this and the other rows"
             )
             fix = f"give one hash for each block of the prompt, or {STATE_A_RATE}"
-            raise self._error(self.layout.hashes, row, message, fix)
+            raise self._error(self.columns.hashes, rows, row, message, fix)
         hashes = self._column("hashes").view(np.uint64)
         return links_of_hashes(hashes, firsts, counts, rows.inputs, size)
 
@@ -147,7 +154,7 @@ class PrefixReader:
         is_sound = (stated > 0) & (stated <= len(rows)) & (reused[source] < reused)
         if (bad := np.flatnonzero((reused > 0) & ~(is_sound & (reused <= longest)))).size:
             message, fix = "names a row that it cannot extend", "run `bands` on the log again"
-            raise self._error(LINK_COLUMNS[0], int(bad[0]), message, fix)
+            raise self._error(LINK_COLUMNS[0], rows, int(bad[0]), message, fix)
         source[reused == 0] = NO_SOURCE
         return Links(source, reused.astype(np.int32))
 
@@ -157,12 +164,12 @@ class PrefixReader:
     def _column(self, name: str) -> NDArray[np.int64]:
         return np.frombuffer(self._kept[name], np.int64)
 
-    def _line(self, row: int) -> int:
-        return int(self._column("lines")[self._origins[row]])
+    def _line(self, rows: Rows, row: int) -> int:
+        return int(self._column("lines")[rows.origins[row]])
 
-    def _error(self, key: str | None, row: int, message: str, fix: str) -> PrefixError:
-        heading = self.layout.headings[key or ""]
-        return PrefixError(Problem(message, self.file, self._line(row), heading, fix))
+    def _error(self, key: str | None, rows: Rows, row: int, message: str, fix: str) -> PrefixError:
+        heading = self.columns.headings[key or ""]
+        return PrefixError(Problem(message, self.file, self._line(rows, row), heading, fix))
 
 
 def nothing_to_follow(file: str, has_cached_counts: bool) -> InputError:

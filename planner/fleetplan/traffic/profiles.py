@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from fleetplan.scenario.clock import hours_text
 from fleetplan.scenario.profiles import WEEK
-from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_HOUR
+from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_DAY, SECONDS_PER_HOUR
 
 A_MONDAY_S = datetime(2001, 1, 1, tzinfo=UTC).timestamp()  # where times with no dates are put
 LEAST_WEEKS = 2  # With one, a holiday or an outage would be planned for every week.
@@ -78,7 +78,7 @@ def hourly_profile(
 
 
 def is_a_day_or_more(span_s: float) -> bool:
-    return span_s >= HOURS_PER_DAY * SECONDS_PER_HOUR - DAY_SHORT_BY_S
+    return span_s >= SECONDS_PER_DAY - DAY_SHORT_BY_S
 
 
 def _moments(start_s: float, step_s: float, zone: ZoneInfo) -> list[datetime]:
@@ -88,7 +88,10 @@ def _moments(start_s: float, step_s: float, zone: ZoneInfo) -> list[datetime]:
 
 
 def _folded(highest: dict[int, float], hours: int) -> Profile:
-    seen = [[highest[own] for own in WEEK[hour::hours] if own in highest] for hour in range(hours)]
+    seen = [
+        [highest[of_week] for of_week in WEEK[hour::hours] if of_week in highest]
+        for hour in range(hours)
+    ]
     peak = max(highest.values())
     return Profile(
         rates=tuple(max(rates, default=peak) for rates in seen),

@@ -17,14 +17,14 @@ from fleetplan.scenario.limits import MOST_LOG_REQUESTS
 from fleetplan.scenario.trace_source import NO_COLUMN, LogOptions
 from fleetplan.traffic.block_reader import BlockReader
 from fleetplan.traffic.cells import Floats
-from fleetplan.traffic.columns import CONVERSATION_NAMES, REQUEST_ID_NAMES
+from fleetplan.traffic.column_names import CONVERSATION_NAMES, REQUEST_ID_NAMES
 from fleetplan.traffic.formats import LogFormat, is_epoch
-from fleetplan.traffic.layout import is_log_header
+from fleetplan.traffic.log_columns import is_log_header
 from fleetplan.traffic.prefix_tree import PrefixTree
 from fleetplan.traffic.repeats import drop_overlaps, merge_repeats
 from fleetplan.traffic.rows import Rows
 from fleetplan.traffic.session_clocks import start_sessions
-from fleetplan.traffic.ticks import order_ties, untie
+from fleetplan.traffic.ticks import order_ties, spread_ties
 from fleetplan.traffic.totals import refuse_totals
 from fleetplan.traffic.trace import CLOCK_DECIMALS, PEAK_WINDOW_S
 from fleetplan.traffic.turns import add_history, ask_about_counts, undo_running_totals
@@ -80,12 +80,18 @@ def read_log(
         del rows
         with opened() as stream:
             rows = _read_rows(stream, reader, progress, follows_prefixes)
-    notes = reader.usage.notes(reader.file, reader.layout.total)
-    if not reader.layout.is_summary:
+    notes = reader.usage.notes(reader.file, reader.columns.total)
+    if not reader.columns.is_summary:
         notes += _into_requests(rows, reader)
-    notes += _in_order(rows, reader)
+    notes += _sort(rows, reader)
+    filled_in = draw_lengths(rows)
+    reuse = reader.prefixes.link(rows) if reader.prefixes else None
+    filled_in += spread_ties(rows.arrival_s, rows.other_columns, options.tick_s)
+    if filled_in:
+        order_ties(rows.arrival_s, rows.other_columns)
+    notes += reuse.notes + filled_in if reuse else filled_in
     return Log(
-        reader.layout.format,
+        reader.columns.format,
         rows.arrival_s,
         rows.inputs,
         rows.outputs,
@@ -93,8 +99,8 @@ def read_log(
         list(reader.label_codes),
         tuple(f"{path.name}: {note}" for note in notes),
         rows.cached,
-        bool(reader.layout.prefix_keys),
-        reader.prefixes.tree(rows) if reader.prefixes else None,
+        bool(reader.columns.prefix_keys),
+        reuse.tree(rows) if reuse else None,
     )
 
 
@@ -120,45 +126,41 @@ def _read_rows(
 
 def _into_requests(rows: Rows, reader: BlockReader) -> list[str]:
     """Leaves one row for each request that is demand, with its own lengths, on one clock."""
-    layout, options, file = reader.layout, reader.options, reader.file
-    is_id_vague = not options.id_column and not layout.is_named(layout.request_id, REQUEST_ID_NAMES)
+    columns, options, file = reader.columns, reader.options, reader.file
+    is_id_vague = not options.id_column and not columns.is_named(
+        columns.request_id, REQUEST_ID_NAMES
+    )
     notes = merge_repeats(rows, is_id_vague)
     if options.counts is None:
         refuse_totals(rows, file)
-        ask_about_counts(rows, layout.is_named(layout.session, CONVERSATION_NAMES), file)
+        ask_about_counts(rows, columns.is_named(columns.session, CONVERSATION_NAMES), file)
     elif options.counts == "running":
         notes += undo_running_totals(rows)
     elif options.counts == "new-turn":
         add_history(rows, file)
     notes += start_sessions(rows, options.session_gap_s, file)
     rows.forget("turns")
-    if not (reader.prefixes and layout.conversation):
+    if not (reader.prefixes and columns.conversation):
         rows.forget("sessions")
     return notes + keep_demand(rows, options.requests)
 
 
-def _in_order(rows: Rows, reader: BlockReader) -> list[str]:
-    """Sorts the requests, and fills in what the log lacks: lengths, and times within a tick."""
-    layout, options, notes = reader.layout, reader.options, []
+def _sort(rows: Rows, reader: BlockReader) -> list[str]:
+    """Puts the requests in order of time, and drops any stretch that was exported twice."""
+    columns, options = reader.columns, reader.options
     if not rows.is_complete.any():
         raise reader.error("has no request with both input and output tokens")
     rows.arrival_s.round(CLOCK_DECIMALS, out=rows.arrival_s)
     if steps_back := (rows.arrival_s[1:] < rows.arrival_s[:-1]).any():
         order = np.argsort(rows.arrival_s)
-        for column in rows.payload:
+        for column in rows.other_columns:
             column[:] = column[order]
         del order
         rows.arrival_s.sort()
     if options.tick_s is None and len(rows) > 1 and rows.arrival_s[0] == rows.arrival_s[-1]:
         message = "gives every request the same time, so it shows no rate"
         raise InputError(Problem(message, reader.file, fix="export it with exact arrival times"))
-    order_ties(rows.arrival_s, rows.payload)
-    if steps_back and not layout.request_id and options.id_column != NO_COLUMN:
-        notes += drop_overlaps(rows)
-    filled_in = draw_lengths(rows)
-    if reader.prefixes:
-        notes += reader.prefixes.link(rows)
-    filled_in += untie(rows.arrival_s, rows.payload, options.tick_s)
-    if filled_in:
-        order_ties(rows.arrival_s, rows.payload)
-    return notes + filled_in
+    order_ties(rows.arrival_s, rows.other_columns)
+    if steps_back and not columns.request_id and options.id_column != NO_COLUMN:
+        return drop_overlaps(rows)
+    return []

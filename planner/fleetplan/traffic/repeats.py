@@ -9,13 +9,13 @@ from fleetplan.traffic.rows import Groups, Mask, Rows, share
 
 LONGEST_REQUEST_S = 3600  # After this, the same id is another request's.
 LONGEST_COPY_S = 10  # Under a vague id, a row that comes again later is a prompt sent again.
-USUAL_SHARE = 0.5
+USUAL_SHARE = 0.5  # What more than this share of the rows do is the log's convention.
 MOST_FALLS_SHARE = 0.1  # Counts of the reply so far fall only in rows logged out of order.
 MOST_COPIES = 5  # More equal rows than this are pieces of a reply, not copies of it.
 LEAST_OVERLAP = 20  # So many requests in a row must each be there twice.
 
 
-class _Habits(NamedTuple):
+class _IdUse(NamedTuple):
     """How a log uses an id that repeats."""
 
     is_request_id: bool
@@ -30,14 +30,14 @@ def merge_repeats(rows: Rows, is_id_vague: bool) -> list[str]:
     """
     if not rows.request_ids.size:
         return []
-    is_spare, habits = np.zeros(len(rows), bool), None
+    is_spare, id_use = np.zeros(len(rows), bool), None
     for groups in rows.groups(rows.request_ids, np.ones(len(rows), bool)):
         prompts_vary = _prompts_vary(rows, groups)
         if is_id_vague and not prompts_vary:
             break
-        habits = habits or _habits(rows, groups, prompts_vary, is_id_vague)
-        requests = _requests(rows, groups, habits)
-        _merge(rows, requests, habits)
+        id_use = id_use or _id_use(rows, groups, prompts_vary, is_id_vague)
+        requests = _requests(rows, groups, id_use)
+        _merge(rows, requests, id_use)
         is_spare[requests.rows[requests.follows]] = True
     count = len(rows)
     rows.forget("request_ids")
@@ -47,8 +47,10 @@ def merge_repeats(rows: Rows, is_id_vague: bool) -> list[str]:
 
 
 def drop_overlaps(rows: Rows) -> list[str]:
-    """Of sorted rows with no ids, from a file whose times step back. A stretch in which every
-    request is there twice was exported twice. A log that is all doubled may be meant so."""
+    """Drop stretches in which every request is there twice, since they were exported twice.
+
+    The rows are sorted, and have no ids. A log that is all doubled may be meant so, and is kept.
+    """
     columns: list[NDArray[Any]] = [rows.arrival_s, rows.inputs, rows.outputs, rows.labels]
     is_copy = np.append(False, np.logical_and.reduce([c[1:] == c[:-1] for c in columns if c.size]))
     if np.count_nonzero(is_copy) < LEAST_OVERLAP:
@@ -60,10 +62,10 @@ def drop_overlaps(rows: Rows) -> list[str]:
     is_spare = np.zeros(len(rows), bool)
     bounds = np.flatnonzero(np.diff(is_doubled, prepend=False, append=False)).reshape(-1, 2)
     for first, end in bounds[bounds[:, 1] - bounds[:, 0] >= LEAST_OVERLAP]:
-        own = originals[first:end]
+        stretch = originals[first:end]
         # With few distinct lengths, a coarse clock makes such rows by chance.
-        if len(np.unique(rows.inputs[own])) >= LEAST_OVERLAP:
-            is_spare[own[0] : own[-1] + 2] = is_copy[own[0] : own[-1] + 2]
+        if len(np.unique(rows.inputs[stretch])) >= LEAST_OVERLAP:
+            is_spare[stretch[0] : stretch[-1] + 2] = is_copy[stretch[0] : stretch[-1] + 2]
     if not (dropped := rows.drop(is_spare)):
         return []
     return [
@@ -79,7 +81,7 @@ def _prompts_vary(rows: Rows, groups: Groups) -> bool:
     return inputs.size == 0 or share(inputs[1:] != inputs[:-1]) > USUAL_SHARE
 
 
-def _habits(rows: Rows, groups: Groups, prompts_vary: bool, is_id_vague: bool) -> _Habits:
+def _id_use(rows: Rows, groups: Groups, prompts_vary: bool, is_id_vague: bool) -> _IdUse:
     earlier, later = groups.pairs
     gaps_s = rows.arrival_s[later] - rows.arrival_s[earlier]
     is_later = gaps_s > 0
@@ -93,12 +95,12 @@ def _habits(rows: Rows, groups: Groups, prompts_vary: bool, is_id_vague: bool) -
     if not prompts_vary or (is_id_vague and (often_falls or never_moves or is_slow)):
         agrees &= ~is_later | ((steps > 0) & (not often_falls))
     comparable = have_replies & (rows.inputs[earlier] > 0) & (rows.inputs[later] > 0)
-    return _Habits(share(~agrees[comparable]) < USUAL_SHARE, often_falls or never_moves)
+    return _IdUse(share(~agrees[comparable]) < USUAL_SHARE, often_falls or never_moves)
 
 
-def _requests(rows: Rows, groups: Groups, habits: _Habits) -> Groups:
+def _requests(rows: Rows, groups: Groups, id_use: _IdUse) -> Groups:
     """The groups, cut wherever a row cannot belong to the request before it."""
-    if not habits.is_request_id:
+    if not id_use.is_request_id:
         return Groups(groups.rows, groups.follows & _is_copy(rows, groups))
     inputs, places = rows.inputs[groups.rows], np.arange(len(groups.rows))
     last_stated = np.maximum.accumulate(np.where((inputs > 0) | ~groups.follows, places, 0))
@@ -113,8 +115,8 @@ def _is_copy(rows: Rows, groups: Groups) -> Mask:
     return np.asarray(np.logical_and.reduce([c == np.roll(c, 1) for c in columns]))
 
 
-def _merge(rows: Rows, requests: Groups, habits: _Habits) -> None:
-    """Into the first row of each."""
+def _merge(rows: Rows, requests: Groups, id_use: _IdUse) -> None:
+    """Merge each request's rows into its first."""
     starts, outputs = requests.starts, rows.outputs[requests.rows]
     firsts = requests.rows[starts]
     pieces = np.where(requests.follows & _is_copy(rows, requests), 0, outputs)
@@ -123,7 +125,7 @@ def _merge(rows: Rows, requests: Groups, habits: _Habits) -> None:
         if column.size:
             column[firsts] = np.maximum.reduceat(column[requests.rows], starts)
     largest = rows.outputs[firsts]
-    if habits.counts_pieces:
+    if id_use.counts_pieces:
         sums = np.add.reduceat(pieces, starts)
         ends_with_its_sum = (sums == 2 * outputs[starts + sizes - 1]) & (sizes > 2)
         rows.outputs[firsts] = np.where(ends_with_its_sum, largest, sums)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 BATCH_ROWS = 500_000  # It bounds the memory that grouping takes.
-NEARLY_ALL = 0.9  # A habit may be broken in a few rows, by restarts or rows out of order.
+NEARLY_ALL = 0.9  # A convention may be broken in a few rows, by restarts or rows out of order.
 NO_KEY = 0
 
 Indices = NDArray[np.intp]
@@ -45,7 +45,7 @@ class Rows:
         return (self.inputs > 0) & (self.outputs > 0)
 
     @property
-    def payload(self) -> list[NDArray[Any]]:
+    def other_columns(self) -> list[NDArray[Any]]:
         """The columns that move with the times, the lengths first."""
         return [column for column in vars(self).values() if column.size][1:]
 

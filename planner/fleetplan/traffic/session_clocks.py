@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from fleetplan.errors import InputError, Problem
 from fleetplan.scenario.limits import LONGEST_LOG_DAYS
-from fleetplan.traffic.questions import no_sessions, question
+from fleetplan.traffic.ambiguities import no_sessions, question
 from fleetplan.traffic.rows import NEARLY_ALL, NO_KEY, Rows, share
 from fleetplan.units import SECONDS_PER_DAY
 

@@ -11,9 +11,7 @@ from fleetplan.traffic.prefix_tree import NO_SOURCE, Links
 from fleetplan.traffic.rows import NO_KEY, Indices, Mask, Rows, Tokens, share
 from fleetplan.traffic.turns import LEAST_FALLS_SHARE, LEAST_PAIRS
 
-MOST_TURNS_BACK = (
-    64  # A session is looked through this far for the turn that a sub-agent broke off.
-)
+MOST_TURNS_BACK = 64  # This far back, the turn that a sub-agent broke off is looked for.
 LARGEST_EXACT_FLOAT = 2**53
 _ROUNDED = r"^\s*-?\d([.,]\d+)?[eE]\+\d+\s*$"
 
@@ -87,9 +85,9 @@ def links_of_sessions(rows: Rows, previous: Indices) -> Links:
         source = np.where(holder == NO_SOURCE, source, holder)
         reused = np.where(holder == NO_SOURCE, np.minimum(reused, rows.cached), rows.cached)
     source[reused == 0] = NO_SOURCE
-    own = np.flatnonzero(reused)
-    while (own := own[reused[source[own]] >= reused[own]]).size:
-        source[own] = source[source[own]]
+    pending = np.flatnonzero(reused)
+    while (pending := pending[reused[source[pending]] >= reused[pending]]).size:
+        source[pending] = source[source[pending]]
     return Links(source.astype(np.int32), reused.astype(np.int32))
 
 
@@ -97,9 +95,11 @@ def _latest_holding(
     tokens: NDArray[np.int32], contexts: NDArray[np.int32], previous: Indices
 ) -> Indices:
     """The latest earlier turn of each session whose context has so many tokens."""
-    holder, own = previous.copy(), np.arange(len(previous))
+    holder, pending = previous.copy(), np.arange(len(previous))
     for _ in range(MOST_TURNS_BACK):
-        own = own[(holder[own] != NO_SOURCE) & (contexts[holder[own]] < tokens[own])]
-        holder[own] = previous[holder[own]]
-    holder[own] = NO_SOURCE
+        pending = pending[
+            (holder[pending] != NO_SOURCE) & (contexts[holder[pending]] < tokens[pending])
+        ]
+        holder[pending] = previous[holder[pending]]
+    holder[pending] = NO_SOURCE
     return holder

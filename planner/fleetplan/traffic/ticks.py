@@ -17,10 +17,10 @@ TICK_QUANTILE = 0.05  # One stray timestamp would set the least gap.
 SEED = 0
 
 
-def untie(
+def spread_ties(
     arrival_s: NDArray[np.float64], columns: list[NDArray[Any]], stated_s: float | None
 ) -> list[str]:
-    """In place, of times whose ties are in order: spreads them if the clock is coarse."""
+    """In place: spread tied times if the clock is coarse. `order_ties` must have run."""
     tick_s = _detect_tick_s(arrival_s) if stated_s is None else stated_s
     if not tick_s:
         return []

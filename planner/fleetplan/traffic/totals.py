@@ -5,8 +5,8 @@ import numpy as np
 from fleetplan.errors import InputError, Problem
 from fleetplan.traffic.rows import NEARLY_ALL, Rows, Tokens, share
 from fleetplan.traffic.ticks import middle, whole_step_s
+from fleetplan.units import SECONDS_PER_HOUR
 
-HOUR_S = 3600
 SHORTEST_PERIOD_S = 10
 LEAST_PERIODS = 3
 MOST_ROWS_A_PERIOD = 20  # Totals have one for each model or tenant, and a job sends more.
@@ -17,7 +17,7 @@ LONGEST_REPLY_TOKENS = 65_536  # No real replies reach this median.
 
 
 def refuse_totals(rows: Rows, file: str) -> None:
-    """By their figures: a few large rows at each of some evenly spaced times."""
+    """Totals show in their figures: a few large rows at each of some evenly spaced times."""
     inputs, outputs = middle(rows.inputs), middle(rows.outputs)
     prompt, reply = np.median(inputs), np.median(outputs)
     if reply > LONGEST_REPLY_TOKENS:
@@ -27,7 +27,7 @@ def refuse_totals(rows: Rows, file: str) -> None:
         return
     period_s = whole_step_s(np.diff(times))
     is_sparse = len(inputs) <= MOST_ROWS_A_PERIOD * len(times)
-    is_hourly = period_s >= HOUR_S and is_sparse and prompt > SMALL_REQUEST_TOKENS
+    is_hourly = period_s >= SECONDS_PER_HOUR and is_sparse and prompt > SMALL_REQUEST_TOKENS
     is_large = prompt > LARGE_REQUEST_TOKENS and reply > LARGE_REPLY_TOKENS
     if is_hourly or (period_s >= SHORTEST_PERIOD_S and is_large):
         sign = f"has rows every {period_s:,.0f} s, with a median input of {prompt:,.0f} tokens"

@@ -7,7 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.refusal import raise_problems
@@ -17,9 +16,8 @@ from fleetplan.scenario.schema import Scenario
 from fleetplan.scenario.trace_source import Edges, LogOptions, TraceFacts, TraceSource
 from fleetplan.traffic.prefixes import nothing_to_follow
 from fleetplan.traffic.reader import Log, read_log
+from fleetplan.traffic.rows import Mask
 from fleetplan.traffic.trace import CHUNK_REQUESTS, CLOCK_DECIMALS, Requests, Trace, busiest_minute
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ def band_trace(band: Band) -> Trace:
     if not os.path.exists(path):  # noqa: PTH110 (pathlib raises on another user's folder)
         fix = f"put it beside plan.json, or name it with --set bands.{band.name}.trace=FILE"
         raise InputError(Problem("is no longer there", str(path), fix=fix))
-    trace = _trace(_vouched_file(band, path), band.edges)
+    trace = _trace(_checked_file(band, path), band.edges)
     if band.profile:
         # Profiles say how bands coincide. The log's own clock would lower a quiet band twice.
         trace = replace(trace, clock=f"{trace.clock} {band.week_shares}")
@@ -50,7 +48,7 @@ def band_trace(band: Band) -> Trace:
 
 def with_facts(band: Band, path: Path) -> TraceSource:
     assert band.trace
-    trace = _trace(file := _vouched_file(band, path), band.edges)
+    trace = _trace(file := _checked_file(band, path), band.edges)
     sums = [(chunk.input_tokens.sum(), chunk.output_tokens.sum()) for chunk in trace.chunks()]
     inputs, outputs = np.sum(sums, axis=0)
     facts = TraceFacts(
@@ -77,17 +75,17 @@ def split_by_edges(
     columns = {band.edges.column for band in bands if band.edges and band.edges.column}
     raise_problems(_edge_problems(bands, columns))
     sha256 = checksum(path)
-    own_logs = {band.trace.sha256: band.trace.options for band in bands if band.trace}
-    if sha256 not in own_logs:  # The scenario's own logs would double the memory taken.
+    known_options = {band.trace.sha256: band.trace.options for band in bands if band.trace}
+    if sha256 not in known_options:  # The scenario's own logs would double the memory taken.
         _trace.cache_clear()
         _log.cache_clear()
-    options = options or own_logs.get(sha256, LogOptions())
+    options = options or known_options.get(sha256, LogOptions())
     file = _LogFile(path, sha256, options, path.name, any(b.simulates_cache for b in bands))
     log = _log(file, next(iter(columns), None))
     left, traces = np.ones(len(log.arrival_s), bool), {}
     for band in bands:
-        if (own := left & within(log, band.edges)).any():
-            traces[band.name], left = trace_of(log, own, sha256), left & ~own
+        if (inside := left & within(log, band.edges)).any():
+            traces[band.name], left = trace_of(log, inside, sha256), left & ~inside
     if left.any():
         first = int(np.argmax(left))
         message = (
@@ -124,7 +122,7 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _vouched_file(band: Band, path: Path) -> _LogFile:
+def _checked_file(band: Band, path: Path) -> _LogFile:
     source = band.trace
     assert source
     status = path.stat() if path.is_file() else None
@@ -151,19 +149,19 @@ def _log(file: _LogFile, label_column: str | None) -> Log:
 @lru_cache(maxsize=128)
 def _trace(file: _LogFile, edges: Edges | None) -> Trace:
     log = _log(file, edges.column if edges else None)
-    if not (own := within(log, edges)).any():
+    if not (inside := within(log, edges)).any():
         message, fix = "has no request inside the band's edges", "widen them, or remove the band"
         raise InputError(Problem(message, str(file.path), fix=fix))
-    return trace_of(log, own, file.sha256)
+    return trace_of(log, inside, file.sha256)
 
 
-def trace_of(log: Log, own: Mask, sha256: str) -> Trace:
+def trace_of(log: Log, inside: Mask, sha256: str) -> Trace:
     start_s = float(log.arrival_s[0])
     peak_start_s, peak_rps = busiest_minute(
-        log.arrival_s if own.all() else log.arrival_s[own], log.span_s
+        log.arrival_s if inside.all() else log.arrival_s[inside], log.span_s
     )
-    firsts = range(0, len(own), CHUNK_REQUESTS)
-    rows = [(n + np.flatnonzero(own[n : n + CHUNK_REQUESTS])).astype(np.int32) for n in firsts]
+    firsts = range(0, len(inside), CHUNK_REQUESTS)
+    rows = [(n + np.flatnonzero(inside[n : n + CHUNK_REQUESTS])).astype(np.int32) for n in firsts]
     return Trace(
         log=Requests(log.arrival_s, log.input_tokens, log.output_tokens),
         rows=np.concatenate(rows),

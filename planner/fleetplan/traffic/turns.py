@@ -6,7 +6,7 @@ import numpy as np
 
 from fleetplan.errors import InputError, Problem
 from fleetplan.scenario.limits import MOST_TOKENS
-from fleetplan.traffic.questions import no_sessions, question
+from fleetplan.traffic.ambiguities import no_sessions, question
 from fleetplan.traffic.rows import NEARLY_ALL, Groups, Rows, share
 
 SAMPLED_ROWS = 20_000
@@ -22,7 +22,7 @@ def ask_about_counts(rows: Rows, is_conversation: bool, file: str) -> None:
     as_they_stand = {"per-request": "if each row is one whole request"}
     sessions = next(_sessions(rows), None)
     counters = filter(None, (_whole_log(rows, SAMPLED_ROWS), sessions))
-    if any(_only_rise(rows, own) and _rise_by_requests(rows, own) for own in counters):
+    if any(_only_rise(rows, groups) and _rise_by_requests(rows, groups) for groups in counters):
         message = "has inputs and outputs that only rise. Are they running totals?"
         answers = {"running": "if each row adds to the one before"} | as_they_stand
         raise question(file, message, "counts", answers)
@@ -62,14 +62,14 @@ def add_history(rows: Rows, file: str) -> None:
         raise no_sessions(file, "counts")
     rows.cached = np.zeros_like(rows.inputs)
     for groups in _sessions(rows):
-        own = _conversations(rows, groups)
-        tokens = rows.inputs[own.rows].astype(np.int64) + rows.outputs[own.rows]
+        turns = _conversations(rows, groups)
+        tokens = rows.inputs[turns.rows].astype(np.int64) + rows.outputs[turns.rows]
         before = np.cumsum(tokens) - tokens
-        history = before - np.maximum.accumulate(np.where(own.follows, 0, before))
+        history = before - np.maximum.accumulate(np.where(turns.follows, 0, before))
         if (history + tokens).max() > MOST_TOKENS:
             message = f"has a conversation of over the limit of {MOST_TOKENS:,} tokens"
             raise InputError(Problem(message, file, fix="check --session-column"))
-        rows.cached[own.rows] = history
+        rows.cached[turns.rows] = history
     rows.inputs += rows.cached
 
 
@@ -78,9 +78,9 @@ def _sessions(rows: Rows) -> Iterator[Groups]:
 
 
 def _whole_log(rows: Rows, most_rows: int) -> Groups:
-    own = np.flatnonzero((rows.inputs[:most_rows] > 0) & (rows.outputs[:most_rows] > 0))
-    own = own[np.lexsort((rows.inputs[own], rows.arrival_s[own]))]
-    return Groups(own, np.arange(len(own)) > 0)
+    complete = np.flatnonzero((rows.inputs[:most_rows] > 0) & (rows.outputs[:most_rows] > 0))
+    complete = complete[np.lexsort((rows.inputs[complete], rows.arrival_s[complete]))]
+    return Groups(complete, np.arange(len(complete)) > 0)
 
 
 def _conversations(rows: Rows, sessions: Groups) -> Groups:
@@ -116,10 +116,8 @@ def _rise_by_requests(rows: Rows, groups: Groups) -> bool:
 def _lack_history(rows: Rows, sessions: Groups, is_conversation: bool) -> bool:
     """A user's or a session's requests need not be turns, so it takes a sign that they are."""
     earlier, later = _conversations(rows, sessions).pairs
-    if (
-        later.size < LEAST_PAIRS
-        or share(rows.inputs[later] < rows.inputs[earlier]) < LEAST_FALLS_SHARE
-    ):
+    falls = rows.inputs[later] < rows.inputs[earlier]
+    if later.size < LEAST_PAIRS or share(falls) < LEAST_FALLS_SHARE:
         return False
     longest = min(LONGEST_TYPED_TOKENS, np.median(rows.outputs[earlier]))
     looks_typed = bool(np.median(rows.inputs[later]) <= longest)

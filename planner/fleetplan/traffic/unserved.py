@@ -57,13 +57,13 @@ def draw_lengths(rows: Rows) -> list[str]:
     donors = random.permutation(donors[:: len(donors) // MOST_DONORS + 1])
     by_time, by_prompt = _Donors(rows, donors, donors), _Donors(rows, donors, rows.inputs[donors])
     for first in range(0, len(rows), BATCH_ROWS):
-        own = first + np.flatnonzero(is_unserved[first : first + BATCH_ROWS])
-        blank = own[rows.inputs[own] == 0]
+        unserved = first + np.flatnonzero(is_unserved[first : first + BATCH_ROWS])
+        blank = unserved[rows.inputs[unserved] == 0]
         like = by_time.draw(blank, blank, random)
         for column in (rows.inputs, rows.cached):
             if column.size:
                 column[blank] = column[like]
-        short = own[is_dropped[own] | (rows.outputs[own] == 0)]
+        short = unserved[is_dropped[unserved] | (rows.outputs[unserved] == 0)]
         like = by_prompt.draw(short, rows.inputs[short], random)
         rows.outputs[short] = np.maximum(rows.outputs[short], rows.outputs[like])
     dropped = int(np.count_nonzero(is_dropped))
@@ -86,9 +86,9 @@ class _Donors:
         self.donors, self.keys = donors[order], keys[order]
 
     def draw(
-        self, own: Indices, measures: NDArray[np.integer], random: np.random.Generator
+        self, rows: Indices, measures: NDArray[np.integer], random: np.random.Generator
     ) -> Indices:
-        bases, keys = self._bases(own), self.keys
+        bases, keys = self._bases(rows), self.keys
         first, end = np.searchsorted(keys, bases), np.searchsorted(keys, bases + _LABEL_STEP)
         is_alone = first == end  # No request with its label was served, so any will do.
         first[is_alone], end[is_alone] = 0, len(keys)
@@ -98,12 +98,10 @@ class _Donors:
             random.integers(np.maximum(low - reach, first), np.minimum(high + reach, end))
         ]
 
-    def _bases(self, own: Indices) -> NDArray[np.int64]:
-        return (
-            self.labels[own] * np.int64(_LABEL_STEP)
-            if self.labels.size
-            else np.zeros(len(own), np.int64)
-        )
+    def _bases(self, rows: Indices) -> NDArray[np.int64]:
+        if not self.labels.size:
+            return np.zeros(len(rows), np.int64)
+        return self.labels[rows] * np.int64(_LABEL_STEP)
 
 
 def _hits_are_of_prefixes(rows: Rows) -> bool:

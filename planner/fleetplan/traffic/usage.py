@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.scenario.trace_source import LogOptions
-from fleetplan.traffic.columns import Headings, squeezed
-from fleetplan.traffic.questions import question
+from fleetplan.traffic.ambiguities import question
+from fleetplan.traffic.column_names import Headings, squeezed
 from fleetplan.traffic.rows import Mask, Tokens
 
 LEAST_LARGER_SHARE = 0.01  # If fewer rows have a part above its whole, they are slips.
@@ -101,7 +101,7 @@ class Usage:
         return inputs, outputs, np.minimum(cached, inputs)
 
     def notes(self, file: str, total_key: str | None) -> list[str]:
-        """Of the whole log. Raises the questions that it leaves open."""
+        """What was added over the whole log. Raises the questions that it leaves open."""
         for key in sorted(self.doubtful):
             is_shown = any(self._is_shown_apart(s) for s in self.filled if s[0] == key)
             if not is_shown and self._stated(self.parts[key]) is None:
@@ -144,9 +144,9 @@ class Usage:
         apart = []
         for group in np.unique(groups[is_open]).tolist():
             if not self.is_settled:
-                own = is_open & (groups == group)
-                self.filled[key, group] += int(own.sum())
-                self.larger[key, group] += int(is_larger[own].sum())
+                in_group = is_open & (groups == group)
+                self.filled[key, group] += int(in_group.sum())
+                self.larger[key, group] += int(is_larger[in_group].sum())
             self.verdicts.add(((key, group), verdict := self._is_shown_apart((key, group))))
             if verdict:
                 apart.append(group)

@@ -31,7 +31,7 @@ class Window(NamedTuple):
     end_s: float
 
 
-class _Load(NamedTuple):
+class _Tokens(NamedTuple):
     """Tokens by the second, for the seconds that have any."""
 
     seconds: NDArray[np.float64]
@@ -49,10 +49,10 @@ def is_searched_whole(traces: Iterable[Trace]) -> bool:
 
 def busiest_windows(traces: Sequence[Trace], length_s: float = WINDOW_S) -> list[Window]:
     """Of traces on one clock: each one's heaviest, and then others for as long as there is room."""
-    by_band = [_by_second(_loads(trace)) for trace in traces]
+    by_band = [_by_second(_chunk_tokens(trace)) for trace in traces]
     whole = _by_second(by_band)
 
-    def heaviest(load: _Load, tokens: NDArray[np.float64], within_s: float = length_s) -> Window:
+    def heaviest(load: _Tokens, tokens: NDArray[np.float64], within_s: float = length_s) -> Window:
         totals = np.append(0, tokens.cumsum())
         sums = totals[np.searchsorted(load.seconds, load.seconds + within_s)] - totals[:-1]
         start_s = float(load.seconds[sums.argmax()]) - max(length_s - within_s, 0) // 2
@@ -132,18 +132,18 @@ def _part(trace: Trace, window: Window) -> slice:
     return slice(*(trace.position_at(edge_s - trace.start_s) for edge_s in window))
 
 
-def _loads(trace: Trace) -> Iterator[_Load]:
+def _chunk_tokens(trace: Trace) -> Iterator[_Tokens]:
     for times_s, inputs, outputs in trace.chunks():
         seconds = np.floor(times_s + trace.start_s)
-        yield _summed(_Load(seconds, inputs.astype(float), outputs.astype(float)))
+        yield _summed(_Tokens(seconds, inputs.astype(float), outputs.astype(float)))
 
 
-def _by_second(loads: Iterable[_Load]) -> _Load:
+def _by_second(loads: Iterable[_Tokens]) -> _Tokens:
     seconds, inputs, outputs = map(np.concatenate, zip(*loads, strict=True))
     order = np.argsort(seconds, kind="stable")
-    return _summed(_Load(seconds[order], inputs[order], outputs[order]))
+    return _summed(_Tokens(seconds[order], inputs[order], outputs[order]))
 
 
-def _summed(load: _Load) -> _Load:
+def _summed(load: _Tokens) -> _Tokens:
     firsts = np.flatnonzero(np.diff(load.seconds, prepend=-np.inf))
-    return _Load(load.seconds[firsts], *(np.add.reduceat(own, firsts) for own in load[1:]))
+    return _Tokens(load.seconds[firsts], *(np.add.reduceat(tokens, firsts) for tokens in load[1:]))

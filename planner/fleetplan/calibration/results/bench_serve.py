@@ -66,7 +66,7 @@ def _latencies(result: Json) -> dict[str, Statistics]:
     for key in result:
         if match := _LATENCY_KEY.fullmatch(key):
             figures[match[2]][match[1]] = optional_number(result, key)
-    return {name: statistics(own) for name, own in figures.items()}
+    return {name: statistics(of_metric) for name, of_metric in figures.items()}
 
 
 def _load(result: Json, in_flight: float) -> Json:

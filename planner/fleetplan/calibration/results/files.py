@@ -96,11 +96,8 @@ def _explained(path: Path, line: int | None) -> Iterator[None]:
     try:
         yield
     except json.JSONDecodeError as error:
-        message, line, fix = (
-            f"is not JSON: {error.msg}",
-            error.lineno,
-            "check that the run finished",
-        )
+        message, fix = f"is not JSON: {error.msg}", "check that the run finished"
+        line = error.lineno
     except yaml.YAMLError as error:
         message, fix = f"is not plain YAML: {' '.join(str(error).split())}", "use the JSON report"
     except BadValueError as error:

@@ -76,12 +76,14 @@ def _latencies(latency: Json, output_tokens: float) -> tuple[dict[str, Any], Jso
     if not ttft or output_tokens <= 1:  # the replies were not streamed, or have no gaps
         return measured, {}
     mean_ms = (e2e["mean"] - ttft["mean"]) / (output_tokens - 1)
-    own = _in_ms(latency, "time_per_output_token")
-    factor = mean_ms / own.get("mean", mean_ms)
+    reported = _in_ms(latency, "time_per_output_token")
+    factor = mean_ms / reported.get("mean", mean_ms)
     if abs(factor - 1) <= AGREEING_TPOT:
-        gaps = {"tpot": own | {"mean": mean_ms}, "itl": _in_ms(latency, "inter_token_latency")}
+        gaps = {"tpot": reported | {"mean": mean_ms}, "itl": _in_ms(latency, "inter_token_latency")}
         return measured | gaps, {}
-    scaled = {f"tpot_{name}_ms": own[name] * factor for name in ("p50", "p99") if name in own}
+    scaled = {
+        f"tpot_{name}_ms": reported[name] * factor for name in ("p50", "p99") if name in reported
+    }
     return measured | {"tpot": {"mean": mean_ms}}, scaled
 
 
@@ -91,9 +93,8 @@ def _hit_rate(done: Json, path: Path) -> float | None:
         return cached / number(done["prompt_tokens"], "total")
     server = path.with_name(path.name.replace("lifecycle_metrics", "prometheus_metrics"))
     with suppress(InputError, json.JSONDecodeError):
-        if percent := nested(
-            json.loads(read_text(server)), "successes", "prefix_cache_hit_percent"
-        ):
+        metrics = json.loads(read_text(server))
+        if percent := nested(metrics, "successes", "prefix_cache_hit_percent"):
             return float(nested(percent, "mean") or percent) / 100
     return None
 

@@ -64,10 +64,10 @@ def nested(values: Any, *keys: str) -> Any:
 
 def statistics(figures: Json | None, factor: float = 1) -> Statistics:
     """Tools write 0 for what they could not measure, so that is left out."""
-    found = {}
-    for key in figures or ():
+    figures, found = figures or {}, {}
+    for key in figures:
         name = _SYNONYMS.get(key, key)
-        if figures and _STATISTIC.fullmatch(name) and (value := optional_number(figures, key)):
+        if _STATISTIC.fullmatch(name) and (value := optional_number(figures, key)):
             found[name] = value * factor
     return found
 
@@ -83,7 +83,7 @@ def load_fields(rate: float | None, concurrency: float | None, in_flight: float 
 
 
 def gamma_cv(shape: float) -> float:
-    """Of the gaps between arrivals. vLLM calls the shape burstiness, and AIPerf smoothness."""
+    """The CV of arrival gaps. vLLM calls their shape burstiness, and AIPerf smoothness."""
     if not shape > 0:
         raise ValueError(f"the shape of its arrivals is {shape:g}")
     return float(shape**-0.5)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from fleetplan.calibration.drafts import drafts_of
+from fleetplan.calibration.draft_settings import drafts_of
 from fleetplan.calibration.features import Sign, signs_of_run
 from fleetplan.calibration.results.files import read_runs
 from fleetplan.calibration.results.run import BenchmarkRun

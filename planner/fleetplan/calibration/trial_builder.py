@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from fleetplan.calibration.layouts import Layout, layout_of
 from fleetplan.calibration.points import Point
 from fleetplan.calibration.trial import Trial, with_engine
 from fleetplan.catalog import Engine, Gpu, Model, Precision, Profile, find_model
@@ -14,14 +14,50 @@ from fleetplan.catalog.speculation import Speculative
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.documents import Document
 from fleetplan.replica import Replica, fit_memory
+from fleetplan.replica.parallelism import USUAL_NODE_GPUS, Fabric, Parallelism
 from fleetplan.scenario.checks.speculation import model_findings
 
-RAISED_UTILIZATIONS = (0.95, 0.98, 1.0)
+RAISED_UTILIZATIONS = (0.95, 0.98, 1.0)  # tried in turn for a run that started and does not fit
+USUAL_FABRIC: Fabric = "infiniband"
+
+
+class Arrangement(NamedTuple):
+    """How a point's replica lay on its GPUs, and what had to be assumed about that."""
+
+    parallelism: Parallelism
+    node_gpus: int | None
+    fabric: Fabric | None
+    assumed: list[str]
+
+
+def arrangement_of(point: Point) -> Arrangement:
+    parallelism, assumed = _parallelism(point), []
+    if parallelism.ep != point.ep:
+        assumed.append(f"experts taken to be dealt out whole, as with EP{parallelism.ep}")
+    node_gpus = point.node_gpus or max(USUAL_NODE_GPUS, parallelism.tp)
+    if parallelism.gpus <= node_gpus:
+        return Arrangement(parallelism, None, None, assumed)
+    if point.fabric is None:
+        assumed.append(f"nodes of {node_gpus} GPUs taken to be joined by {USUAL_FABRIC}")
+    return Arrangement(parallelism, node_gpus, point.fabric or USUAL_FABRIC, assumed)
+
+
+def _parallelism(point: Point) -> Parallelism:
+    """Published tables count all the ranks' GPUs in `tp`, where vLLM and plans count one rank's."""
+    tp, ranks = point.tp, point.attention_dp
+    if ranks == 1:
+        return Parallelism(tp, point.pp, 1 if point.ep == 1 else max(point.ep, tp))
+    if point.ep == tp * ranks:
+        return Parallelism(tp, point.pp, point.ep)
+    if tp % ranks or point.ep > tp:
+        message = f"{ranks} attention ranks do not go with a tp of {tp} and an ep of {point.ep}"
+        raise InputError(Problem(message, fix="give an ep of tp times attention_dp"))
+    return Parallelism(tp // ranks, point.pp, tp)
 
 
 @dataclass
-class Bench:
-    """Sets points up, finding each model once."""
+class TrialBuilder:
+    """Makes points into trials, and finds each model only once."""
 
     folder: Path
     profile: Profile | None = None
@@ -33,8 +69,8 @@ class Bench:
         """Raises InputError with the reason why the point cannot be run."""
         if point.mode == "disagg":
             raise InputError(Problem("disaggregated prefill is not modelled"))
-        layout = layout_of(point)
-        replica = self._replica(point, layout)
+        arrangement = arrangement_of(point)
+        replica = self._replica(point, arrangement)
         if point.prefix_hit_rate and replica.model.recurrent:
             raise InputError(Problem("prefix caching with recurrent state is not modelled"))
         if point.speculates:
@@ -44,10 +80,10 @@ class Bench:
         context = round(point.input_tokens) + round(point.output_tokens)
         for started, assumed in _ways_to_start(replica, point):
             if (fit := fit_memory(started, context)).fits:
-                return Trial(point, started, fit, "; ".join(layout.assumed + assumed))
+                return Trial(point, started, fit, "; ".join(arrangement.assumed + assumed))
         raise InputError(Problem(f"does not fit: {fit_memory(replica, context).reason}"))
 
-    def _replica(self, point: Point, layout: Layout) -> Replica:
+    def _replica(self, point: Point, arrangement: Arrangement) -> Replica:
         gpu = named_gpu(point.gpu, self.folder, self.own_gpus)
         version = re.match(r"v?\d{1,4}\.\d{1,4}[\w.]*", point.engine_version)
         engine = Engine(
@@ -61,7 +97,7 @@ class Bench:
         )
         link = point.link or gpu.default_link
         model, precision = self._model(point.model), _precision(point, gpu)
-        (tp, pp, ep), node_gpus, fabric, _ = layout
+        (tp, pp, ep), node_gpus, fabric, _ = arrangement
         return Replica(model, gpu, link, precision, tp, engine, pp, ep, node_gpus, fabric)
 
     def _speculative(self, point: Point) -> Speculative | None:

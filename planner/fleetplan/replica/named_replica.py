@@ -46,17 +46,22 @@ def fit_named(
     else:
         require_count("--node-gpus", node_gpus, most=MOST_REPLICA_GPUS)
     problems: list[Problem] = []
-    with flag(problems, "model"):
+    with _problems_of_flag(problems, "model"):
         found = find_model(model, Path())
-        precision = precision or _own_precision(found)
-    with flag(problems, "gpu"):
+        precision = precision or _stored_precision(found)
+    with _problems_of_flag(problems, "gpu"):
         card = named_gpu(gpu)
-    with flag(problems, "precision"):
+    with _problems_of_flag(problems, "precision"):
         formats = Document({"name": precision or "fp16"}).validate(Precision)
-    with flag(problems, "engine"):
-        own = as_profile(profile)
-        name = engine or (own.engine if own else "vllm")
-        values = {"name": name, "version": engine_version, "profile": own, **engine_arguments}
+    with _problems_of_flag(problems, "engine"):
+        given_profile = as_profile(profile)
+        name = engine or (given_profile.engine if given_profile else "vllm")
+        values = {
+            "name": name,
+            "version": engine_version,
+            "profile": given_profile,
+            **engine_arguments,
+        }
         settings = Document(values).validate(Engine)
     raise_problems(problems)
     link = card.default_link
@@ -65,7 +70,7 @@ def fit_named(
 
 
 @contextmanager
-def flag(problems: list[Problem], name: str) -> Iterator[None]:
+def _problems_of_flag(problems: list[Problem], name: str) -> Iterator[None]:
     """Collects the problems with one flag, so that all are reported at once."""
     try:
         yield
@@ -76,10 +81,10 @@ def flag(problems: list[Problem], name: str) -> Iterator[None]:
             problems.append(problem if problem.file else replace(problem, field=field))
 
 
-def _own_precision(model: Model) -> str:
-    if not (own := model.quantization):
+def _stored_precision(model: Model) -> str:
+    if not (stored := model.quantization):
         return "fp16"
-    return own.weights + (CACHE_SUFFIX if own.kv_cache == "fp8" else "")
+    return stored.weights + (CACHE_SUFFIX if stored.kv_cache == "fp8" else "")
 
 
 def _longest_request(replica: Replica) -> int:

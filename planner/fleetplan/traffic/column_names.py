@@ -137,8 +137,8 @@ def error_details(headings: Headings) -> list[str]:
 
 def _counts_tokens(text: str, words: re.Pattern[str]) -> bool:
     # OpenTelemetry writes `cache_read.input_tokens`, so the key above may hold the words.
-    parent, _, own = text.rpartition(".")
-    name = text if own == "input_tokens" else own
+    parent, _, last = text.rpartition(".")
+    name = text if last == "input_tokens" else last
     name = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
     if name in ("read", "write") and parent.endswith("cache"):
         name = f"cache_{name}"

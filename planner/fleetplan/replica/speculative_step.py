@@ -27,18 +27,18 @@ def drafted_step_time(replica: Replica, max_tokens: int, slowdown: float = 0.0) 
 
 def _with_passes(time: StepTime, replica: Replica, drafter: Replica, max_tokens: int) -> StepTime:
     """The first pass takes all the step's tokens. A later one takes one for each sequence."""
-    own, drafts = step_time(drafter, max_tokens), replica.draft_tokens
-    tokens = np.arange(len(own.by_tokens_s))
+    pass_time, drafts = step_time(drafter, max_tokens), replica.draft_tokens
+    tokens = np.arange(len(pass_time.by_tokens_s))
     most_sequences = -(-tokens // (1 + drafts))
-    passes_s = own.by_tokens_s + (drafts - 1) * own.by_tokens_s[most_sequences]
+    passes_s = pass_time.by_tokens_s + (drafts - 1) * pass_time.by_tokens_s[most_sequences]
     projecting_s = matrix_s(drafter, projection_parameters(replica), tokens / replica.ranks)
     return time._replace(
         by_tokens_s=time.by_tokens_s + passes_s + projecting_s,
         per_sequence_s=time.per_sequence_s + drafts * logits_s(drafter) / replica.ranks,
-        per_context_token_s=time.per_context_token_s + drafts * own.per_context_token_s,
-        per_window_token_s=time.per_window_token_s + drafts * own.per_window_token_s,
-        per_pair_s=time.per_pair_s + own.per_pair_s,
-        per_window_pair_s=time.per_window_pair_s + own.per_window_pair_s,
-        prefill_floor_s=time.prefill_floor_s + own.prefill_floor_s,
-        per_rank_token_s=time.per_rank_token_s + own.per_rank_token_s,
+        per_context_token_s=time.per_context_token_s + drafts * pass_time.per_context_token_s,
+        per_window_token_s=time.per_window_token_s + drafts * pass_time.per_window_token_s,
+        per_pair_s=time.per_pair_s + pass_time.per_pair_s,
+        per_window_pair_s=time.per_window_pair_s + pass_time.per_window_pair_s,
+        prefill_floor_s=time.prefill_floor_s + pass_time.prefill_floor_s,
+        per_rank_token_s=time.per_rank_token_s + pass_time.per_rank_token_s,
     )

@@ -4,7 +4,7 @@ Coefficients and errors are logarithms. The fit is a damped Gauss-Newton descent
 inside the coefficients' bounds, pulled towards where it started.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,18 +23,18 @@ from fleetplan.simulation.kernel.state import Floats
 
 Mask = NDArray[np.bool_]
 
-NAMES = tuple(Timing.model_fields)
+COEFFICIENTS = tuple(Timing.model_fields)
 NOISE = np.array([0.15, 0.07, 0.07, 0.15, 0.1])  # of each scored metric, between like runs
 NOISY_IDLE_SHARE = 0.5  # With less time to spare than this, a queue multiplies that noise.
 LEAST_IDLE_SHARE = 0.15
 PROBE = 0.04  # of a coefficient, for its slope: wide enough to step over the scheduler's jumps
-LONGEST_STEP = 0.7
+LONGEST_STEP = 0.7  # in a logarithm, so about a factor of two
 MOST_STEPS = 12
 SETTLED = 5e-4  # a relative gain in the loss that is not worth another step
 REWEIGHTINGS = 20
-MOST_FOLDS = 10
+MOST_FOLDS = 10  # of the cross-validation
 FOLD_STEPS = 2
-STEP_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
+STEP_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)  # that the line search tries
 DIGITS = 3
 
 
@@ -47,8 +47,13 @@ def bounds_of(names: Sequence[str]) -> Floats:
     return np.array(list(sides), float)
 
 
+def significant(value: float) -> float:
+    """A coefficient as a profile stores it."""
+    return float(f"{value:.{DIGITS}g}")
+
+
 def differ(one: Server, other: Server) -> bool:
-    """In the time of any step."""
+    """Whether any step takes another time on the two servers."""
     return not all(
         np.array_equal(getattr(one.time, n), getattr(other.time, n)) for n in StepTime._fields
     )
@@ -71,7 +76,7 @@ class Objective:
     """Of how far the coefficients are expected to move from the start."""
     outlier: float
     """The error, in units of `NOISE`, beyond which a point counts less and less."""
-    names: Sequence[str] = NAMES
+    names: Sequence[str] = COEFFICIENTS
     """The coefficients to fit. The others stay as they start."""
 
     def fit(self, groups: Sequence[Hashable]) -> Fit:
@@ -88,7 +93,7 @@ class Objective:
             fold: self._profile(self._refit(position, errors, slopes, folds != fold))
             for fold in set(folds)
         }
-        return Fit(self._profile(position, DIGITS), [without[fold] for fold in folds])
+        return Fit(self._profile(position, significant), [without[fold] for fold in folds])
 
     @cached_property
     def _bounds(self) -> Floats:
@@ -117,9 +122,8 @@ class Objective:
         firsts: dict[Hashable, int] = {}
         return [firsts.setdefault(trial.replica, index) for index, trial in enumerate(self.trials)]
 
-    def _profile(self, position: Floats, digits: int = 17) -> Profile:
-        rounded = [float(f"{value:.{digits}g}") for value in np.exp(position)]
-        values = np.clip(rounded, *self._bounds).tolist()
+    def _profile(self, position: Floats, rounded: Callable[[float], float] = float) -> Profile:
+        values = np.clip([rounded(value) for value in np.exp(position)], *self._bounds).tolist()
         timing = self.start.timing.model_copy(update=dict(zip(self.names, values, strict=True)))
         return self.start.model_copy(update={"timing": timing})
 
@@ -138,7 +142,7 @@ class Objective:
         return np.array([self._error(i, servers[f]) for i, f in enumerate(self._first_alike)])
 
     def _slopes(self, position: Floats, errors: Floats) -> Floats:
-        """Of each error by each coefficient. A replica that one does not touch is not run again."""
+        """The Jacobian, by finite differences. A replica that a probe leaves alone is not run."""
         slopes, servers = np.zeros((*errors.shape, len(position))), self._servers(position)
         for column, direction in enumerate(np.eye(len(position))):
             probe = PROBE if position[column] + PROBE <= np.log(self._bounds[1, column]) else -PROBE
@@ -160,7 +164,7 @@ class Objective:
     def _descend(
         self, position: Floats, errors: Floats, slopes: Floats, used: Mask, longest: float
     ) -> tuple[Floats, Floats]:
-        """By a backtracking line search on the trials that are `used`."""
+        """Take one step, by a backtracking line search on the trials that are `used`."""
         step = self._step(position, errors, slopes, used, longest)
         for share in STEP_SHARES:
             moved = position + share * step

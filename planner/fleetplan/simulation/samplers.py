@@ -34,13 +34,15 @@ from fleetplan.simulation.steady_run import SteadyRun
 from fleetplan.simulation.streams import Stream
 from fleetplan.simulation.tally import gap_bands
 from fleetplan.simulation.user_streams import simulates_cache
+from fleetplan.units import SECONDS_PER_DAY
 
 PILOT_LENGTH = 1 / 8
 LONGEST_SETTLING = 2**17  # requests; a pool that needs more is simulated with fewer replicas
-SLICE_ROOM = 0.85  # so that a slice does settle in those requests
-LEAST_REPLAYS, MOST_REPLAYS = 4, 32  # of a log that is scaled, and so varies with the seed
+SETTLING_SHARE = 0.85  # of those requests, which such a smaller pool is sized to need
+LEAST_REPLAYS = 4  # of a log that is scaled, and so varies with the seed
+MOST_REPLAYS = 32
 SEEDS_PER_SAMPLE = 1000  # One is for each replay.
-LONE_REQUESTS, LONE_GAP_S = 1000, 86_400
+LONE_REQUESTS = 1000  # They come a day apart, so that none meets another.
 
 
 class SteadySampler:
@@ -73,7 +75,7 @@ class SteadySampler:
     def _slice_to_settle(self) -> None:
         pool, longest = self._run.pool, max(self._needed, LONGEST_SETTLING)
         if self._to_settle > longest and self._can_be_sliced:
-            kept = max(int(pool.replicas * longest / self._to_settle * SLICE_ROOM), 1)
+            kept = max(int(pool.replicas * longest / self._to_settle * SETTLING_SHARE), 1)
             self._to_settle *= kept / pool.replicas
             self._run = SteadyRun(pool.sliced(kept), self._seed)
 
@@ -95,7 +97,7 @@ class LogSampler:
         return self._first_windows(1) or self._first_replays(1)
 
     def busiest_windows(self) -> Sample | None:
-        """Of the usual replays, which fail if these do. None if the log is too short."""
+        """One from each usual replay, which fails if it does. None if the log is too short."""
         return self._first_windows(self._replays_for(1))
 
     def sample(self, length: float) -> Sample:
@@ -144,6 +146,6 @@ def sample_alone(server: Server, stream: Stream) -> Sample:
     """Typical requests, each with a replica to itself."""
     typical = stream.typical[np.argsort(stream.typical["prompt_tokens"], kind="stable")]
     requests = typical[(np.arange(LONE_REQUESTS) * 2 + 1) * len(typical) // (2 * LONE_REQUESTS)]
-    requests["arrival_s"] = np.arange(LONE_REQUESTS) * LONE_GAP_S
+    requests["arrival_s"] = np.arange(LONE_REQUESTS) * SECONDS_PER_DAY
     load = ((stream, 1.0),)
     return Sample(load, (run_open_loop(server, 1, requests, gap_bands(load)),))

@@ -69,5 +69,7 @@ def _tokens_per_chunk(run: BenchmarkRun, settings: Json) -> float | None:
 def _first(settings: Json, *keys: str) -> float | None:
     """AIPerf gives a figure as its statistics."""
     values = (settings.get(key) for key in keys)
-    amounts = (amount_in(own.get("avg") if isinstance(own, Mapping) else own) for own in values)
+    amounts = (
+        amount_in(value.get("avg") if isinstance(value, Mapping) else value) for value in values
+    )
     return next((amount for amount in amounts if amount and amount < float("inf")), None)

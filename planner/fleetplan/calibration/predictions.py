@@ -3,17 +3,24 @@
 import csv
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import isfinite, nan
 from pathlib import Path
 
-from fleetplan.calibration.bench import Bench
-from fleetplan.calibration.points import METRICS, Point, filled, read_point_table
-from fleetplan.calibration.scoring import Scores, grouped_scores
+from fleetplan.calibration.points import (
+    METRICS,
+    Point,
+    filled,
+    point_in,
+    read_point_table,
+    require_columns,
+)
+from fleetplan.calibration.scores import Scores, grouped_scores
 from fleetplan.calibration.trial import Prediction
+from fleetplan.calibration.trial_builder import TrialBuilder
 from fleetplan.catalog import Profile, find_gpu
 from fleetplan.catalog.own_gpus import own_gpus_in
-from fleetplan.errors import InputError
+from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.numbers import is_number
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.tables import Row, Table
@@ -104,22 +111,25 @@ def predict_table(
     if gpu:
         name = own_gpus[0].name if own_gpus else find_gpu(gpu).name
         table = filled(table, {"gpu": name}, {"gpu": "gpu"})
-    bench = Bench(folder, profile, own_gpus)
-    replace(table, rows=[]).records(Point)  # a missing column is the table's fault
-    return Predictions(table, [_predict_row(table, row, bench) for row in table.rows])
+    builder = TrialBuilder(folder, profile, own_gpus)
+    require_columns(table)
+    return Predictions(table, [_predict_row(table, row, builder) for row in table.rows])
 
 
-def _predict_row(table: Table, row: Row, bench: Bench) -> PredictedRow:
+def _predict_row(table: Table, row: Row, builder: TrialBuilder) -> PredictedRow:
     try:
-        [point] = replace(table, rows=[row]).records(Point)
-        trial = bench.trial(point)
+        point = point_in(table, row)
+        trial = builder.trial(point)
     except InputError as error:
-        reasons = (
-            f"{f'{p.field}: ' if p.field else ''}{p.message}{f' ({p.fix})' if p.fix else ''}"
-            for p in error.problems
-        )
-        return PredictedRow(row, None, None, f"not predicted: {'; '.join(reasons)}")
+        reasons = "; ".join(map(_reason, error.problems))
+        return PredictedRow(row, None, None, f"not predicted: {reasons}")
     return PredictedRow(row, point, trial.predict(), trial.note, trial.margin, trial.safe())
+
+
+def _reason(problem: Problem) -> str:
+    """The problem without its place, which is the row itself."""
+    reason = f"{problem.field}: {problem.message}" if problem.field else problem.message
+    return f"{reason} ({problem.fix})" if problem.fix else reason
 
 
 def _figures(prediction: Prediction | None, metrics: Sequence[str]) -> list[float | None]:

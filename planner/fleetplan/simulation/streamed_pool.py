@@ -4,13 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from fleetplan.simulation.kernel.state import (
-    BINS,
-    NOBODY,
-    RETRYING,
-    Floats,
-    Records,
-)
+from fleetplan.simulation.kernel.state import BINS, NOBODY, RETRYING, Floats, Records
 from fleetplan.simulation.routed_pool import RoutedPool
 from fleetplan.simulation.runs import Run
 
@@ -26,7 +20,7 @@ class StreamedPool:
     def serve(self, requests: Records, until_s: float) -> tuple[Records, Floats]:
         """Route requests that come after all so far, and run until then.
 
-        The requests that were refused for good meanwhile, and the token gaps by band.
+        Returns the requests that were refused for good meanwhile, and the token gaps by band.
         """
         gaps, first = np.zeros((self.gap_bands, BINS)), len(self._routed.requests)
         self._routed.serve(requests, gaps, until_s)
@@ -42,10 +36,8 @@ class StreamedPool:
         """Let go of the whole seconds of arrivals that have all ended, in order of arrival."""
         requests = self._routed.requests
         unfinished = np.flatnonzero(requests["finished_s"] >= now_s)  # Engines may still hold them.
-        running, times_s = (
-            unfinished[requests["engine"][unfinished] != NOBODY],
-            requests["arrival_s"],
-        )
+        running = unfinished[requests["engine"][unfinished] != NOBODY]
+        times_s = requests["arrival_s"]
         count = bisect_left(times_s, np.floor(times_s[running[0]] if len(running) else now_s))
         self._retrying -= count
         return Run(self.server, self._routed.release(count), self.engines, np.zeros(0))

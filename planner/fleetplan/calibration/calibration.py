@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from fleetplan.calibration.bench import Bench
 from fleetplan.calibration.drafted_runs import Acceptance, acceptances, with_drafted_runs
-from fleetplan.calibration.fitting import DIGITS, NAMES, Fit, Objective
-from fleetplan.calibration.margins import own_classes, own_coverages
+from fleetplan.calibration.margins import calibrated_classes, calibrated_coverages
 from fleetplan.calibration.misfits import Misfit, misfit_alone, worst_together
+from fleetplan.calibration.objective import COEFFICIENTS, Fit, Objective, significant
 from fleetplan.calibration.readers import Measurements, read_measurements
-from fleetplan.calibration.scoring import Scores, score
-from fleetplan.calibration.screening import IMPOSSIBLE_FIX, screen
+from fleetplan.calibration.scores import Scores, score
 from fleetplan.calibration.startup import Startup, with_startups
 from fleetplan.calibration.trial import Trial
+from fleetplan.calibration.trial_builder import TrialBuilder
+from fleetplan.calibration.usable_points import IMPOSSIBLE_FIX, screen
 from fleetplan.calibration.weights import metric_weights, sweep_weights
 from fleetplan.catalog import Profile, shipped_profile
 from fleetplan.catalog.own_gpus import own_gpus_in
@@ -30,12 +30,12 @@ from fleetplan.simulation.kernel.state import Floats
 SHARED_LEEWAY = 0.05  # in everything at once
 RATE_LEEWAY = 0.07  # in one share of a peak
 OVERHEAD_LEEWAY = 0.3  # in one overhead
-OWN_RUN_WEIGHT = 3  # runs of one deployment agree better than published ones do
-OUTLIER = 6.0  # the user's runs are believed even when they are far from the profile
+OWN_RUN_WEIGHT = 3  # Runs of one deployment agree better than published ones do.
+OUTLIER = 6.0  # The user's runs are believed even when they are far from the profile.
 FEWEST_CONFIGURATIONS_LEFT_OUT = 3
 _RATES = ("_share", "_factor", "_per_ns")
 _OVERHEADS = ("_us", "_ms", "_bytes", "_rows", "_multiple")
-DOUBTFUL_ERROR = 0.5
+DOUBTFUL_ERROR = 0.5  # Runs further than this from the prediction draw a warning.
 OTHER_MODELS_SHARE = 1 / 3  # of each change: the rest may be peculiar to the model measured
 
 
@@ -59,10 +59,12 @@ def calibrate(paths: Sequence[Path], given: Mapping[str, Any] | None = None) -> 
     own_gpus = own_gpus_in((given or {}).get("gpu"))
     found = read_measurements(list(paths), given or {})
     start = with_startups(shipped_profile(_engine(found)), found.startups)
-    trials, problems = screen(found.points, Bench(Path(), start, own_gpus))
+    trials, problems = screen(found.points, TrialBuilder(Path(), start, own_gpus))
     raise_problems(problems)
-    result = _fit_plain_runs(start, [own for own in trials if not own.point.speculates], found)
-    if not (drafted := [own for own in trials if own.point.speculates]):
+    result = _fit_plain_runs(
+        start, [trial for trial in trials if not trial.point.speculates], found
+    )
+    if not (drafted := [trial for trial in trials if trial.point.speculates]):
         return result
     profile = _of_newest_version(result.profile, trials, found.startups)
     profile, misfits = with_drafted_runs(profile, drafted)
@@ -90,7 +92,9 @@ def _fit_plain_runs(start: Profile, trials: list[Trial], found: Measurements) ->
     left_out_by, groups = _groups(trials)
     profile = fit.profile.model_copy(
         update={
-            "calibrated": own_coverages([t.under(fit.profile) for t in trials], fit.left_out),
+            "calibrated": calibrated_coverages(
+                [t.under(fit.profile) for t in trials], fit.left_out
+            ),
             "other_models_timing": _part_way(shipped.timing, fit.profile.timing),
         }
     )
@@ -114,7 +118,7 @@ def _fit_what_is_explained(
 ) -> tuple[list[Trial], Fit | None, list[Misfit]]:
     """Each class is fitted and judged alone first, so that a bad one cannot spoil a good one."""
     passed, misfits = list[tuple[list[Trial], Fit]](), list[Misfit]()
-    for runs in own_classes(trials):
+    for runs in calibrated_classes(trials):
         fit = _fit(start, runs, startups)
         is_testable = len(set(_groups(runs)[1])) > 1
         if misfit := misfit_alone(runs, start, fit.profile, fit.left_out if is_testable else None):
@@ -169,16 +173,23 @@ def _groups(trials: Sequence[Trial]) -> tuple[str, list[Hashable]]:
 
 
 def _covariance() -> Floats:
-    slower = np.array([name.endswith(_OVERHEADS) - name.endswith(_RATES) for name in NAMES])
-    own = np.where(slower > 0, OVERHEAD_LEEWAY, RATE_LEEWAY)
-    covariance: Floats = np.diag(own**2) + SHARED_LEEWAY**2 * np.outer(slower, slower)
+    slower = np.array([_slowing_direction(name) for name in COEFFICIENTS])
+    leeway = np.where(slower > 0, OVERHEAD_LEEWAY, RATE_LEEWAY)
+    covariance: Floats = np.diag(leeway**2) + SHARED_LEEWAY**2 * np.outer(slower, slower)
     return covariance
 
 
+def _slowing_direction(name: str) -> int:
+    """1 for a coefficient that slows a step as it grows, -1 for one that quickens it, else 0."""
+    if name.endswith(_OVERHEADS):
+        return 1
+    return -1 if name.endswith(_RATES) else 0
+
+
 def _part_way(old: Timing, new: Timing) -> Timing:
-    ends = {name: (getattr(old, name), getattr(new, name)) for name in NAMES}
+    ends = {name: (getattr(old, name), getattr(new, name)) for name in COEFFICIENTS}
     between = {name: a * (b / a) ** OTHER_MODELS_SHARE for name, (a, b) in ends.items()}
-    return Timing(**{name: float(f"{value:.{DIGITS}g}") for name, value in between.items()})
+    return Timing(**{name: significant(value) for name, value in between.items()})
 
 
 def _slowness(scores: Scores) -> float:

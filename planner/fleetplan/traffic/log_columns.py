@@ -7,8 +7,8 @@ from fleetplan.errors import InputError, Problem, suggest
 from fleetplan.inputs.refusal import quote, raise_problems
 from fleetplan.inputs.streams import Stream
 from fleetplan.scenario.trace_source import NO_COLUMN, LogOptions
-from fleetplan.traffic import columns
-from fleetplan.traffic.columns import Headings, first_named, named, squeezed, token_counts
+from fleetplan.traffic import column_names
+from fleetplan.traffic.column_names import Headings, first_named, named, squeezed, token_counts
 from fleetplan.traffic.formats import (
     BAILIAN,
     LINK_COLUMNS,
@@ -22,22 +22,22 @@ from fleetplan.traffic.outcomes import Report
 from fleetplan.traffic.usage import PART_WORDS, Part
 
 USUAL_NAMES = {
-    "time": columns.TIME_NAMES,
-    "input": columns.INPUT_NAMES,
-    "output": columns.OUTPUT_NAMES,
+    "time": column_names.TIME_NAMES,
+    "input": column_names.INPUT_NAMES,
+    "output": column_names.OUTPUT_NAMES,
 }
 REPORT_NAMES = {
-    Report.STATUS: columns.STATUS_NAMES,
-    Report.SUCCESS: columns.SUCCESS_NAMES,
-    Report.ERROR: columns.ERROR_NAMES,
-    Report.CACHE_HIT: columns.CACHE_HIT_NAMES,
-    Report.KIND: columns.KIND_NAMES,
+    Report.STATUS: column_names.STATUS_NAMES,
+    Report.SUCCESS: column_names.SUCCESS_NAMES,
+    Report.ERROR: column_names.ERROR_NAMES,
+    Report.CACHE_HIT: column_names.CACHE_HIT_NAMES,
+    Report.KIND: column_names.KIND_NAMES,
 }
 MOST_HEADINGS_LISTED = 12
 
 
 @dataclass(frozen=True)
-class Layout:
+class LogColumns:
     """Column keys, and what the format implies."""
 
     format: LogFormat
@@ -83,14 +83,14 @@ class Layout:
 
 
 def is_log_header(options: LogOptions, keys: list[str]) -> bool:
-    names = [options.input_column] if options.input_column else columns.INPUT_NAMES
+    names = [options.input_column] if options.input_column else column_names.INPUT_NAMES
     endings = tuple(map(squeezed, names))  # A nested column's key starts with its parent's.
     return len(keys) >= len(USUAL_NAMES) and any(squeezed(key).endswith(endings) for key in keys)
 
 
-def find_layout(stream: Stream, options: LogOptions, label: str | None, file: str) -> Layout:
+def find_columns(stream: Stream, options: LogOptions, label: str | None, file: str) -> LogColumns:
     headings = stream.headings
-    if summary := _summary_layout(headings, options, label, file):
+    if summary := _summary_columns(headings, options, label, file):
         return summary
     roles = (*USUAL_NAMES, "id", "session")
     stated = {role: getattr(options, f"{role}_column") for role in roles}
@@ -113,20 +113,20 @@ def find_layout(stream: Stream, options: LogOptions, label: str | None, file: st
     )
     label_key = next(iter(found["label"]), None)
     log_format = recognise(main, headings, stream.first_row)
-    layout = Layout(log_format, headings, main[0], inputs, outputs, label_key)
-    layout = replace(layout, hashes=first_named(headings, columns.HASH_NAMES))
+    columns = LogColumns(log_format, headings, main[0], inputs, outputs, label_key)
+    columns = replace(columns, hashes=first_named(headings, column_names.HASH_NAMES))
     others = {
         key: text
         for key, text in headings.items()
         if key not in (main[0], *inputs, *outputs)
         and not isinstance(stream.first_row.get(key), list | dict)
     }
-    return _with_others(layout, others, options)
+    return _with_others(columns, others, options)
 
 
-def _summary_layout(
+def _summary_columns(
     headings: Headings, options: LogOptions, label: str | None, file: str
-) -> Layout | None:
+) -> LogColumns | None:
     """A summary's last column is only ever a label, though it be called `status`."""
     keys, width = tuple(headings), len(SUMMARY_COLUMNS)
     if options.model_dump(exclude_none=True) != {"tick_s": 0}:
@@ -141,45 +141,51 @@ def _summary_layout(
     time, inputs, outputs = SUMMARY_COLUMNS
     log_format = recognise(SUMMARY_COLUMNS, headings, {})
     label_key = label_keys[0] if label_keys else None
-    layout = Layout(log_format, headings, time, [inputs], [outputs], label_key, is_summary=True)
-    return replace(layout, links=links, conversation=session)
+    columns = LogColumns(
+        log_format, headings, time, [inputs], [outputs], label_key, is_summary=True
+    )
+    return replace(columns, links=links, conversation=session)
 
 
-def _with_others(layout: Layout, others: Headings, options: LogOptions) -> Layout:
+def _with_others(columns: LogColumns, others: Headings, options: LogOptions) -> LogColumns:
     parts: dict[str, Part] = {}
     for part, words in PART_WORDS.items():
-        keys = _nearest(token_counts(others, words), layout)
+        keys = _nearest(token_counts(others, words), columns)
         parts |= {key: part for key in keys if key not in parts}
     reports = {
-        key: kind for kind, names in REPORT_NAMES.items() for key in columns.statuses(others, names)
+        key: kind
+        for kind, names in REPORT_NAMES.items()
+        for key in column_names.statuses(others, names)
     }
     at_top = {key: text for key, text in others.items() if "." not in text}
-    request_ids = named(others, columns.REQUEST_ID_NAMES) + named(at_top, columns.VAGUE_ID_NAMES)
-    totals = _nearest(named(others, columns.TOTAL_NAMES), layout)
-    vague_totals = named(at_top, columns.VAGUE_TOTAL_NAMES) if parts else []
+    request_ids = named(others, column_names.REQUEST_ID_NAMES) + named(
+        at_top, column_names.VAGUE_ID_NAMES
+    )
+    totals = _nearest(named(others, column_names.TOTAL_NAMES), columns)
+    vague_totals = named(at_top, column_names.VAGUE_TOTAL_NAMES) if parts else []
     holds_spans = bool(named(others, ["span_id"]))
-    conversations = named(others, columns.CONVERSATION_NAMES)
+    conversations = named(others, column_names.CONVERSATION_NAMES)
     # Bailian's `chat_id` is one turn's, so its hashes tell the sessions.
-    chats = [] if layout.format.name == BAILIAN.name else conversations
+    chats = [] if columns.format.name == BAILIAN.name else conversations
     sessions = [
         *conversations,
-        *named(others, columns.SENDER_NAMES),
+        *named(others, column_names.SENDER_NAMES),
         *(key for key in at_top if key.endswith("_id") and key not in request_ids[:1]),
-        *named(others, columns.MODEL_NAMES),
+        *named(others, column_names.MODEL_NAMES),
     ]
     return replace(
-        layout,
+        columns,
         parts=parts,
-        reports=reports | dict.fromkeys(columns.error_details(others), Report.ERROR),
+        reports=reports | dict.fromkeys(column_names.error_details(others), Report.ERROR),
         total=next(iter(totals + vague_totals), None),
         is_total_vague=not totals,
         holds_spans=holds_spans,
-        model=first_named(others, columns.MODEL_NAMES) if parts or holds_spans else None,
-        count=None if options.counts else first_named(at_top, columns.COUNT_NAMES),
-        request_id=_chosen(options.id_column, request_ids, layout.headings),
-        session=_chosen(options.session_column, sessions, layout.headings),
-        conversation=_chosen(options.session_column, chats, layout.headings),
-        turn=first_named(others, columns.TURN_NAMES),
+        model=first_named(others, column_names.MODEL_NAMES) if parts or holds_spans else None,
+        count=None if options.counts else first_named(at_top, column_names.COUNT_NAMES),
+        request_id=_chosen(options.id_column, request_ids, columns.headings),
+        session=_chosen(options.session_column, sessions, columns.headings),
+        conversation=_chosen(options.session_column, chats, columns.headings),
+        turn=first_named(others, column_names.TURN_NAMES),
     )
 
 
@@ -189,13 +195,13 @@ def _chosen(stated: str | None, usual: list[str], headings: Headings) -> str | N
     return first_named(headings, [stated]) if stated else next(iter(usual), None)
 
 
-def _nearest(keys: list[str], layout: Layout) -> list[str]:
+def _nearest(keys: list[str], columns: LogColumns) -> list[str]:
     """Where a row holds several sets of counts, those of the set that is read, if it has any."""
-    parents = {key: text.rpartition(".")[0] for key, text in layout.headings.items()}
-    own = parents[layout.inputs[0]]
-    sets = {parents[key] for key in named(layout.headings, columns.INPUT_NAMES)}
-    foreign = tuple(f"{parent}." for parent in sets if parent and not own.startswith(parent))
-    return [key for key in keys if not layout.headings[key].startswith(foreign)] or keys
+    parents = {key: text.rpartition(".")[0] for key, text in columns.headings.items()}
+    read_set = parents[columns.inputs[0]]
+    sets = {parents[key] for key in named(columns.headings, column_names.INPUT_NAMES)}
+    foreign = tuple(f"{parent}." for parent in sets if parent and not read_set.startswith(parent))
+    return [key for key in keys if not columns.headings[key].startswith(foreign)] or keys
 
 
 def _no_column(role: str, name: str | None, headings: Headings, file: str) -> Problem:
