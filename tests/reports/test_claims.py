@@ -7,11 +7,16 @@ import pytest
 import fleetplan
 from fleetplan.plans.money import Steady
 from fleetplan.plans.verdict import PastTheHorizon, Renting, Rival
+from fleetplan.questions.summaries import summary_of_plan
+from fleetplan.reports.assumptions import assumptions
+from fleetplan.reports.comparison.waits import wait_of_limit_words
+from fleetplan.reports.diff import diff_plans
 from fleetplan.reports.first_page import first_page
 from fleetplan.reports.orders import schedule_words
 from fleetplan.reports.screens.plan import show_plan
 from fleetplan.scenario.forecast import ForecastRow
 from fleetplan.scenario.trace_source import TraceFacts, TraceSource
+from made_days import OFFICE, a_day
 from made_plans import changed, order, with_every_finding, with_mean_rates, with_verdict
 from shown import in_one_line
 from small_fleets import CHAT, VALUES
@@ -168,3 +173,37 @@ def test_a_short_scenarios_summary_explains_its_terms_or_does_without_them(capsy
     assert "All prompts and replies have exactly the stated length" in out
     assert not re.search("token budget|in flight|ike for like|own margin|All up", out)
     assert not re.search("for traffic|traffic has|traffic first", out)
+
+
+@pytest.mark.parametrize(
+    ("value", "limit", "shown"),
+    [
+        (122, 300, "122 of 300 ms"),
+        (503, 4_320_000, "503 ms of 72 minutes"),
+        (1_800_000, 4_320_000, "30 minutes of 72 minutes"),
+    ],
+)
+def test_a_wait_keeps_its_unit_where_its_limit_has_another(plan, value, limit, shown):
+    check = changed(plan.periods[0].checks[0], metric="e2e_ms", value=value, limit=limit)
+    assert wait_of_limit_words(check) == shown
+
+
+def test_a_quarter_with_no_traffic_counts_in_a_comparisons_cost_of_a_token(plan):
+    busy, idle = plan.periods[0], changed(plan.periods[1], band_costs={})
+    tokens = sum(cost.tokens for cost in busy.band_costs.values())
+    cost = busy.cost.amortised_parts.total + idle.cost.amortised_parts.total
+    option = summary_of_plan("idle", changed(plan, periods=[busy, idle]))
+    assert option.per_million_tokens == pytest.approx(cost / tokens * 1e6)
+
+
+def test_a_diff_counts_the_capital_in_hand_of_a_quarter_with_no_traffic(plan):
+    idle = changed(plan.periods[0], band_costs={}, held_capital=7000)
+    diff = diff_plans(changed(plan, periods=[idle]), plan)
+    assert diff.shared_with_capital.before == pytest.approx(idle.cost.amortised_parts.total + 7000)
+
+
+def test_the_failover_time_is_that_of_the_slowest_level():
+    """A router waits 1 s, then 1 s for each of 20 silent replicas and 10 ms for each of all 40."""
+    spread, packed = [{"chat": 2}] * 4, [{"chat": 20}] * 2
+    day = a_day([(OFFICE, spread), ((), packed)], "resilience.detection_s=auto")
+    assert "within 21.4 s" in dict(assumptions(day)["Margins and failures"])["Failover"]

@@ -91,7 +91,7 @@ def band_costs(
 
 
 def break_evens(supply: Supply, taken: Taken = ()) -> Iterator[BreakEven]:
-    """At the first quarter's prices: an offer's cost over its term, against the rent.
+    """Each offer's cost over its term as a share of the rent, at the first quarter's prices.
 
     It is for an order as large as the first that is taken on that offer, or else for the smallest.
     """

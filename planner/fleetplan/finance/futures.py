@@ -7,7 +7,7 @@ from fleetplan.units import SECONDS_PER_QUARTER, THOUSAND
 
 
 def futures_of(scenario: Scenario) -> list[Future]:
-    """The base first."""
+    """The scenario's futures, with the base first. With none stated, there is the base alone."""
     futures = sorted(scenario.futures, key=lambda future: not future.is_base)
     return futures or [Future(name=BASE, probability=1)]
 

@@ -64,7 +64,7 @@ def _as_ordered(scenario: Scenario, node_type: NodeType, holding: Holding) -> Lo
 
 
 def _life(scenario: Scenario, holding: Holding, offer: Offer | None) -> range | None:
-    """From its first quarter, which may be past. With no dates it is taken to be new."""
+    """The quarters of a holding's whole life, past ones too. With no dates it counts as new."""
     first, last = (
         period_index(scenario, quarter) if quarter else None
         for quarter in (holding.first_period, holding.last_period)

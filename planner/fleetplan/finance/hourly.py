@@ -15,7 +15,7 @@ WEEKS_PER_QUARTER = HOURS_PER_QUARTER / HOURS_PER_WEEK
 
 
 def hourly_lots(whole: Lot, grouping: Sequence[Hours], weights_gib: float) -> Iterator[Lot]:
-    """In place of the lot for a whole quarter. `weights_gib` is the most that a node must read."""
+    """The lots that replace a whole quarter's lot. `weights_gib` is the most that a node reads."""
     assert whole.offer
     stated = whole.offer.ready_minutes
     ready_s = SECONDS_PER_MINUTE * (USUAL_READY_MINUTES if stated is None else stated)
@@ -39,7 +39,7 @@ def hourly_lots(whole: Lot, grouping: Sequence[Hours], weights_gib: float) -> It
 
 
 def hourly_use(taken: Sequence[tuple[Lot, int]]) -> HourlyUse:
-    """Of one offer's lots in one quarter."""
+    """How an hourly order is used, from the lots of one offer in one quarter."""
     first, _ = taken[0]
     serving = {lot.level: count for lot, count in taken if not lot.is_a_start}
     return HourlyUse(

@@ -108,7 +108,7 @@ class Limits:
             yield SupplyLimit(RACK_HEIGHT, "nodes", quarter), count
 
     def _budgets_of(self, quarter: int) -> Iterator[tuple[SupplyLimit, float]]:
-        """Those that the quarter's cash counts against, with their sizes."""
+        """The budgets that the quarter's cash counts against, with their sizes."""
         scenario, finance = self._scenario, self._scenario.finance
         stated = [
             budget.cash

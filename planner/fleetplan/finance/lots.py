@@ -67,7 +67,7 @@ class Lot:
         return node_kw(self.scenario, self.node_type) * pue(self.scenario)
 
     def payment(self, count: int) -> Payment:
-        """For an order of this many. That of none is the one-off cost, which every order bears."""
+        """What an order of this many nodes pays. A count of 0 gives the one-off cost alone."""
         offer = None if self.held else self.offer  # A holding's figures are all in.
         off, tax_rate = (offer.discount_on(count), offer.tax_rate) if offer else (0.0, 0.0)
         one_off_cost = offer.one_off_cost if offer else 0.0

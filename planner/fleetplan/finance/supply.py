@@ -88,7 +88,7 @@ class Supply:
         ]
 
     def cost_of(self, counts: Sequence[int]) -> float:
-        """Of this many nodes from each lot: amortised and discounted, over the horizon."""
+        """The amortised and discounted cost of taking this many nodes from each lot."""
         return sum(
             source.cost_of(count) for source, count in zip(self._sources, counts, strict=True)
         )
@@ -107,7 +107,7 @@ class Supply:
         return used
 
     def most_nodes(self, quarter: int) -> dict[str, int]:
-        """That could be had in this quarter, for the types that have a limit."""
+        """The most nodes that could be had in this quarter, for the types that have a limit."""
         most = {}
         for node_type in self.scenario.node_types:
             counts = [lot.held or lot.max_nodes for lot in self._serving(node_type, quarter)]
@@ -149,7 +149,7 @@ class Supply:
         }
 
     def _serving(self, node_type: NodeType, quarter: int) -> list[Lot]:
-        """At its first level, for which the same nodes are on offer as for any other."""
+        """The type's lots that serve the quarter's first level. The others have the same."""
         return [
             lot for lot in self.lots if lot.node_type is node_type and lot.serves_at(quarter, 0)
         ]
@@ -168,7 +168,7 @@ class Supply:
         return snapshots if lot.level is None else snapshots[lot.level : lot.level + 1]
 
     def _rise(self, lot: Lot) -> tuple[int, int] | None:
-        """For the nodes that a change of level starts: the lots of the levels before and after."""
+        """The numbers of the two levels' lots whose difference a change of level must start."""
         if not lot.is_a_start:
             return None
         numbers = self._hourly_numbers
@@ -207,7 +207,7 @@ class Supply:
 
 
 def _one_more(lot: Lot, quarter: int) -> float:
-    """For the whole quarter."""
+    """What one more node of the lot would cost if it ran for the whole quarter."""
     added = lot.amortised(quarter).total - lot.amortised(quarter, 0).total
     return added * (HOURS_PER_QUARTER / lot.hours)
 

@@ -16,7 +16,7 @@ DAYS_PER_QUARTER = HOURS_PER_QUARTER / HOURS_PER_DAY
 
 
 def unit_costs(scenario: Scenario, planned: Sequence[PlannedPeriod]) -> UnitCosts | None:
-    """None where no quarter has any traffic."""
+    """The cost of a token over the horizon. It is None where no quarter has any traffic."""
     if not (
         tokens := sum(cost.tokens for period in planned for cost in period.band_costs.values())
     ):

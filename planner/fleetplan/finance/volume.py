@@ -12,7 +12,7 @@ from fleetplan.units import SECONDS_PER_QUARTER
 
 
 class Volume(NamedTuple):
-    """Of one quarter."""
+    """What one band sends and receives in a quarter."""
 
     requests: float
     input_tokens: float

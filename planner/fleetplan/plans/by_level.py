@@ -11,7 +11,7 @@ from fleetplan.scenario import Scenario
 
 
 def pools_of(periods: Iterable[PlannedPeriod]) -> list[Pool]:
-    """Each once for every quarter and level that it runs in."""
+    """Every pool, once for each quarter and level that it runs in."""
     return [pool for period in periods for level in period.by_level for pool in level.pools]
 
 
@@ -20,14 +20,14 @@ def checks_of(periods: Iterable[PlannedPeriod]) -> list[Check]:
 
 
 def largest_pools(period: PlannedPeriod) -> list[Pool]:
-    """Each at the level where it has the most replicas."""
+    """The quarter's pools, each at the level where it has the most replicas."""
     pools = pools_of([period])
     largest = {pool.name: pool for pool in sorted(pools, key=lambda pool: pool.replicas)}
     return [largest[name] for name in dict.fromkeys(pool.name for pool in pools)]
 
 
 def hourly_orders(plan: Plan, period: PlannedPeriod | None = None) -> list[tuple[Order, HourlyUse]]:
-    """Those of one quarter, or of all."""
+    """The orders that are paid by the hour, in one quarter or in all."""
     return [
         (order, order.hourly)
         for order in plan.orders
@@ -36,14 +36,14 @@ def hourly_orders(plan: Plan, period: PlannedPeriod | None = None) -> list[tuple
 
 
 def base_nodes(period: PlannedPeriod) -> Counter[str]:
-    """Those that are paid for around the clock."""
+    """The nodes that are paid for around the clock."""
     if not period.levels:
         return Counter(period.nodes)
     return Counter(period.levels[0].nodes) - Counter(period.levels[0].hourly_nodes)
 
 
 def hourly_nodes(period: PlannedPeriod) -> dict[str, int]:
-    """At the level with the most nodes."""
+    """The nodes that are paid by the hour, at the level with the most nodes."""
     return dict(Counter(period.nodes) - base_nodes(period))
 
 
@@ -52,7 +52,7 @@ def total_gpus(scenario: Scenario, nodes: dict[str, int]) -> int:
 
 
 def mean_gpus(scenario: Scenario, period: PlannedPeriod) -> float:
-    """Over the hours of the quarter."""
+    """The GPUs that are paid for, as a mean over the hours of the quarter."""
     if not period.levels:
         return period.gpus_paid
     gpus = [total_gpus(scenario, level.nodes) for level in period.levels]

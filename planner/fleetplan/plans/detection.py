@@ -66,7 +66,7 @@ def detection_s(resilience: Resilience, placement: Sequence[Layout]) -> float:
 
 
 def replaced_s(resilience: Resilience, placement: Sequence[Layout], weights_gib: float) -> float:
-    """From a failure until a replacement has read these weights and serves."""
+    """The time from a failure until a replacement has read these weights and serves."""
     further_nodes = max(failure_alone(resilience).nodes - 1, 0)
     moved_s = resilience.reschedule_s + further_nodes * BETWEEN_NODES_S
     begins_s = max(moved_s, detection_s(resilience, placement))
@@ -76,7 +76,7 @@ def replaced_s(resilience: Resilience, placement: Sequence[Layout], weights_gib:
 def cold_start_s(
     resilience: Resilience, placement: Sequence[Layout], pools: Sequence[Pool]
 ) -> float | None:
-    """Until a cold spare has taken the fullest node's place."""
+    """The time until a cold spare has taken the fullest node's place."""
     if resilience.spare != "cold" or not pools:
         return None
     gib = {pool.name: pool.memory.weights_gib * pool.replica_gpus for pool in pools}

@@ -40,7 +40,7 @@ def states_of(resilience: Resilience) -> list[State]:
 
 
 def replicas_alive(pool: str, placement: Sequence[Layout], cover: Cover) -> int:
-    """After the losses that are worst for this pool."""
+    """The replicas that are left after the losses that are worst for this pool."""
     zones = {layout.zone for layout in placement}
     left = []
     for dark in combinations(zones, min(cover.zones, len(zones))):
@@ -89,6 +89,6 @@ def fullest_node_gib(placement: Sequence[Layout], replica_gib: Mapping[str, floa
 
 
 def loading_s(resilience: Resilience, weights_gib: float) -> float:
-    """From a node's start until it has read these weights and serves."""
+    """The time from a node's start until it has read these weights and serves."""
     reading_s = weights_gib * GIB / GB / resilience.storage_gb_per_s
     return resilience.startup_s + reading_s

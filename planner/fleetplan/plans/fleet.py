@@ -42,7 +42,7 @@ def pool_identity(
 
 
 class EngineArgs(Section):
-    """In vLLM's names."""
+    """A replica's engine arguments, under vLLM's names."""
 
     max_num_batched_tokens: PositiveCount | None = None
     max_num_seqs: PositiveCount | None = None

@@ -60,7 +60,7 @@ def _share(fleet: FleetFile, pool: WrittenPool, band: str) -> float:
 def _place(
     scenario: Scenario, node_type: NodeType, stated: int | None, filled: FilledFleet
 ) -> list[Layout]:
-    """On the nodes stated; or else on the fewest that hold the replicas and outnumber a failure."""
+    """Place replicas on the stated nodes, or on the fewest that hold them through a failure."""
     pools = [pool for pool in filled.pools if pool.node_type == node_type.name]
     if not pools:
         return []

@@ -26,7 +26,7 @@ class LoadedFleets(NamedTuple):
 
 
 def load_fleets(path: Path, scenario: Scenario, period: str | None = None) -> LoadedFleets:
-    """From a plan, the period asked for if it has it, and otherwise its first."""
+    """Read a fleet file or a plan. A plan gives the period asked for if it has it, or its first."""
     document, planned = read_document(path), None
     if is_plan(document):
         require_fleet(plan := plan_of(document))
@@ -40,7 +40,7 @@ def load_fleets(path: Path, scenario: Scenario, period: str | None = None) -> Lo
 
 
 def running_pools(scenario: Scenario) -> frozenset[object]:
-    """Those of the scenario's `current_fleet`."""
+    """The identity of each pool in the scenario's `current_fleet`."""
     if scenario.current_fleet is None:
         return frozenset()
     document = read_document(Path(scenario.current_fleet))

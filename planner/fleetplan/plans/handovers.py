@@ -12,7 +12,7 @@ from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_MINUTE
 
 
 def replicas_needed(scenario: Scenario, period: PlannedPeriod, pool: Pool, hour: int) -> int:
-    """For a pool of that hour's level: the fewest on which a level carries its demand."""
+    """The fewest replicas on which any level carries this pool's demand of that hour."""
     waiting, needed = deadlines_of(scenario), [pool.replicas_alive]
     urgent = {band: share for band, share in pool.bands.items() if band not in waiting}
     sized = next(

@@ -18,7 +18,7 @@ class PoolMargin(Protocol):
 
 
 def one_margin(pools: Iterable[PoolMargin]) -> float:
-    """For the pools of all options: the widest margin that is not any option's own."""
+    """The widest shared margin among the pools of all options."""
     return max((pool.shared_margin or 0 for pool in pools), default=0)
 
 
@@ -27,11 +27,11 @@ def own_margin(pool: PoolMargin) -> float:
 
 
 def most_favourable_margin(pools: Iterable[PoolMargin], margin: float) -> float:
-    """For one option's pools, where all are compared at `margin`. The model allows none below 0."""
+    """The margin that an option would need if its own error favoured it. It is never below 0."""
     return max(round(margin - max(map(own_margin, pools), default=0), 6), 0)
 
 
 def deciding_benchmark(pools: Iterable[PoolMargin]) -> str | None:
-    """That which would remove the widest margin that is a pool's own."""
+    """The benchmark that would remove the widest margin that is a pool's own."""
     widest = max(pools, key=own_margin, default=None)
     return widest.benchmark if widest else None

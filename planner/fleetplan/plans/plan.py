@@ -197,5 +197,5 @@ class Plan(Section):
         return self.cost.total if self.cost else math.inf
 
     def to_json(self) -> str:
-        """With its paths as they stand. `write_plan` makes them relative to the plan's folder."""
+        """The plan as JSON, with paths as they stand. `write_plan` makes them relative."""
         return self.model_dump_json(indent=1, by_alias=True) + "\n"

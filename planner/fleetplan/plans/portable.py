@@ -14,7 +14,7 @@ SERVERS_PATH = "checkpoint"  # this key holds a path on the nodes that serve, wh
 
 
 def portable(plan: Plan, folder: Path) -> Plan:
-    """With its files named from the folder that it goes to, and its models by short names."""
+    """The plan with paths relative to its folder, and short names for its models."""
     scenario = plan.scenario
     files = {
         path: _relative(path, folder)
@@ -60,7 +60,7 @@ def _relative(path: str, folder: Path) -> str:
 
 
 def _respelled(plan: Plan, spellings: dict[str, str]) -> Plan:
-    """In every field, since pools, warnings and reasons repeat these names."""
+    """Replace the names in every field, since pools, warnings and reasons repeat them."""
     if not spellings:
         return plan
     longest_first = sorted(spellings, key=len, reverse=True)

@@ -12,7 +12,7 @@ from fleetplan.scenario.slo import USUAL_TOKENS_PER_SECOND
 
 
 def unlimited_speeds(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> dict[str, Streaming]:
-    """By band, the slowest in any quarter, pool or failure. Nobody reads work that waits."""
+    """Each band's slowest stream in any quarter, pool or failure. Nobody reads work that waits."""
     waiting = deadlines_of(scenario)
     checks = (check for check in checks_of(periods) if check.band not in waiting)
     speeds = [(check.band, check.streaming) for check in checks if check.streaming]

@@ -9,7 +9,7 @@ from fleetplan.scenario import Period, periods
 
 
 def throughputs(checks: Iterable[Check], state: State) -> dict[str, Throughput]:
-    """By band, over all its pools. The checks are of one quarter."""
+    """What each band's users get over all its pools, from the checks of one quarter."""
     by_band: dict[str, list[Throughput]] = {}
     for check in checks:
         if check.users and check.state == state:
@@ -18,7 +18,7 @@ def throughputs(checks: Iterable[Check], state: State) -> dict[str, Throughput]:
 
 
 def cache_activities(checks: Iterable[Check]) -> dict[str, Activity]:
-    """Of a quarter's pools whose prefix caches are simulated, in the state they are sized for."""
+    """The activity of each pool with a simulated prefix cache, in the state it is sized for."""
     return {
         entry.pool: entry.activity
         for entry in sorted(checks, key=lambda check: check.state == "degraded")
@@ -27,7 +27,7 @@ def cache_activities(checks: Iterable[Check]) -> dict[str, Activity]:
 
 
 def demand_ratio(now: PlannedPeriod, before: PlannedPeriod) -> float | None:
-    """Of their peaks. Users count as users, since their rate also moves with their limits."""
+    """The ratio of two peaks. Users count as users, since their rate moves with their limits."""
     rates = dict(now.demand_rps)
     for band, users in now.demand_users.items():
         if earlier_users := before.demand_users.get(band):

@@ -75,7 +75,7 @@ class BindingLimit(Section):
 
 
 class OneNodeType(Section):
-    """Where the other node types save under 3%."""
+    """The plan on one node type. It is given where the other types save under 3%."""
 
     node_type: str
     settings: tuple[str, ...]
@@ -84,7 +84,7 @@ class OneNodeType(Section):
 
 
 class PastTheHorizon(Section):
-    """Where other commitments would be made if demand stayed at its last level."""
+    """The other commitments that would be made if demand stayed at its last level."""
 
     quarters: int
     """Of that longer horizon, which ends when every commitment has."""
@@ -122,7 +122,7 @@ class ProviderCost(Section):
 
 
 class UnitCosts(Section):
-    """Over the horizon, in the base future. Tokens are prompts and replies together."""
+    """What a token costs over the horizon, in the base future. Prompts and replies both count."""
 
     per_million_tokens: float
     """Not discounted. What was paid for the nodes in hand is left out."""

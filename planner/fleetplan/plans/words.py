@@ -1,12 +1,13 @@
 """How limits, latencies and counts are put in words, alike in messages and reports."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from fleetplan.plans.fleet import Check, PoolSpec
 from fleetplan.plans.money import Order
 from fleetplan.scenario import Resilience
 from fleetplan.scenario.defaults import LONE_NAMES
+from fleetplan.scenario.slo import Slo
 from fleetplan.units import MS_PER_S, SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINUTE
 
 LEAST_SHARE_SHOWN = 0.001
@@ -45,6 +46,14 @@ def value_words(metric: str, value: float | None) -> str:
     return f"{value:,.0f} ms" if value >= 100 else f"{value:.3g} ms"
 
 
+def slo_words(slos: Iterable[Slo]) -> Iterator[tuple[str, str]]:
+    """The name and the value of each limit, as in "p99 TTFT" and "500 ms"."""
+    for slo in slos:
+        for metric, limit in slo.model_dump(exclude={"percentile"}, exclude_none=True).items():
+            percentile = None if metric == "error_rate" else slo.percentile
+            yield limit_words(metric, percentile), value_words(metric, limit)
+
+
 def share_words(share: float) -> str:
     """A share above nothing is never shown as 0%."""
     return f"{share:.1%}" if share >= LEAST_SHARE_SHOWN else f"under {LEAST_SHARE_SHOWN:.1%}"
@@ -63,7 +72,7 @@ def duration_words(seconds: float) -> str:
 
 
 def window_words(check: Check) -> str:
-    """Over what a log's percentile was judged."""
+    """The span over which a log's percentile was judged."""
     return span_of_log_words(check.window_s or math.inf)
 
 

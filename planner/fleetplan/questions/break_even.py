@@ -49,7 +49,7 @@ class BreakEvenPrice(Section):
 
 
 def break_even_price(option: Option, leader: Option, ranker: Ranker) -> BreakEvenPrice | None:
-    """None where the option orders nothing that has a price to move."""
+    """The price at which the option matches the leader. None if it orders nothing with a price."""
     if not (option.planned and (keys := _offers_to_move(option, leader))):
         return None
     alike = as_planned = between = None

@@ -82,7 +82,7 @@ def fleet_capacity(
     runtime: Runtime,
     of: Subject = "fleet",
 ) -> Capacity:
-    """Of one quarter, in which the multiple must hold at every level."""
+    """What a fleet carries in one quarter. The multiple must hold at every level."""
     period = next(period for period in periods(scenario) if period.name == by_level[0][0].name)
     question, candidates = _question(scenario, period, of), Candidates(scenario)
     running = list(start_fleets(candidates, by_level, runtime))
@@ -177,7 +177,7 @@ def _with_notes(result: Capacity, *notes: str) -> Capacity:
 
 
 def rounded_down(number: float) -> float:
-    """To three digits: the search is good to 1%, and must not promise more than it found."""
+    """Round down to three digits, so as not to promise more than a search to 1% has found."""
     digits = 2 - math.floor(math.log10(number or 1))
     return float(round(math.floor(round(number * 10**digits, 6)) / 10**digits, digits))
 

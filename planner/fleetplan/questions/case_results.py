@@ -50,7 +50,7 @@ def order_now(plan: Plan) -> tuple[Order, ...]:
 
 
 def order_moved(plan: Plan, base: Plan) -> float:
-    """At today's prices where there are any, so that a price alone moves nothing."""
+    """The worth of the change in the first orders. It is at today's prices, where known."""
     now, before = order_now(plan), order_now(base)
     prices = {(order.node_type, order.offer): order.cash_per_node for order in (*now, *before)}
     counts, earlier = _counts(now), _counts(before)

@@ -51,7 +51,7 @@ def scenario_if(scenario: Scenario, text: str) -> Scenario:
 
 
 def what_runs(scenario: Scenario) -> object:
-    """Where this differs, another precision may be best, and the model has other errors."""
+    """The hardware and software. If they change, so may the best precision and the errors."""
     usable = (node_type for node_type in scenario.node_types if node_type.max_nodes != 0)
     cards = {(node.gpu, node.link, node.gpus, node.fabric) for node in usable}
     bands = {(band.model, band.precisions, band.min_quality) for band in scenario.bands}

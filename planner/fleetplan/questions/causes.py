@@ -29,14 +29,14 @@ def cause_words(plan: Plan, base: Plan) -> str:
 
 
 def cost_changes(plan: Plan, base: Plan) -> dict[str, float]:
-    """By part. They add up to the change in `cost.total`."""
+    """The change in each part of the cost. They add up to the change in `cost.total`."""
     parts = _cost_parts(plan)
     parts.subtract(_cost_parts(base))
     return {part: round(amount, 2) for part, amount in parts.items() if round(amount, 2)}
 
 
 def nodes_name(scenario: Scenario, order: Order) -> str:
-    """Its node type, and its offer where the type has several of that kind."""
+    """The order's node type, with its offer where the type has several of that kind."""
     alike = [
         key
         for key, offer in open_offers(scenario).items()

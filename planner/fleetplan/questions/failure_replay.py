@@ -38,7 +38,7 @@ class _DamagedPool(NamedTuple):
 
 
 def failure_of(plan: Plan | None, asked: Resilience, runtime: Runtime) -> Failure | None:
-    """None where the fleet keeps as many replicas through that failure as it was planned to."""
+    """Replay the failure. None where the fleet keeps as many replicas as it was planned to."""
     if not (plan and plan.cost) or _covers(plan.scenario.resilience, asked):
         return None
     failure = asked.model_copy(update={"spare": "hot"})

@@ -58,7 +58,7 @@ def offering_only(scenario: Scenario, keys: Collection[OfferKey]) -> Scenario | 
 
 
 def bridging_only(scenario: Scenario, rentals: Collection[OfferKey], quarters: int) -> Scenario:
-    """With these rentals to be had for the first `quarters` only."""
+    """The scenario with these rentals on offer for the first `quarters` only."""
 
     def limited(offer: Offer) -> Offer:
         closes = max(quarters - offer.lead_quarters, 0)
@@ -80,7 +80,7 @@ def bridging_only(scenario: Scenario, rentals: Collection[OfferKey], quarters: i
 
 
 def repriced(scenario: Scenario, keys: Collection[OfferKey], factor: float) -> Scenario:
-    """With the prices of new orders on these offers multiplied, however unusual that makes them."""
+    """The scenario with these offers' prices multiplied, however unusual that makes them."""
     node_types = tuple(_repriced_type(node_type, keys, factor) for node_type in scenario.node_types)
     return scenario.model_copy(update={"node_types": node_types})
 

@@ -40,7 +40,7 @@ class Option:
 
     @cached_property
     def planned(self) -> Plan | None:
-        """With the margins that the scenario asks for."""
+        """The option's plan with the margins that the scenario asks for."""
         return self.given or self._with_its_offers(None)
 
     @property

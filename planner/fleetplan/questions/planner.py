@@ -10,7 +10,7 @@ from fleetplan.scenario import Scenario
 
 
 class Planner:
-    """It plans each scenario once, however many options come to it."""
+    """A planner that plans each scenario once, however many options come to it."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._options, self._runtime = runtime.options, replace(runtime)
@@ -28,7 +28,7 @@ class Planner:
         return solved
 
     def begin(self, label: str) -> Runtime:
-        """With the whole time limit again, so that no option loses by coming last.
+        """Start the whole time limit again, so that no option loses by coming last.
 
         It is always the same runtime, since the searches that it has made keep hold of it.
         """

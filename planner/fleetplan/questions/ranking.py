@@ -43,7 +43,7 @@ class Ranking(Section):
 
 
 def margin_for(options: Sequence[Option]) -> float | None:
-    """None where no option has a fleet, or where the margin is itself what is compared."""
+    """The margin to compare at. None where no option has a fleet, or margins are compared."""
     working = [option for option in options if expected_cost(option.planned) < math.inf]
     asked = {option.planned.scenario.headroom.performance for option in options if option.planned}
     if not working or len(asked) > 1:
@@ -56,7 +56,7 @@ def margin_for(options: Sequence[Option]) -> float | None:
 
 @dataclass(frozen=True)
 class Ranker:
-    """It orders options at one margin, and tests each lead against the options' own errors."""
+    """The options' order at one margin, and the test of each lead against their own errors."""
 
     margin: float | None
     has_rivals: bool
@@ -66,7 +66,7 @@ class Ranker:
         return option.planned if self.margin is None else option.at(self.margin)
 
     def in_order(self, options: Iterable[Option]) -> list[Option]:
-        """Those that may be chosen, the cheapest first."""
+        """The options that may be chosen, with the cheapest first."""
         costs = {
             option: (
                 round(expected_cost(self.at_one_margin(option)), 0),
@@ -100,7 +100,7 @@ class Ranker:
         return self.quick and has_own_margin and self._have_own_errors(cheaper, dearer)
 
     def ranking(self, pairs: Sequence[tuple[Option, Option]]) -> Ranking | None:
-        """Where the errors are not tested, only the leads that are in doubt without the test."""
+        """The pairs' leads. Where errors are not tested, only those in doubt even so are kept."""
         leads = [] if self.margin is None else [self.lead(*pair) for pair in pairs]
         if self.quick or not self.has_rivals:
             leads = [lead for lead in leads if not lead.survives]
@@ -108,11 +108,11 @@ class Ranker:
         return Ranking(survives=survives, leads=tuple(leads)) if leads else None
 
     def worst(self, option: Option) -> Plan | None:
-        """Its plan if its own error is against it."""
+        """The option's plan if its own error is against it."""
         return max(option.planned, self.at_one_margin(option), key=expected_cost)
 
     def best(self, option: Option) -> Plan | None:
-        """Its plan if its own error favours it.
+        """The option's plan if its own error favours it.
 
         An option with no fleet as planned has no pools to show its error, so it takes no margin.
         """
@@ -122,7 +122,7 @@ class Ranker:
         return min(self._best_known(option), option.at(margin), key=expected_cost)
 
     def _benchmarks(self, one: Option, other: Option) -> tuple[str, ...]:
-        """Where no pool as planned names one, those at the one margin show what to measure."""
+        """What to measure. Where no pool as planned says, those at the one margin are named."""
         groups = one.pools, other.pools, _pools_unlike(one, other), _pools_unlike(other, one)
         named = [benchmark for pools in groups if (benchmark := deciding_benchmark(pools))]
         unknown = [option for option in (one, other) if not (option.pools and named)]
@@ -150,7 +150,7 @@ def _is_fixed(plan: Plan) -> bool:
 
 
 def _pools_unlike(option: Option, other: Option) -> list[Pool]:
-    """Its pools that are like none of the other's. Like pools err together."""
+    """The option's pools that are like none of the other's. Like pools err together."""
     others = {_what_runs(other, pool) for pool in other.pools}
     return [pool for pool in option.pools if _what_runs(option, pool) not in others]
 

@@ -6,12 +6,12 @@ from fleetplan.scenario import Scenario
 
 
 def changed(scenario: Scenario, **sections: object) -> Scenario:
-    """Checked as a file would be."""
+    """The scenario with these sections replaced, and checked as a file would be."""
     return revise_scenario(scenario.model_copy(update=sections), ())
 
 
 def in_variant(scenario: Scenario, variant: Variant) -> Scenario:
-    """Each band in the variant's precisions, whatever their quality."""
+    """The scenario with each band in the variant's precisions, whatever their quality."""
     used = {name for names in variant.allowed.values() for name in names}
     bands = tuple(
         band.model_copy(

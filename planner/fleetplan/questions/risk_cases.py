@@ -215,5 +215,5 @@ def _band_key(scenario: Scenario, band: Band) -> str:
 def _key(
     section: str, entries: Sequence[Band | NodeType | Offer], entry: Band | NodeType | Offer
 ) -> str:
-    """By position, where the name could be read as part of a setting."""
+    """An entry's key. It goes by position where its name could be read as part of a setting."""
     return f"{section}.{entry.name if PLAIN_NAME.fullmatch(entry.name) else entries.index(entry)}"

@@ -113,7 +113,7 @@ class SizeQuestion(Section):
 
 
 def _stated(values: dict[str, Any]) -> dict[str, Any]:
-    """Without what is None, and with 40 for 40.0."""
+    """The values that are not None, with 40 written for 40.0."""
     return {
         key: int(value) if isinstance(value, float) and value.is_integer() else value
         for key, value in values.items()

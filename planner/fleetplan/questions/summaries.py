@@ -106,14 +106,14 @@ class OptionSummary(Section):
 
     @property
     def price(self) -> float | None:
-        """Its cost as planned, whether or not it may be chosen."""
+        """The cost as planned, whether or not the option may be chosen."""
         return self.cost_if_allowed if self.expected_cost is None else self.expected_cost
 
 
 def summary_of(
     option: Option, baseline: Option | None, margin: float | None, renting: Scenario | None
 ) -> OptionSummary:
-    """With its savings on the baseline, and the payback of a purchase against `renting`."""
+    """An option's figures, with its saving on the baseline and its payback against `renting`."""
     plan, against = option.planned, None if option is baseline else baseline
     known = summary_of_plan(option.name, plan)
     update: dict[str, object] = {
@@ -173,7 +173,7 @@ def _saving(plan: Plan | None, baseline: Plan | None) -> Saving | None:
 
 
 def _payback(option: Option, renting: Scenario | None) -> Payback | None:
-    """None where it also reserves, since what that saves is not the purchase's doing."""
+    """When a purchase pays back. An option that also reserves has none, as the two savings mix."""
     plan = option.planned
     if not (renting and plan and {order.kind for order in plan.orders} - {"rent"} == {"buy"}):
         return None

@@ -55,7 +55,7 @@ def of_offers(scenario: Scenario, name: str, keys: set[OfferKey]) -> Choice:
 
 
 def renting_alone(scenario: Scenario) -> Scenario | None:
-    """None where nothing is for rent, or where a future could then fall short at no price."""
+    """The scenario with rentals only. None without any, or if a shortfall would be unpriced."""
     rentals = rentals_of(scenario)
     return _if_allowed(scenario, rentals) if rentals else None
 
@@ -86,7 +86,7 @@ def _bridged(
 
 
 def _if_allowed(scenario: Scenario, keys: Collection[OfferKey]) -> Scenario | None:
-    """None where the checks of a scenario refuse it."""
+    """The scenario with only these offers, or None where its checks refuse that."""
     try:
         return offering_only(scenario, keys)
     except InputError:

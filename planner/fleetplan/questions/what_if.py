@@ -28,7 +28,7 @@ AS_IT_STANDS = "as it stands"
 def compare_cases(
     scenario: Scenario, cases: Sequence[Case], runtime: Runtime, quick: bool
 ) -> Comparison:
-    """In the order asked. Only a case that runs something else is also planned at one margin."""
+    """Plan the cases in order. One that runs something else is also planned at one margin."""
     base = _BaseCase(scenario, Planner(runtime))
     options = [base.option_for(case) for case in cases]
     pairs = list(zip(cases, options, strict=True))
@@ -72,7 +72,7 @@ class _BaseCase:
         )
 
     def option_for(self, case: Case) -> Option:
-        """In the plan's precisions, unless the case bears on them or has no fleet in them."""
+        """The case in the plan's precisions, unless it bears on them or has no fleet in them."""
         if case.scenario == self.scenario:
             return Option(Choice(case.name, case.scenario), self.planner)
         kept = Option(Choice(case.name, self._in_its_precisions(case.scenario)), self.planner)

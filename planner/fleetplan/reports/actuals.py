@@ -24,7 +24,7 @@ class ActualRow(NamedTuple):
 
 
 def actuals_rows(scenario: Scenario) -> list[ActualRow]:
-    """Empty without `forecast.actuals`."""
+    """A row for each quarter and band of `forecast.actuals`."""
     return [
         ActualRow(
             peak.period,
@@ -71,7 +71,7 @@ def actuals_table(scenario: Scenario) -> tuple[list[str], list[list[str]]]:
 
 
 def actuals_sentence(scenario: Scenario) -> str | None:
-    """Of the latest quarter, and the band that was furthest out. None without actuals."""
+    """How far the latest quarter's worst band was from its forecast. None without actuals."""
     if not (peaks := _peaks(scenario)):
         return None
     latest = [peak for peak in peaks if peak.period == peaks[-1].period]

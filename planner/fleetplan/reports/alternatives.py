@@ -65,7 +65,7 @@ def _undecided(plan: Plan) -> LikeForLike | None:
 
 
 def next_precision(plan: Plan) -> Alternative | None:
-    """It is the best alternative of a plan that was weighed against no other offer."""
+    """The next cheapest precision, which is the best alternative where there is no other offer."""
     verdict = plan.verdict or Verdict()
     if _lacks_its_verdict(plan) or verdict.rival or verdict.one_node_type:
         return None

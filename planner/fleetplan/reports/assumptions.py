@@ -11,11 +11,10 @@ from fleetplan.plans.users import periods_as_planned
 from fleetplan.plans.words import (
     counted,
     failure_words,
-    limit_words,
     policy_words,
     share_range,
+    slo_words,
     span_of_log_words,
-    value_words,
 )
 from fleetplan.reports import phrases
 from fleetplan.reports.day_words import peaks_words, profile_words
@@ -32,7 +31,7 @@ from fleetplan.simulation.tally import window_s
 
 
 def assumptions(plan: Plan) -> dict[str, list[Row]]:
-    """By topic."""
+    """The rows under each topic that has any."""
     scenario = plan.scenario
     topics = {
         "Left out, and assumed": [_default(default) for default in assumed_defaults(scenario)],
@@ -75,12 +74,7 @@ def _window_words(length_s: float) -> str:
 
 def _band_words(scenario: Scenario, band: Band, quarters: list[Period]) -> str:
     has_users = any(band.name in period.cycles for period in quarters)
-    limits = [
-        f"{limit_words(metric, None if metric == 'error_rate' else slo.percentile)} "
-        f"{value_words(metric, limit)}"
-        for slo in band.slo
-        for metric, limit in slo.model_dump(exclude={"percentile"}, exclude_none=True).items()
-    ]
+    limits = map(" ".join, slo_words(band.slo))
     sentences = [
         peak_words(band, quarters),
         *profile_words(band),

@@ -31,7 +31,7 @@ class Day:
 
 
 def days(plan: Plan) -> list[Day]:
-    """Of the first quarter with traffic, and of the largest if that is another."""
+    """The charts of the first quarter with traffic, and of the largest if that is another."""
     if not (first := first_day(plan)):
         return []
     largest = max(plan.periods, key=lambda period: period.gpus_used)

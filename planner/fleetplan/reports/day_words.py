@@ -100,7 +100,7 @@ def waiting_words(plan: Plan) -> Iterator[str]:
 
 
 def hourly_share(plan: Plan, period: PlannedPeriod) -> float:
-    """Of the GPUs, at the level where it is highest."""
+    """The share of the GPUs that are paid by the hour, at the level where it is highest."""
     shares = (
         total_gpus(plan.scenario, level.hourly_nodes)
         / (total_gpus(plan.scenario, level.nodes) or 1)
@@ -152,7 +152,7 @@ def is_against_hourly(plan: Plan, found: BreakEven) -> bool:
 
 
 def _break_even_words(plan: Plan, period: PlannedPeriod) -> Iterator[str]:
-    """Of the offer that an hourly node must be used least to lose to."""
+    """The hours a day above which the cheapest commitment beats an hourly node."""
     types = {order.node_type for order, _ in hourly_orders(plan, period)}
     found = [
         entry

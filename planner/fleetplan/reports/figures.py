@@ -74,7 +74,7 @@ def demand_charts(plan: Plan) -> Iterator[Columns]:
 
 
 def cost_charts(plan: Plan) -> Iterator[Columns]:
-    """Cash too, where it differs from cost."""
+    """The chart of cost by quarter, and that of cash where it differs."""
     entries = quarter_entries(plan)
     views = {"Cost": [entry.cost_parts for entry in entries]}
     if any(entry.cash != entry.cost for entry in entries):

@@ -39,7 +39,7 @@ class FirstPage:
 
 
 def first_page(plan: Plan) -> FirstPage:
-    """Of a plan that has a fleet. However large the plan, each part has a bounded length."""
+    """The page of a plan that has a fleet. Each part has a bounded length, whatever the plan."""
     findings = (
         _users,
         day_words.the_day,

@@ -40,14 +40,14 @@ def whole(number: float) -> str:
 
 
 def figure(number: float) -> str:
-    """To three significant digits, but never with an exponent."""
+    """The number to three significant digits, but never with an exponent."""
     if abs(number) >= 100:
         return whole(number)
     return f"{float(f'{number:.3g}'):.12f}".rstrip("0").removesuffix(".")
 
 
 def brief(number: float) -> str:
-    """As in 1.25M, for the label of a chart."""
+    """The number as in 1.25M, for the label of a chart."""
     rounded = float(f"{number:.3g}")
     size, unit = next((large for large in LARGE_UNITS if abs(rounded) >= large[0]), (1, ""))
     return figure(rounded / size) + unit
@@ -67,5 +67,5 @@ def around_amounts(text: str, currency: str) -> list[str]:
 
 
 def sentence(words: str) -> str:
-    """Unlike `capitalize`, it leaves the case of names alone."""
+    """The words with a capital first. Unlike `capitalize`, it leaves the case of names alone."""
     return words[:1].upper() + words[1:]

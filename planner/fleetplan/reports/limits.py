@@ -41,7 +41,7 @@ def binding_limit_words(plan: Plan, limit: BindingLimit) -> str:
 
 
 def stated_limits(scenario: Scenario) -> list[str]:
-    """By their keys. The `max_nodes` of all node types and offers count as one."""
+    """The keys of the limits that are set. The `max_nodes` of all types and offers count as one."""
     site, finance, types = scenario.site, scenario.finance, scenario.node_types
     offers = [offer for node_type in types for offer in node_type.offers]
     counts = [node_type.max_nodes for node_type in types] + [offer.max_nodes for offer in offers]

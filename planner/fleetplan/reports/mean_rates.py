@@ -25,7 +25,7 @@ def guessed_mean_words(plan: Plan) -> str:
 
 
 def bands_on_short_logs(scenario: Scenario) -> list[str]:
-    """Those whose mean rate, in any quarter, comes from a log that is shorter than a day."""
+    """The bands whose mean rate, in any quarter, comes from a log that is shorter than a day."""
     forecast = scenario.forecast or Forecast()
     return [
         band.name

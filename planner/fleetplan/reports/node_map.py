@@ -58,7 +58,7 @@ class NodeMap:
 
 
 def node_maps(plan: Plan) -> list[NodeMap]:
-    """Of the first quarter with demand, and of the largest if that is another."""
+    """The maps of the first quarter with demand, and of the largest if that is another."""
     busy = [period for period in plan.periods if period.pools]
     if not busy:
         return []

@@ -89,7 +89,7 @@ def schedule_words(plan: Plan, orders: Sequence[Order]) -> str:
 
 
 def _commitments_words(plan: Plan, orders: Sequence[Order]) -> str:
-    """They are of one kind. A reservation that is renewed adds no node."""
+    """Purchases, or reservations, in words. A reservation that is renewed adds no node."""
     kind, total = orders[0].kind, sum(order.count for order in orders)
     span, most = from_to(order.period for order in orders), max(_serving(plan, orders).values())
     if kind == "buy" or most == total:

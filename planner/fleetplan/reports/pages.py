@@ -34,7 +34,7 @@ FINGERPRINT_DIGITS = 12
 
 
 def html_report(plan: Plan, plan_json: bytes | None = None) -> str:
-    """It gives the digest of `plan_json`, the file that the plan is stored in."""
+    """The report, which gives the digest of `plan_json`, the file that the plan is stored in."""
     digest = hashlib.sha256(plan_json or plan.to_json().encode()).hexdigest()
     context = {
         **_context(plan),

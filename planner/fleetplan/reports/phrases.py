@@ -94,7 +94,7 @@ def in_bands_words(plan: Plan, bands: Sequence[str]) -> str:
 
 
 def all_pools(plan: Plan) -> list[Pool]:
-    """Each once, from its last quarter."""
+    """Each pool once, as it is in its last quarter."""
     return list({pool.name: pool for pool in pools_of(plan.periods)}.values())
 
 

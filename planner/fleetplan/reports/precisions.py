@@ -24,7 +24,7 @@ def option_words(plan: Plan, option: Alternative) -> str:
 
 
 def alternative_words(plan: Plan, option: Alternative) -> tuple[str, str, str]:
-    """Its formats, its cost, and what else there is to know of it."""
+    """A precision's formats, its cost, and what else there is to know of it."""
     precision = next(
         (precision for precision in plan.scenario.precisions if precision.name == option.name), None
     )
@@ -38,7 +38,7 @@ def alternative_words(plan: Plan, option: Alternative) -> tuple[str, str, str]:
 
 
 def precisions_table(plan: Plan) -> Table:
-    """The cheapest first."""
+    """The precisions that were tried, with the cheapest first."""
     options = sorted(
         plan.alternatives, key=lambda alternative: (alternative.total is None, alternative.total)
     )

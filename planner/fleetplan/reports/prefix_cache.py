@@ -29,7 +29,7 @@ class CacheRow(NamedTuple):
 
 
 def cache_rows(checks: Sequence[Check]) -> list[CacheRow]:
-    """Of the pools whose caches are simulated, each at the level where it serves the most."""
+    """The pools whose caches are simulated, each at the level where it serves the most."""
     rows: dict[object, CacheRow] = {}
     for check in checks:
         if check.pool and check.activity and check.activity.retained_tokens:
@@ -40,7 +40,7 @@ def cache_rows(checks: Sequence[Check]) -> list[CacheRow]:
 
 
 def cache_point(scenario: Scenario, checks: Sequence[Check]) -> Iterator[Point]:
-    """Of the last quarter that has such a pool, and of many pools the largest."""
+    """The hit rates of the largest cached pools, in the last quarter that has any."""
     if not (rows := cache_rows(checks)):
         return
     by_pool: dict[str, dict[State, Activity]] = {}
@@ -69,7 +69,7 @@ def cache_table(period: PlannedPeriod) -> Table:
 
 
 def memory_charts(period: PlannedPeriod) -> Iterator[Columns]:
-    """For each pool, in the state that it is sized for."""
+    """A chart of each pool's cache, in the state that the pool is sized for."""
     rows = sorted(cache_rows(checks_of([period])), key=lambda row: row.state == "degraded")
     for row in {row.pool: row for row in rows if row.activity.memory_over_time}.values():
         points, room = row.activity.memory_over_time, row.activity.resident_tokens.limit

@@ -82,14 +82,14 @@ def break_even_use_words(plan: Plan) -> Iterator[str]:
 
 
 def rack_words(plan: Plan) -> str:
-    """Of the first quarter that has the most nodes in racks."""
+    """How the racks are filled when they are fullest."""
     period = max(plan.periods, key=lambda period: (racks_used(period), period.site_kw))
     loads = [f"{counted(load.count, 'rack')} of {node_words(load.nodes)}" for load in period.racks]
     return f"In {period.period} the owned nodes stand in {listed(loads)}." if loads else ""
 
 
 def speed_words(plan: Plan) -> Iterator[str]:
-    """The slowest first."""
+    """A sentence for each band with no limit on streaming, with the slowest first."""
     speeds = unlimited_speeds(plan.scenario, plan.periods).items()
     for band, speed in sorted(speeds, key=lambda pair: pair[1].slow_tokens_per_s):
         subject = f"{band} has no limit on streaming"

@@ -22,7 +22,7 @@ COMMITMENTS = {"buy": "purchases", "reserve": "reservations"}
 
 
 def risks_of(plan: Plan) -> list[Point]:
-    """Never empty: every plan is simulated."""
+    """The risks, gravest first. There is always one, since every plan is simulated."""
     others = [hourly_risk, _handovers, _quality, _commitment]
     is_grave = _extrapolated_share(plan) >= GRAVE_EXTRAPOLATED_SHARE
     weighed = [_unmeasured, *others] if is_grave else [*others, _unmeasured]

@@ -29,7 +29,7 @@ def speculation_point(scenario: Scenario, pools: Sequence[PoolSpec]) -> Iterator
 
 
 def speculation_rows(plan: Plan) -> Iterator[Row]:
-    """For the assumptions."""
+    """The row on speculation among the report's assumptions."""
     scenario, speculative = plan.scenario, plan.scenario.engine.speculative
     if not speculative or not max(speculative.draft_tokens):
         return

@@ -57,7 +57,7 @@ class UnitCost:
 
 
 def unit_costs(plan: Plan) -> dict[str, UnitCost]:
-    """By band, over the horizon."""
+    """Each band's cost and volume over the horizon."""
     by_band: dict[str, list[BandCost]] = {}
     for period in plan.periods:
         for band, cost in period.band_costs.items():
@@ -86,7 +86,7 @@ def fiscal_years(plan: Plan) -> dict[str, list[PlannedPeriod]]:
 
 
 def gpus_by_source(plan: Plan) -> dict[str, list[float]]:
-    """For each quarter. What no order accounts for was in hand."""
+    """The GPUs from each source in each quarter. What no order accounts for was in hand."""
     numbers = {period.period: number for number, period in enumerate(plan.periods)}
     sizes = {node_type.name: node_type.gpus for node_type in plan.scenario.node_types}
     gpus = {source: [0.0] * len(numbers) for source in SOURCE_NAMES}

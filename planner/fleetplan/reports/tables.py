@@ -45,7 +45,7 @@ def table_rows(plan: Plan) -> dict[str, list[Row]]:
 
 
 def as_csv(rows: list[Row]) -> str:
-    """With a byte-order mark, without which Excel misreads names that are not ASCII."""
+    """CSV with a byte-order mark, without which Excel misreads names that are not ASCII."""
     columns, text = list(dict.fromkeys(key for row in rows for key in row)), io.StringIO()
     cells = ([_digits(row.get(column)) for column in columns] for row in rows)
     csv.writer(text).writerows(map(as_text, line) for line in (columns, *cells))
@@ -53,7 +53,7 @@ def as_csv(rows: list[Row]) -> str:
 
 
 def _digits(value: Any) -> Any:
-    """Without the noise of binary fractions."""
+    """The value without the noise of binary fractions."""
     if not isinstance(value, float):
         return value
     rounded = float(f"{value:.12g}")
@@ -136,7 +136,7 @@ def _flat(row: Row, prefix: str = "") -> Row:
 
 
 def _by_period(plan: Plan, key: str, exclude: Any = None) -> list[Row]:
-    """Of every level, which a further column then names."""
+    """The rows of every quarter and level. A further column names the level, if there are any."""
     rows = []
     for period in plan.periods:
         for number, level in enumerate(period.by_level):

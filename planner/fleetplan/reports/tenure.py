@@ -13,7 +13,7 @@ Tenures = dict[str, Counter[str]]
 
 
 def nodes_by_tenure(plan: Plan) -> dict[str, Tenures]:
-    """For each quarter. What is neither rented nor reserved is owned."""
+    """Each quarter's nodes by tenure. What is neither rented nor reserved is owned."""
     hired = _hired(plan)
     found = {}
     for number, period in enumerate(plan.periods):

@@ -55,7 +55,7 @@ def _cash_meaning(plan: Plan) -> str:
 
 
 def brief_table(plan: Plan) -> Table:
-    """By fiscal year, or by quarter where there is only one. Late years may share a row."""
+    """The totals by fiscal year, or by quarter within one year. Late years may share a row."""
     years = year_entries(plan)
     if len(years) == 1 and len(plan.periods) > 1:
         quarters = {entry.periods[0].period: entry for entry in quarter_entries(plan)}

@@ -18,7 +18,7 @@ ByState = dict[State, Throughput]
 
 
 def users_point(scenario: Scenario, checks: Sequence[Check]) -> Iterator[Point]:
-    """In each band's quarter with the most users. Of many bands, those nearest their promise."""
+    """What users get when there are most of them, for the bands that are nearest their promise."""
     rows = sorted(by_quarter_and_band(checks).items(), key=lambda row: _worst(row[1]).users)
     largest = {band: (quarter, got) for (quarter, band), got in rows}
     bands = sorted(largest, key=lambda band: _share_of_promise(_worst(largest[band][1])))

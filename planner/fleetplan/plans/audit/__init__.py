@@ -146,7 +146,7 @@ def _failure_cover(scenario: Scenario, period: PlannedPeriod) -> Iterator[str]:
 
 
 def _survivors(pool: Pool, period: PlannedPeriod, resilience: Resilience) -> Iterator[int]:
-    """After every set of losses. Nodes in one zone with as many of its replicas are alike.
+    """The replicas left after each set of losses. A zone's nodes with as many of them are alike.
 
     A replica of several nodes counts as one node, since it is lost with the first of them.
     """

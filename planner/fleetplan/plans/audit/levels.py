@@ -71,7 +71,7 @@ def _level_by_hour(period: PlannedPeriod) -> list[int]:
 
 
 def _longest_wait_hours(arrivals: list[float], service: list[float]) -> float:
-    """By a queue that is served in order, minute by minute."""
+    """The longest wait in a queue that is served in order, followed minute by minute."""
     if sum(service) < sum(arrivals) * (1 - TOLERANCE):
         return math.inf
     queue: deque[tuple[int, float]] = deque()
@@ -89,7 +89,7 @@ def _longest_wait_hours(arrivals: list[float], service: list[float]) -> float:
 
 
 def weekly_node_hours(use: HourlyUse, period: PlannedPeriod) -> tuple[float, float]:
-    """In service, and in getting ready."""
+    """A week's node-hours in service, and those spent in getting ready."""
     if len(use.nodes_by_level) != len(period.levels):
         return 0, 0
     nodes = [use.nodes_by_level[level] for level in _level_by_hour(period)]
@@ -116,7 +116,7 @@ def hourly_faults(
 
 
 def _most_weights_gib(period: PlannedPeriod, node_type: str) -> float:
-    """On any one node."""
+    """The most weights that any one node of the type holds, at any level."""
     most = 0.0
     for level in period.levels:
         for layout in (layout for layout in level.placement if layout.node_type == node_type):

@@ -194,7 +194,7 @@ def _kept(offer: Offer, count: int) -> float:
 
 
 def _terms(scenario: Scenario, offer: Offer, ordered: int) -> tuple[dict[str, float | None], float]:
-    """Those in force, and the years since their price was stated."""
+    """The offer's terms in that quarter, and the years since their price was stated."""
     terms, priced_in = offer.model_dump(), 0
     changes = [(period_index(scenario, c.period), n) for n, c in enumerate(offer.changes)]
     for since, number in sorted(change for change in changes if change[0] <= ordered):

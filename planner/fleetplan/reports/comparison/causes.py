@@ -61,13 +61,13 @@ def _price_words(option: OptionSummary, other: OptionSummary) -> str:
 
 
 def _pools_of(option: OptionSummary, band: str) -> list[Pool]:
-    """From the one that serves most of it."""
+    """The band's pools, from the one that serves most of it."""
     pools = [pool for pool in option.pools if band in pool.bands]
     return sorted(pools, key=lambda pool: -pool.bands[band])
 
 
 def _pool_words(pool: Pool, every: Sequence[Pool]) -> str:
-    """With what sets it apart from any of the others."""
+    """The pool in words, with what sets it apart from any of the others."""
     apart = [pool.node_type] if any(other.node_type != pool.node_type for other in every) else []
     if pool.limited_by and any(other.limited_by != pool.limited_by for other in every):
         apart.append(f"limited by {BOTTLENECKS[pool.limited_by]}")

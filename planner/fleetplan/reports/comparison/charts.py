@@ -98,7 +98,7 @@ def _span_words(plan: Plan) -> str:
 
 
 def _one_margin(result: Comparison) -> float | None:
-    """None where the figures at one margin would only repeat those as planned."""
+    """The margin of comparison, or None where its figures would only repeat those as planned."""
     alike = next((option.like_for_like for option in result.options if option.like_for_like), None)
     return alike.margin if alike and not is_planned_alike(result.options) else None
 

@@ -4,20 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from fleetplan.plans.drafts import speculating
-from fleetplan.plans.fleet import Check
 from fleetplan.plans.words import (
-    MOST_MS_SHOWN,
-    WAIT_NAMES,
     from_to,
     hit_words,
     money,
     share_range,
-    value_words,
 )
 from fleetplan.questions.comparison import Comparison
 from fleetplan.questions.summaries import OptionSummary
 from fleetplan.reports import phrases
 from fleetplan.reports.comparison.verdict import undecided_leads
+from fleetplan.reports.comparison.waits import MOST_LIMITS_LISTED, wait_rows
 from fleetplan.reports.comparison.words import (
     is_planned_alike,
     like_for_like_cost,
@@ -27,29 +24,20 @@ from fleetplan.reports.comparison.words import (
 )
 from fleetplan.reports.day_words import fleet_words
 from fleetplan.reports.formats import figure, percent, unit_price
-from fleetplan.reports.latency_rows import share_of_limit
 from fleetplan.reports.speculation import drafts_words
 
-MOST_LIMITS_LISTED = 6
 ANYWHERE, IN_HOST_MEMORY = range(2)  # the places in a pool's `hit_rates`
 
 Row = tuple[str, Callable[[OptionSummary], str]]  # a label, and how an option's cell is written
 
 
 def comparison_rows(result: Comparison, options: Sequence[OptionSummary]) -> Iterator[list[str]]:
-    """For some of the options. Which rows there are depends on them all."""
+    """The table's cells for some of the options. Which rows there are depends on them all."""
     for label, cell in _cost_rows(result):
         yield [label, *map(cell, options)]
     for label, cell in (*_money_rows(result), *_fleet_rows(result), *_user_rows(result)):
         yield [label, *("" if option.price is None else cell(option) for option in options)]
-    cells = {option.name: _latency_cells(option) for option in options}
-    for label in _limits_to_show(result):
-        yield [label, *(cells[option.name].get(label, "") for option in options)]
-    streaming = (
-        check.band for option in result.options for check in option.checks if check.streaming
-    )
-    for band in list(dict.fromkeys(streaming))[:MOST_LIMITS_LISTED]:
-        yield [f"{band}: tokens a second", *(_speed_words(option, band) for option in options)]
+    yield from wait_rows(result, options)
 
 
 def _cost_rows(result: Comparison) -> Iterator[Row]:
@@ -134,7 +122,7 @@ def _user_rows(result: Comparison) -> Iterator[Row]:
 
 
 def _hit_cell(part: int, option: OptionSummary) -> str:
-    """From the lowest of its pools to the highest."""
+    """The hit rate, from that of the option's lowest pool to its highest."""
     rates = sorted(rate for hits in option.hit_rates.values() if (rate := hits[part]) is not None)
     return from_to(map(hit_words, rates))
 
@@ -206,44 +194,6 @@ def _copy_size_words(option: OptionSummary) -> str:
     return ", ".join(map(str, sorted({pool.replica_gpus for pool in option.pools})))
 
 
-def _speed_words(option: OptionSummary, band: str) -> str:
-    """Of the typical reply, for a band with no limit on that."""
-    speeds = [
-        check.streaming.median_tokens_per_s
-        for check in option.checks
-        if check.streaming and check.band == band
-    ]
-    return figure(min(speeds)) if speeds else ""
-
-
-def _limit_label(check: Check) -> str:
-    share = "" if check.percentile is None else f", for {check.percentile:g}%"
-    return f"{check.band}: {WAIT_NAMES[check.metric]}{share}"
-
-
 def _formats_words(option: OptionSummary) -> str:
     formats = ((pool.weights, pool.kv_cache) for pool in option.pools)
     return "; ".join(dict.fromkeys(", ".join(map(phrases.format_words, pair)) for pair in formats))
-
-
-def _latency_cells(option: OptionSummary) -> dict[str, str]:
-    checks = (check for check in option.checks if check.value is not None)
-    return {_limit_label(check): wait_of_limit_words(check) for check in checks}
-
-
-def wait_of_limit_words(check: Check) -> str:
-    """As in "122 of 300 ms". The first unit is left out only where it is the limit's too."""
-    value, limit = (value_words(check.metric, amount) for amount in (check.value, check.limit))
-    if max(check.value or 0, check.limit) < MOST_MS_SHOWN:
-        value = value.removesuffix(" ms")
-    return f"{value} of {limit}"
-
-
-def _limits_to_show(result: Comparison) -> list[str]:
-    """Of many, those that some option comes nearest to."""
-    shares: dict[str, float] = {}
-    for check in (check for option in result.options for check in option.checks):
-        label = _limit_label(check)
-        shares[label] = max(shares.get(label, 0), share_of_limit(check))
-    nearest = sorted(shares, key=lambda label: -shares[label])[:MOST_LIMITS_LISTED]
-    return [label for label in shares if label in nearest]

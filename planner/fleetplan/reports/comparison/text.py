@@ -111,13 +111,13 @@ def _reasons(result: Comparison) -> Iterator[str]:
             yield words
         yield from avoided_margin_words(option)
         yield from (f"{option.name}: {line}" for line in refusal_words(option.checks))
-    yield from _source(result)
+    yield from _cause_of_saving(result)
     yield from (break_even_words(found, result.currency) for found in result.break_even)
     if (pair := main_pair(result)) and (plan := pair[0].plan):
         yield from (f"Beside {pair[0].name}: {point.detail}" for point in cheapest_provider(plan))
 
 
-def _source(result: Comparison) -> Iterator[str]:
+def _cause_of_saving(result: Comparison) -> Iterator[str]:
     """Where the difference between the two in the headline comes from."""
     pair = [member for member in main_pair(result) or () if member and member.cost]
     if len(pair) < 2 or result.baseline not in [member.name for member in pair]:

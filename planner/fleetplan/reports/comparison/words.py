@@ -43,7 +43,7 @@ def copies_words(replicas: int, gpus: int) -> str:
 
 
 def like_for_like_cost(option: OptionSummary) -> float | None:
-    """At one margin; or as planned, where the margin is itself what is compared."""
+    """The cost at one margin; or as planned, where the margin is itself what is compared."""
     return option.like_for_like.expected_cost if option.like_for_like else option.price
 
 

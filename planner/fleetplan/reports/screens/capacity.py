@@ -117,7 +117,7 @@ def _details(result: Capacity) -> Iterator[str]:
 
 
 def _cash_rows(result: Capacity) -> Iterator[list[str]]:
-    """In whole amounts that add up to the total."""
+    """The cash by quarter, in whole amounts that add up to the total."""
     cash, owed = result.cash_by_period or {}, result.committed_after_horizon or 0
     total = round((result.cash or 0) + owed)
     *amounts, later = apportioned([*cash.values(), owed], total)

@@ -72,7 +72,7 @@ def _show(title: str, changes: Sequence[Change], footer: str = "") -> None:
 
 
 def _costs_in_brief(costs: Sequence[Change]) -> list[Change]:
-    """In whole units, and with no line for cash where it only repeats the cost."""
+    """The changes in whole units, with no line for cash where it only repeats the cost."""
     brief: dict[tuple[str | None, int, int], Change] = {}
     for change in costs:
         before, after = round(change.before), round(change.after)

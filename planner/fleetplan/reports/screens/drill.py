@@ -88,7 +88,7 @@ def _cache_miss_lines(drill: Drill) -> Iterator[str]:
 
 
 def _recovery_lines(drill: Drill, recovered_s: float) -> list[str]:
-    """It is a time of arrival, so it may come before the router has noticed a failure."""
+    """When the SLOs hold again. That is a time of arrival, and may precede the detection."""
     start = clock_words(recovered_s)
     back = f"Every band is back inside its SLO for requests that arrive from {start} on"
     earlier = "Earlier ones may still be waiting then."

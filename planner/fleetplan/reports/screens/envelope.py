@@ -1,12 +1,11 @@
 """One replica's envelope in one screen."""
 
-from collections.abc import Iterator
 from itertools import groupby
 
 from rich.text import Text
 
 from fleetplan.operations.envelope import Curve, Envelope, Point, Reach
-from fleetplan.plans.words import counted, limit_words, share_words, value_words
+from fleetplan.plans.words import counted, limit_words, share_words, slo_words, value_words
 from fleetplan.replica import Parallelism
 from fleetplan.reports.formats import figure
 from fleetplan.reports.terminal import say, show_table
@@ -23,7 +22,8 @@ def show_envelope(envelope: Envelope) -> None:
         f"{envelope.engine}.",
         "bold",
     )
-    say(f"Replies of {envelope.output_tokens:,g} tokens; {', '.join(_limits(envelope))}.")
+    limits = ", ".join(map(" within ".join, slo_words(envelope.slo)))
+    say(f"Replies of {envelope.output_tokens:,g} tokens; {limits}.")
     for note in envelope.notes:
         say(note)
     show_table(
@@ -45,13 +45,6 @@ def show_envelope(envelope: Envelope) -> None:
         "are in tokens, cache use is its p99, and preemptions are per thousand requests.",
         "dim",
     )
-
-
-def _limits(envelope: Envelope) -> Iterator[str]:
-    for slo in envelope.slo:
-        for metric, value in slo.model_dump(exclude={"percentile"}, exclude_none=True).items():
-            percentile = None if metric == "error_rate" else slo.percentile
-            yield f"{limit_words(metric, percentile)} within {value_words(metric, value)}"
 
 
 def _curve_row(curve: Curve) -> list[str]:

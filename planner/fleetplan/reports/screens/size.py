@@ -33,7 +33,7 @@ def sizing_text(sizing: Sizing) -> str:
 
 
 def _table(rows: list[dict[str, str]]) -> str:
-    """Without the rule under its headings, since lines are few."""
+    """A table without the rule under its headings, since lines are few."""
     headings, _, *body = table_text(rows).splitlines()
     return "\n".join([headings, *body])
 

@@ -63,7 +63,7 @@ def _traffic(band: Band) -> Iterator[tuple[str, ...]]:
 
 
 def _range_words(lengths: Lengths) -> str:
-    """To two figures."""
+    """The range of most lengths, to two figures."""
     ends = lengths.at(np.array(MOST_REQUESTS))
     return from_to(f"{float(f'{tokens:.2g}'):,.0f}" for tokens in ends)
 

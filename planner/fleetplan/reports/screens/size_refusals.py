@@ -36,7 +36,7 @@ def _obstacle(plan: Plan) -> str:
 
 
 def _worst_miss(rejection: Rejection) -> float:
-    """As a multiple of its limit."""
+    """The worst wait, as a multiple of its limit."""
     return max((miss.value or math.inf) / miss.limit for miss in rejection.missed)
 
 

@@ -85,7 +85,7 @@ def _reasons(option: OptionSummary, result: Explanation, undecided: list[Lead]) 
 
 
 def _order_words(option: OptionSummary, currency: str) -> Iterator[str]:
-    """For an option that commits to anything."""
+    """The first order, cash and payback of an option that commits to anything."""
     if not (
         option.plan and option.cost and any(order.kind != "rent" for order in option.plan.orders)
     ):
@@ -108,7 +108,7 @@ def _fleet_words(option: OptionSummary) -> str:
 
 
 def _rejections(option: OptionSummary) -> Iterator[str]:
-    """Those in the precisions that it uses."""
+    """The configurations that were rejected in the precisions that the option uses."""
     used = {pool.precision for pool in option.pools}
     rejected = [rejection for rejection in option.rejected if rejection.precision in used]
     for rejection in rejected[:MOST_REJECTIONS_LISTED]:

@@ -35,7 +35,7 @@ def orders_sheet(plan: Plan) -> Sheet:
 
 
 def _rounded_value(order: Order) -> int:
-    """As a spreadsheet's ROUND gives it: a half goes up, whatever the noise of binary fractions."""
+    """The order's value as a spreadsheet's ROUND gives it, where a half always goes up."""
     return math.floor(round(order_value([order]), 6) + 0.5)
 
 

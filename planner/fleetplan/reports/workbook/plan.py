@@ -99,7 +99,7 @@ def _flow_row(entry: Entry, parts: Sequence[str]) -> list[Cell]:
 
 
 def _year_total(flow: Sheet, year: str, column: int) -> Formula:
-    """For a row that starts with the year's name."""
+    """A year's sum of a column of the cash flow, for a row that starts with the year's name."""
     value = sum(number(row[column]) for row in flow.rows if row[YEAR_COLUMN] == year)
     return Formula(f"=SUMIF({flow.cells(YEAR_COLUMN)},A{{row}},{flow.cells(column)})", value)
 
