@@ -166,7 +166,7 @@ def test_less_cover_shows_what_verify_finds_under_the_scenarios_failure(tmp_path
 def test_a_setting_with_less_cover_says_that_a_lone_node_takes_all_with_it(cli, tmp_path):
     code, out, _ = cli("compare", saved(tmp_path, job()), "--by", "resilience.lose=node,none")
     said = " ".join(out.split())
-    assert code == 0 and "lose=none gives up cover. With any one node down at peak" in said
+    assert code == 0 and "lose=none has less cover for failures. With any one node down" in said
     assert "in 4 of 4 quarters" in said and "chat loses every copy of the model" in said
     assert "lose=node gives up" not in said
 

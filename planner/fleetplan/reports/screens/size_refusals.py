@@ -25,14 +25,18 @@ def refusals(plans: Mapping[str, Plan]) -> Iterator[str]:
 def _obstacle(plan: Plan) -> str:
     """The planner's own reasons stand unless every split of the model was ruled out at once."""
     splits = {(tried.tp, tried.pp, tried.ep) for tried in plan.candidates.configurations}
-    if plan.rejected and splits <= {rejection.parallelism for rejection in plan.rejected}:
-        if too_slow := [rejection for rejection in plan.rejected if rejection.missed]:
-            return _too_slow_words(min(too_slow, key=_worst_miss))
-        if too_large := [rejection for rejection in plan.rejected if rejection.cause == "memory"]:
-            widest = max(too_large, key=lambda rejection: rejection.parallelism.gpus)
-            words = f"{_split_words(widest.parallelism)}, {widest.reason}. {FOR_MEMORY}"
-            return words if plan.scenario.node_types[0].fabric else f"{words} {FOR_SPANNING}"
-    return f"{'; '.join(plan.reasons)}."
+    if not plan.rejected or splits - {rejection.parallelism for rejection in plan.rejected}:
+        return f"{'; '.join(plan.reasons)}."
+    if too_slow := [rejection for rejection in plan.rejected if rejection.missed]:
+        return _too_slow_words(min(too_slow, key=_worst_miss))
+    too_large = [rejection for rejection in plan.rejected if rejection.cause == "memory"]
+    widest = max(too_large or plan.rejected, key=lambda rejection: rejection.parallelism.gpus)
+    words = [f"{_split_words(widest.parallelism)}, {widest.reason}."]
+    if too_large:
+        words.append(FOR_MEMORY)
+    if too_large and not plan.scenario.node_types[0].fabric:
+        words.append(FOR_SPANNING)
+    return " ".join(words)
 
 
 def _worst_miss(rejection: Rejection) -> float:
