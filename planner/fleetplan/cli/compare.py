@@ -17,7 +17,7 @@ def compare(
         typer.Option(
             metavar="WHAT",
             help="precision (if left out), node-type, offer, speculation, KEY=A,B,C for any key "
-            "that --set takes, or risk for the usual doubts.",
+            "that --set takes, or risk for what usually goes wrong.",
         ),
     ] = None,
     cases: Annotated[
