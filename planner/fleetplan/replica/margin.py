@@ -127,9 +127,9 @@ class MarginRule:
         profile, found = replica.profile, evidence(replica, all_lengths)
         loaded = [runs for runs in profile.published if runs.under_load]
         least = LEAST_UNMEASURED_MARGIN - profile.shared_margin.light
-        needs_allowance = (
-            is_large_expert_model(replica.model) and fixed is None and not found.calibrated
-        )
+        calibrated = found.calibrated
+        needs_allowance = is_large_expert_model(replica.model) and fixed is None and not calibrated
+        has_measured_drafts = calibrated and calibrated.speculation
         return cls(
             evidence=found,
             shared=profile.shared_margin,
@@ -140,9 +140,7 @@ class MarginRule:
             fixed=fixed,
             reuse_share=reuse_share,
             novelties=tuple(_novelties(replica)) if found.missing else (),
-            unmeasured_drafts=None
-            if found.calibrated and found.calibrated.speculation
-            else replica.draft_method,
+            unmeasured_drafts=None if has_measured_drafts else replica.draft_method,
             ttft_allowance_ms=LARGE_EXPERT_TTFT_MS if needs_allowance else 0,
             known_misses=tuple(_known_misses(replica)),
         )
@@ -179,9 +177,9 @@ class MarginRule:
         gaps += (gap for miss in self.known_misses for gap in miss.gaps(point))
         if missing:
             gaps = [Gap(missing, self.unmeasured_margin), *self.novelties, *gaps]
-        measured = max(
-            shared + (published.margin if published else 0), calibrated.margin if calibrated else 0
-        )
+        measured = shared + (published.margin if published else 0)
+        if calibrated:
+            measured = max(measured, calibrated.margin)
         slowdown = measured + sum(gap.margin for gap in gaps)
         return Margin("extrapolated" if gaps else "validated", slowdown, shared, tuple(gaps))
 
