@@ -47,6 +47,18 @@ class OrderProblem:
     # Of a node that comes from nowhere, by period and kind.
     missing_costs: Mapping[tuple[int, str], float] = field(default_factory=dict)
 
+    def as_read(self, relaxed: bool) -> "OrderProblem":
+        """Without the known fleets if it is `relaxed`, and else without the cuts: it reads one."""
+
+        def trimmed(need: Need) -> Need:
+            return replace(need, enough=()) if relaxed else replace(need, cuts=())
+
+        futures = [
+            (probability, [list(map(trimmed, grades)) for grades in periods])
+            for probability, periods in self.futures
+        ]
+        return replace(self, futures=futures)
+
     def linearised(self) -> "OrderProblem":
         """A relaxation: no order has a setup, and every node has its best tier's price."""
         return replace(self, sources=[source.at_its_least() for source in self.sources])
@@ -61,6 +73,10 @@ class Outcome:
     grades: list[int]
     missing: list[dict[str, int]]
     excess: dict[Hashable, float]
+
+    def at_hand(self, period: int) -> dict[str, int]:
+        """The period's nodes, with those that come from nowhere."""
+        return {kind: n + self.missing[period][kind] for kind, n in self.nodes[period].items()}
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,20 @@ class Presolve:
         return [(pool.option, pool.alive) for pool in fleet.pools] if fleet else [], fleet
 
 
+def pools_that_fit(problem: FleetProblem) -> list[Pick] | None:
+    """The best pools whose GPUs fit in every kind's max_nodes, before they are placed.
+
+    If the list is empty, no fleet fits. None if the knapsack would be too much work to tell.
+    """
+    allowance = Allowance.of(problem)
+    if not len(sizes := shortlist(Sizes.of(problem), allowance)):
+        return []
+    knapsack = Knapsack(sizes, allowance.most)
+    if len(knapsack.sizes) and knapsack.work > MOST_KNAPSACK_WORK:
+        return None
+    return [] if (best := knapsack.best()) is None else best.picks()
+
+
 def _guesses(sizes: Sizes) -> list[Pick]:
     return [(option, alive) for option, alive in sizes.picks() if not option.span_of(alive).is_firm]
 

@@ -22,6 +22,12 @@ class Goal:
     kept_pools: frozenset[object] = frozenset()
     price_per_new_pool: float = 0.0
 
+    @classmethod
+    def fewest_of(cls, name: str, nodes: Nodes) -> "Goal":
+        """The fewest nodes of one type, beside these nodes of the others."""
+        prices = {other: 1.0 if other == name else 0.0 for other in nodes}
+        return cls(prices, {other: most for other, most in nodes.items() if other != name})
+
     @property
     def key(self) -> Hashable:
         return repr((self.prices, self.most, self.budget)), self.kept_pools

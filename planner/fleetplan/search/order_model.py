@@ -52,7 +52,8 @@ def _solve(
 ) -> tuple[Schedule | None, float]:
     """Only what `is_needed` outlasts the deadline. A model that was solved before is looked up."""
     runtime, solved = horizon.state.runtime, horizon.state.solved_orders
-    key = sha256(repr((problem, relaxed, solver.gap, solver.most_branches)).encode()).digest()
+    inputs = problem.as_read(relaxed), relaxed, solver.gap, solver.most_branches
+    key = sha256(repr(inputs).encode()).digest()
     schedule, bound = solved.get(key) or solve_orders(problem, solver, relaxed)
     if not runtime.is_out_of_time:
         solved[key] = schedule, bound

@@ -7,9 +7,9 @@ those nodes or with a cut, until the best schedule of known fleets meets the bou
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from itertools import count
 
 from fleetplan.search.demand_point import DemandPoint
+from fleetplan.search.feasibility import Proposal, answer_cheaply
 from fleetplan.search.fleet import find_fleet
 from fleetplan.search.goal import Goal
 from fleetplan.search.horizon import Horizon, Weights
@@ -17,6 +17,7 @@ from fleetplan.search.order_model import propose, schedule_known_fleets
 from fleetplan.search.tolerances import (
     ANY_GAP,
     FIXED_CHARGES_GAP,
+    MOST_CHEAP_ROUNDS,
     MOST_ROUNDS,
     RELAXED_ORDER_GAP,
     SLOW_PROOF_GAP,
@@ -86,7 +87,8 @@ def _rounds(
     is_separable: bool = False,
 ) -> OrderResult:
     best = OrderResult(horizon, None, known_bound)
-    for rounds in count():
+    rounds, cheap_rounds = 0, 0 if horizon.is_large else MOST_CHEAP_ROUNDS
+    while True:
         problem = problem_now()
         schedule = schedule_known_fleets(horizon, problem, tolerances.outlasts_deadline)
         best = min(replace(best, schedule=schedule), best, key=lambda result: result.cost)
@@ -101,6 +103,10 @@ def _rounds(
             break
         if best.schedule and (is_separable or _is_near_enough(best, tolerances, rounds)):
             break
+        if best.schedule and cheap_rounds and answer_cheaply(_asked(horizon, proposal, weights)):
+            cheap_rounds -= 1
+            continue
+        rounds += 1
         # Until there is a schedule, only an exact cut is sure to lead to one.
         exact = replace(tolerances.within(0), ignores_deadline=tolerances.outlasts_deadline)
         if not _answer(horizon, proposal, weights, tolerances if best.schedule else exact):
@@ -117,6 +123,15 @@ def _is_late(horizon: Horizon, tolerances: Tolerances) -> bool:
     return horizon.state.runtime.is_out_of_time and not tolerances.outlasts_deadline
 
 
+def _asked(horizon: Horizon, proposal: Schedule, weights: Weights) -> Proposal:
+    """Each demand point with the nodes that are proposed for it, from the last snapshot back."""
+    return [
+        (horizon.shortfall(future, number).point(outcome.grades[number]), outcome.at_hand(number))
+        for (future, _), outcome in zip(weights, proposal.outcomes, strict=True)
+        for number in reversed(horizon.supply.snapshots)
+    ]
+
+
 def _answer(horizon: Horizon, proposal: Schedule, weights: Weights, tolerances: Tolerances) -> bool:
     """Put each snapshot's proposed nodes to its demand point. False if nothing new was asked."""
     searches, is_split = horizon.searches_made, False
@@ -125,8 +140,7 @@ def _answer(horizon: Horizon, proposal: Schedule, weights: Weights, tolerances: 
             if _is_late(horizon, tolerances):
                 return True
             shortfall, grade = horizon.shortfall(future, number), outcome.grades[number]
-            missing = outcome.missing[number]
-            nodes = {name: n + missing[name] for name, n in outcome.nodes[number].items()}
+            nodes = outcome.at_hand(number)
             point, usual = shortfall.point(grade), horizon.usual_goal(number)
             if not (point.is_large and _cut_by_price(point, usual, nodes, tolerances)):
                 _fleet_or_cut(point, nodes, tolerances)
@@ -141,9 +155,7 @@ def _fleet_or_cut(point: DemandPoint, nodes: Nodes, tolerances: Tolerances) -> N
     for name in sorted(nodes, key=lambda name: -nodes[name]):
         if point.known_fleet_on(nodes):
             return
-        prices = {other: 1.0 if other == name else 0.0 for other in nodes}
-        others = {other: most for other, most in nodes.items() if other != name}
-        find_fleet(point, Goal(prices, others), tolerances)
+        find_fleet(point, Goal.fewest_of(name, nodes), tolerances)
 
 
 def _cut_by_price(point: DemandPoint, usual: Goal, nodes: Nodes, tolerances: Tolerances) -> bool:

@@ -46,6 +46,8 @@ ROUGH_BOUND_BRANCHES = 20
 PROOF_BRANCHES = 2000
 # Even a gap that was asked for is given up after this many rounds of orders.
 MOST_ROUNDS = 60
+# Rounds that only test the proposed nodes do not count among those. There are at most this many.
+MOST_CHEAP_ROUNDS = 40
 
 
 def is_within(gap: float, cost: float, lower_bound: float) -> bool:
