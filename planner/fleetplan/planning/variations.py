@@ -15,12 +15,10 @@ from fleetplan.finance.accounts import Taken, orders_of, period_cost
 from fleetplan.plans.money import Order, PeriodCost
 from fleetplan.plans.verdict import Variation
 from fleetplan.scenario import NodeType, Offer, Scenario
-from fleetplan.search.fleet import find_fleet
 from fleetplan.search.horizon import Horizon
-from fleetplan.search.orders import OrderResult, benders, find_orders
+from fleetplan.search.orders import OrderResult, find_orders, find_orders_if
 from fleetplan.search.state import ChosenFleet, SearchState
 from fleetplan.search.tolerances import (
-    ANY_GAP,
     FIXED_CHARGES_GAP,
     LARGE_VARIATION_GAP,
     Tolerances,
@@ -116,12 +114,7 @@ def cheapest_if(
     gap: float = 0,
 ) -> Planned | None:
     """For a horizon that has been searched, with some lots decided or some limits given way."""
-    if loosen and horizon.is_large:
-        # Rounds of cuts would take minutes, so each quarter only adds its best fleet with no limit.
-        for point, goal in horizon.usual_goals(is_limited=False):
-            find_fleet(point, goal, _tolerances(horizon, LARGE_VARIATION_GAP))
-        gap = ANY_GAP
-    search = partial(benders, horizon, horizon.weights, fixed=fixed, loosen=loosen)
+    search = partial(find_orders_if, horizon, fixed=fixed, loosen=loosen)
     return _confirmed(horizon, search, math.inf, gap)
 
 

@@ -18,6 +18,7 @@ from fleetplan.planning.variations import (
 )
 from fleetplan.plans.verdict import OneNodeType, PastTheHorizon, Renting, Verdict
 from fleetplan.scenario import Forecast
+from fleetplan.search.orders import surely_costs
 from fleetplan.search.tolerances import is_within
 
 # A second node type means more spares, images and benchmarks, which the plan does not price.
@@ -76,7 +77,8 @@ def _on_one_type(plan: Planned) -> Iterator[OneNodeType]:
     for name in (name for name in used if len(used) > 1 and held <= {name}):
         closed = [key for key in open_offers(scenario) if key[0] != name]
         most = plan.minimised_cost / (1 - LEAST_SAVING_OF_A_SECOND_TYPE)
-        alone = cheapest(without_offers(plan.horizon, closed), confirms_under=most)
+        horizon = without_offers(plan.horizon, closed)
+        alone = None if surely_costs(horizon, most) else cheapest(horizon, confirms_under=most)
         if alone and alone.minimised_cost < most:
             others = dict.fromkeys(node_type for node_type, _ in closed)
             settings = tuple(f"node_types.{other}.max_nodes=0" for other in others)

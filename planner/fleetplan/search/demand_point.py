@@ -87,6 +87,11 @@ class DemandPoint:
     def bound_from_cuts(self, goal: Goal) -> float:
         return max([0.0, *(cut.bound_at(goal.prices, goal.most) for cut in self.cuts)])
 
+    def add_cut(self, goal: Goal, bound: float) -> None:
+        """No fleet within the goal's limits is worth less, unless a cut says as much already."""
+        if bound > self.bound_from_cuts(goal):
+            self.cuts.append(Cut(goal.prices, goal.most, bound))
+
     def relaxation(self, goal: Goal, passed_only: bool = False) -> Relaxation:
         """Among the fleets that are no worse than the best so far."""
         cutoff = goal.value(best) if (best := self.best_known(goal)) else None

@@ -9,7 +9,7 @@ from fleetplan.capacities.threshold import last_true
 from fleetplan.search.demand_point import DemandPoint
 from fleetplan.search.goal import Goal
 from fleetplan.search.greedy import keep_if_it_passes
-from fleetplan_solvers.cuts import Cut, Nodes
+from fleetplan_solvers.cuts import Nodes
 from fleetplan_solvers.fleet import FleetProblem
 from fleetplan_solvers.presolve import Presolve, pools_that_fit
 
@@ -70,9 +70,8 @@ def _decide(point: DemandPoint, nodes: Nodes) -> bool:
 def _add_cuts(point: DemandPoint, nodes: Nodes) -> None:
     """These nodes are too few. Each type's cut is lifted as far as the upper bounds allow."""
     for name in nodes:
-        goal = Goal.fewest_of(name, nodes)
-        if (fewest := _most_that_are_too_few(point, nodes, name) + 1) > point.bound_from_cuts(goal):
-            point.cuts.append(Cut(goal.prices, goal.most, fewest))
+        fewest = _most_that_are_too_few(point, nodes, name) + 1
+        point.add_cut(Goal.fewest_of(name, nodes), fewest)
 
 
 def _most_that_are_too_few(point: DemandPoint, nodes: Nodes, name: str) -> int:

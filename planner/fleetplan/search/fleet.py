@@ -15,7 +15,7 @@ from fleetplan.search.state import loaded_pools
 from fleetplan.search.tolerances import ANY_GAP, BETTER, Tolerances, is_within
 from fleetplan.simulation.pass_rule import Stage
 from fleetplan_solvers.branch_and_bound import refined_bound, relaxed_within
-from fleetplan_solvers.cuts import Cut, Nodes
+from fleetplan_solvers.cuts import Nodes
 from fleetplan_solvers.fleet import Fleet, FleetProblem
 from fleetplan_solvers.partitions import Floats
 from fleetplan_solvers.presolve import Presolve
@@ -30,9 +30,23 @@ def find_fleet(point: DemandPoint, goal: Goal, tolerances: Tolerances) -> FleetR
     if result.fleet or math.isinf(result.lower_bound):
         point.results[key] = result
         point.searches_made += 1
-    if not goal.budget and result.lower_bound > point.bound_from_cuts(goal):
-        point.cuts.append(Cut(goal.prices, goal.most, result.lower_bound))
+    if not goal.budget:
+        point.add_cut(goal, result.lower_bound)
     return result
+
+
+def bound_without_verdicts(point: DemandPoint, goal: Goal, runs_pilots: bool) -> float:
+    """The relaxation's, after any pilots of its likeliest pools. It becomes a cut."""
+    if not point.load:
+        return 0.0
+    relaxation, state = point.relaxation(goal), point.state
+    while runs_pilots and not state.runtime.is_out_of_time:
+        if not state.table.estimate_anew(map(point.fully_loaded, relaxation.likeliest())):
+            break
+        relaxation = point.relaxation(goal)
+    best = point.best_known(goal)
+    point.add_cut(goal, min(relaxation.lower_bound(), goal.value(best) if best else math.inf))
+    return point.bound_from_cuts(goal)
 
 
 def confirmed_fleet(point: DemandPoint, goal: Goal, tolerances: Tolerances) -> Fleet | None:

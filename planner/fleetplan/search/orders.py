@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 from fleetplan.search.demand_point import DemandPoint
 from fleetplan.search.feasibility import Proposal, answer_cheaply
-from fleetplan.search.fleet import find_fleet
+from fleetplan.search.fleet import bound_without_verdicts, find_fleet
 from fleetplan.search.goal import Goal
 from fleetplan.search.horizon import Horizon, Weights
-from fleetplan.search.order_model import propose, schedule_known_fleets
+from fleetplan.search.order_model import propose, rough_bound, schedule_known_fleets
 from fleetplan.search.tolerances import (
     ANY_GAP,
     FIXED_CHARGES_GAP,
@@ -51,6 +51,32 @@ def find_orders(horizon: Horizon, tolerances: Tolerances) -> OrderResult:
     # With nothing but rent the quarters do not bear on one another, so that was all.
     is_separable = horizon.supply.is_plain_rent and len(horizon.futures) == 1
     return benders(horizon, horizon.weights, tolerances, is_separable=is_separable)
+
+
+def find_orders_if(
+    horizon: Horizon,
+    tolerances: Tolerances,
+    fixed: Mapping[int, int] | None = None,
+    loosen: Callable[[OrderProblem], OrderProblem] | None = None,
+) -> OrderResult:
+    """For a horizon that has been searched, with the `fixed` lots decided or its limits loosened."""
+    if loosen and horizon.is_large:
+        # Rounds of cuts would take minutes, so each quarter only adds its best fleet with no limit.
+        for point, goal in horizon.usual_goals(is_limited=False):
+            find_fleet(point, goal, tolerances)
+        tolerances = tolerances.within(ANY_GAP)
+    return benders(horizon, horizon.weights, tolerances, fixed, loosen)
+
+
+def surely_costs(horizon: Horizon, least: float) -> bool:
+    """Whether bounds and pilots alone show that no orders cost less. No fleet is looked for."""
+    for runs_pilots in (False, True):
+        for point, goal in horizon.usual_goals():
+            if math.isinf(bound_without_verdicts(point, goal, runs_pilots)):
+                return True
+        if rough_bound(horizon, horizon.weights) >= least:
+            return True
+    return False
 
 
 def benders(
