@@ -31,7 +31,7 @@ def least_costs_with(sizes: Sizes, costs: Floats) -> Floats:
 
 
 def _cost_of_the_rest(shares: Floats, costs: Floats) -> Floats:
-    """Of what each of these pools, in order of share, leaves of its group.
+    """The least cost of what each of these pools, in order of share, leaves of its group.
 
     That takes one pool that is large enough; or several smaller ones, at the best rate among those.
     """

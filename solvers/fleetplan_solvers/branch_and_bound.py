@@ -21,7 +21,7 @@ MOST_BRANCHES = 24  # later ones add little
 
 
 def refined_bound(problem: FleetProblem, enough: float) -> tuple[float, Floats]:
-    """On the objective, up to the problem's cutoff; and the most nodes of the range that sets it.
+    """A bound on the objective up to the cutoff, and the most nodes of the range that sets it.
 
     It stops on reaching `enough`.
     """

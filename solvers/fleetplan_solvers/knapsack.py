@@ -119,7 +119,7 @@ class Knapsack:
         return tables
 
     def _rows_that_fill(self, cell: Ints) -> list[int]:
-        """By walking back from the full state."""
+        """The rows of a solution in this cell, found by walking back from the full state."""
 
         def share_with(item: Item, table: Floats) -> float:
             fits = all(cell >= item.use)

@@ -17,6 +17,16 @@ Model: TypeAlias = Any  # PuLP has no types
 Expression: TypeAlias = Any
 
 LONGEST_LIMIT_S = 365 * 86_400  # A longer limit is none, and may overflow a solver's clock.
+# With these settings HiGHS proves the order models of procurement.yaml five times as fast.
+# They have about 130 variables, and much larger ones keep its own settings.
+MOST_VARIABLES_TO_BRANCH_EARLY = 300
+EARLY_BRANCHING = {"mip_pool_soft_limit": 1, "mip_pscost_minreliable": 2}
+HEURISTICS = (
+    "mip_heuristic_run_feasibility_jump",
+    "mip_heuristic_run_rens",
+    "mip_heuristic_run_rins",
+    "mip_heuristic_run_root_reduced_cost",
+)
 
 
 def _import_pulp() -> Any:
@@ -44,6 +54,8 @@ class Solver:
     deadline_s: float = math.inf  # on time.monotonic()
     gap: float = 0.0
     most_branches: int | None = None  # a limit on work that, unlike time, is the same in every run
+    branches_early: bool = False
+    """For a model that is proved by branching, so that cuts and heuristics only delay it."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +114,9 @@ def _solve_with_highs(model: Model, seconds: float | None, solver: Solver) -> So
     if solver.most_branches:  # restarts and trial branches pay off only in a longer search
         parameters.highs.bool_options["mip_allow_restart"] = False
         parameters.highs.int_options["mip_pscost_minreliable"] = 0
+    if solver.branches_early and len(variables) <= MOST_VARIABLES_TO_BRANCH_EARLY:
+        parameters.highs.bool_options.update(dict.fromkeys(HEURISTICS, False))
+        parameters.highs.int_options.update(EARLY_BRANCHING)
     result = mathopt.solve(copy, mathopt.SolverType.HIGHS, params=parameters)
     reason, reasons = result.termination.reason, mathopt.TerminationReason
     if reason in (reasons.INFEASIBLE, reasons.INFEASIBLE_OR_UNBOUNDED):

@@ -48,7 +48,7 @@ class OrderProblem:
     missing_costs: Mapping[tuple[int, str], float] = field(default_factory=dict)
 
     def as_read(self, relaxed: bool) -> "OrderProblem":
-        """Without the known fleets if it is `relaxed`, and else without the cuts: it reads one."""
+        """A `relaxed` model reads only the cuts, and the other only the known fleets."""
 
         def trimmed(need: Need) -> Need:
             return replace(need, enough=()) if relaxed else replace(need, cuts=())

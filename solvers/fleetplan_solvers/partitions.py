@@ -27,7 +27,7 @@ class Partitions:
 
     @property
     def membership(self) -> NDArray[np.bool_]:
-        """By demand and group."""
+        """Whether each demand is in each group."""
         return np.array([[bool(g >> d & 1) for g in self.groups] for d in range(self.demands)])
 
     @cached_property
@@ -41,7 +41,7 @@ class Partitions:
         return Partitions(self.demands, self.groups, self.states, source, target, self.group)
 
     def least_costs(self, group_costs: Floats) -> Floats:
-        """Of reaching each state. The costs may have further axes, which are solved apart."""
+        """The least cost of reaching each state. Further axes of the costs are solved apart."""
         costs = np.zeros((self.states, *group_costs.shape[1:]))
         for state, steps in enumerate(self.steps_into[1:], start=1):
             through = costs[self.source[steps]] + group_costs[self.group[steps]]

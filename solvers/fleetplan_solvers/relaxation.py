@@ -38,7 +38,7 @@ class Relaxation:
         return bool((wanted + NEAR_NODES * step_gpus > self._most_gpus)[wanted > 0].any())
 
     def unshared(self) -> "Relaxation":
-        """With a pool for each demand."""
+        """The same relaxation, with no pool that demands share."""
         is_alone = np.array(
             [group.bit_count() == 1 for group in self.sizes.partitions.groups], bool
         )
@@ -49,7 +49,7 @@ class Relaxation:
         return least_costs_with(self.sizes, self._costs(self._prices))
 
     def lower_bound(self) -> float:
-        """On the objective of the fleets within the problem's limits and cutoff."""
+        """A bound on the objective of the fleets within the problem's limits and cutoff."""
         return self._as_objective(
             least_costs_with(self.sizes, self._relaxed_costs).min(initial=np.inf)
         )
@@ -94,7 +94,7 @@ class Relaxation:
 
     @cached_property
     def _whole_rows(self) -> Ints:
-        """Those that carry all of a demand; and of pools that outgrow their nodes, the largest."""
+        """The rows that carry all of a demand, and the largest of a pool that outgrows its nodes."""
         fits, option = np.isfinite(self._gpus), self.sizes.option
         is_largest = np.append(~fits[1:] & (option[1:] == option[:-1]), False)[: len(fits)]
         return np.flatnonzero(fits & ((self.sizes.share >= 1) | is_largest))
@@ -110,7 +110,7 @@ class Relaxation:
 
     @cached_property
     def _gpus_wanted(self) -> Floats:
-        """Of each kind, by the cheapest pools."""
+        """The GPUs of each kind that the cheapest pools take."""
         sizes, wanted = self.sizes, np.zeros(len(self._prices))
         if (rows := self._cheapest(self._prices)) is not None:
             np.add.at(wanted, sizes.kind[rows], self._gpus[rows] / self._shares[rows])
@@ -126,7 +126,7 @@ class Relaxation:
         return _duals(self.sizes, self._prices, live_gpus)
 
     def _as_objective(self, cost: float) -> float:
-        """With cold spares, and without the multipliers on all that the limits allow."""
+        """Add the cold spares, and take off the multipliers on all that the limits allow."""
         limited = self._multipliers > 0
         problem = self.sizes.problem
         idle = problem.cover.idle_nodes * min(kind.price for kind in problem.node_kinds)
@@ -142,7 +142,7 @@ class Relaxation:
 
 
 def _duals(sizes: Sizes, prices: Floats, most_gpus: Floats) -> Floats:
-    """Of the limits, in the linear program that serves each group at its best rate on each kind."""
+    """The limits' duals, in the linear program that serves each group at its best rates."""
     from scipy.optimize import linprog
 
     rates = gpus_per_share(sizes)

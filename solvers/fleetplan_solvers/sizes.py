@@ -57,7 +57,7 @@ class Sizes:
 
     @cached_property
     def rows_by_share(self) -> dict[int, Ints]:
-        """For each group that has any, from the smallest share up."""
+        """The rows of each group that has any, from the smallest share up."""
         order = np.lexsort((self.share, self.group))
         groups, firsts = np.unique(self.group[order], return_index=True)
         return dict(zip(groups.tolist(), np.split(order, firsts)[1:], strict=True))
@@ -67,7 +67,7 @@ class Sizes:
         return Sizes(self.problem, self.partitions, *columns)
 
     def gpus(self, paid_nodes: Floats) -> Floats:
-        """With the spare replicas that the cover takes on at most these nodes of each kind.
+        """Each row's GPUs, with the spare replicas that the cover takes on at most these nodes.
 
         Infinite for a pool that does not fit on them.
         """
@@ -87,7 +87,7 @@ class Sizes:
         return [(self.problem.options[option], alive) for option, alive in pairs]
 
     def as_problem(self) -> FleetProblem:
-        """With only these options, each cut to the range of its rows."""
+        """The problem with only these options, each cut to the range of its rows."""
         options = []
         for number in np.unique(self.option):
             is_of_option, option = self.option == number, self.problem.options[number]

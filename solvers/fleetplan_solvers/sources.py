@@ -51,7 +51,7 @@ class Source:
 
     @property
     def limits(self) -> dict[Hashable, float]:
-        """Those that it bears on, each with the most that one node, or the setup, takes of it."""
+        """The limits that it bears on, each with the most that one node or the setup takes."""
         most = dict.fromkeys(self.racking.limits if self.racking else (), 1.0)
         for charge in filter(None, (*self.tiers.values(), self.setup)):
             most |= {k: max(abs(used), most.get(k, 0)) for k, used in charge.uses.items() if used}

@@ -28,7 +28,7 @@ class UpperBounds:
     def __init__(self) -> None:
         self._findings: dict[Config, list[_Finding]] = defaultdict(list)
         self._curves: dict[tuple[Candidate, Load], tuple[Curve, float, int]] = {}
-        """Each with its ceiling, and the number of findings that it has taken in."""
+        """Each curve is kept with its ceiling, and the number of findings that it has taken in."""
 
     def add(self, candidate: Candidate, size: float, per_replica: Load) -> None:
         """No pool of up to `size` replicas carries more than this on each."""
@@ -62,7 +62,7 @@ def _most_per_replica(candidate: Candidate, demand: Load) -> float:
 
 
 def _most_share(finding: _Finding, amounts: dict[Stream, float], ceiling: float) -> float:
-    """Of these amounts, for one replica.
+    """The most that one replica carries, as a share of these amounts.
 
     At `share` of them, every stream is at least as heavy as in the finding, which failed. With the
     same streams there is a sharper bound: the whole takes at least 1 / share replicas loaded as in

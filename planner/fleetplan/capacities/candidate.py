@@ -64,7 +64,7 @@ class Candidate:
 
     @cached_property
     def least_margin(self) -> Margin:
-        """With nothing running, the largest token budget, the shortest draft and the most cache."""
+        """The margin when idle, at the largest budget, the shortest draft and the most cache."""
         return self._least_margin_at(self.draft_lengths[0])
 
     @cached_property
@@ -85,12 +85,12 @@ class Candidate:
 
     @cached_property
     def smallest_fit(self) -> MemoryFit:
-        """With the smallest token budget and the shortest draft."""
+        """Its memory at the smallest token budget and the shortest draft."""
         return self.fit(self._args_for(self._budgets[0], self.draft_lengths[0]))
 
     @property
     def draft_lengths(self) -> tuple[int | None, ...]:
-        """From the shortest up. None where the scenario does not speculate."""
+        """The lengths to try, from the shortest up. None stands for no speculation."""
         speculative = self.scenario.engine.speculative
         if not speculative:
             return (None,)
@@ -122,7 +122,7 @@ class Candidate:
 
     @cached_property
     def leanest_fit(self) -> MemoryFit:
-        """With the arguments that leave the most cache."""
+        """Its memory with the arguments that leave the most cache."""
         engine = self.scenario.engine
         args = EngineArgs(
             max_num_batched_tokens=engine.max_num_batched_tokens or min(TOKEN_BUDGETS),
@@ -137,7 +137,7 @@ class Candidate:
         return [setup.pool(replicas, load) for setup in self.setups]
 
     def setups_within(self, given: EngineArgs) -> list[Setup]:
-        """Those that fit, with the token budget and the draft length that are given, if any."""
+        """The setups that fit, keeping any token budget and draft length that are given."""
         budget, drafts = given.max_num_batched_tokens, given.num_speculative_tokens
         lengths = self.draft_lengths if drafts is None else (drafts,)
         choices = product(lengths, (budget,) if budget else self._budgets)
@@ -145,7 +145,7 @@ class Candidate:
         return [self.setup(args) for args in all_args if self.fit(args).fits]
 
     def completed(self, args: EngineArgs) -> EngineArgs:
-        """With what it leaves out taken from the scenario, or chosen."""
+        """The arguments, with what they leave out taken from the scenario or chosen."""
         replica, shortest_draft = self.config.replica, self.draft_lengths[0]
         full = with_defaults(
             args, replica, self._bands, self.max_model_len, self._most_sequences, shortest_draft
@@ -164,7 +164,7 @@ class Candidate:
         return fit
 
     def setup(self, args: EngineArgs, slowdown: float | None = None) -> Setup:
-        """Under its first policy; with this slow-down in place of the margin, if one is given."""
+        """The setup under the first policy. A `slowdown` takes the place of the margin."""
         replica, fit = sized_replica(self.config, sizing_of(args)), self.fit(args)
         server = bare_server(self.config, sizing_of(args), fit.max_model_len)
         if self._narrowest_beam:
@@ -213,7 +213,7 @@ class Candidate:
         return self._margins(replica, self.leanest_fit).at(LIGHTEST)
 
     def _ceiling_at(self, drafts: int | None) -> Ceiling | None:
-        """With the most cache, and the largest budget that fits. Most need no other figure."""
+        """The ceiling with the most cache and the largest budget that fits."""
         downwards = (self._args_for(budget, drafts) for budget in reversed(self._budgets))
         if not (largest := next((args for args in downwards if self.fit(args).fits), None)):
             return None

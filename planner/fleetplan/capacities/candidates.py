@@ -50,7 +50,7 @@ class Candidates:
                         yield candidate
 
     def config(self, spec: PoolSpec, model: Model) -> Config:
-        """For a written pool, which need not be among the candidates."""
+        """The configuration of a written pool, which need not be among the candidates."""
         node_type = next(t for t in self.scenario.node_types if t.name == spec.node_type)
         precision = precision_named(self.scenario, spec.precision)
         written = Config.of(self.scenario, node_type, model, precision, spec.parallelism)
@@ -79,7 +79,7 @@ class Candidates:
 
     @cached_property
     def _longest_tokens(self) -> dict[str, int]:
-        """Of any request to each model."""
+        """The tokens of the longest request to each model."""
         longest: dict[str, int] = defaultdict(lambda: 1)
         for period in periods(self.scenario):
             for stream, _ in self.traffic.load(period):

@@ -49,7 +49,7 @@ class Curve:
         return Curve(sizes, tuple(shares))
 
     def spans(self, estimated: Container[int]) -> tuple[Span, ...]:
-        """Up to the first size that carries it all. One is firm if its sizes are `estimated`."""
+        """Its pieces, up to the size that carries all. A firm one has `estimated` ends."""
         spans: list[Span] = []
         for below, most in pairwise((0, *self.sizes, MOST_REPLICAS)):
             is_firm = all(size in estimated for size in sizes_around(most))
@@ -62,7 +62,7 @@ class Curve:
 
 
 def spans_in_proportion(shares_per_replica: Iterable[tuple[int, float]]) -> tuple[Span, ...]:
-    """Each share holds from its size on, until a larger size does better. None if too little."""
+    """Each share holds from its size on, until a larger size does better. Empty if too few."""
     steps: dict[int, float] = {}
     for size, share in sorted(shares_per_replica):
         if share > max(steps.values(), default=0):

@@ -87,7 +87,7 @@ def _reuses_prefixes(band: Band) -> bool:
 
 @lru_cache(maxsize=MOST_CACHED)
 def _small_steps_s(config: Config, slowdown: float) -> tuple[float, float]:
-    """At the smallest budget of all, and at the smallest usual one."""
+    """The time of a full step at the smallest budget of all, and at the smallest usual one."""
     by_tokens_s = step_time(config.replica, TOKEN_BUDGETS[0], slowdown).by_tokens_s
     ranks = config.replica.ranks  # The table counts the tokens of them all.
     small_s, usual_s = by_tokens_s[[SMALL_TOKEN_BUDGETS[0] * ranks, TOKEN_BUDGETS[0] * ranks]]

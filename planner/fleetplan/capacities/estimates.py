@@ -29,7 +29,7 @@ class _BySize:
     """The multiple of the mix at which an estimate was cut off. It is infinite if it was not."""
 
     def guess(self, size: int) -> Capacity | None:
-        """In proportion to the estimate at the nearest size."""
+        """The estimate at the nearest size, scaled to this one."""
         sizes = (known for known, found in self.capacities.items() if found.multiple)
         if not (nearest := min(sizes, key=lambda known: abs(math.log(known / size)), default=0)):
             return None
@@ -41,7 +41,7 @@ class Estimates:
     def __init__(self, bounds: UpperBounds, runtime: Runtime) -> None:
         self._bounds, self._runtime, self._known = bounds, runtime, ByMix(_BySize)
         self._shared_pools: dict[Config, list[LoadedPool]] = defaultdict(list)
-        """Those of several streams that have been estimated, in order."""
+        """The pools of several streams that have been estimated, in order."""
 
     def sizes(self, candidate: Candidate, demand: Load) -> set[int]:
         """The sizes that need no further estimate for this demand."""
@@ -51,7 +51,7 @@ class Estimates:
         return {size for size, most in most_tried.items() if most >= demand[0][1]}
 
     def guess(self, pool: LoadedPool, size: int) -> Capacity | None:
-        """From the estimates of its own mix, if there are any."""
+        """A capacity at this size from the estimates of the pool's mix, if there are any."""
         return self._known.of(pool.candidate, pool.demand).guess(size)
 
     def add_missing(self, pools: Iterable[LoadedPool]) -> bool:

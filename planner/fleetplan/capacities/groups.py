@@ -21,7 +21,7 @@ TIER_STEPS = {("tpot_ms", "itl_ms"): 1.5, ("ttft_ms", "e2e_ms"): 4}
 
 
 def groups_of(load: Load, model_of: Callable[[Band], Model]) -> list[Group]:
-    """Of a load in order of model, and then of prompt length."""
+    """The groups to try. The load must be in order of model, and then of prompt length."""
     return [
         tuple(stream for stream, _ in part)
         for of_one_model in _by_model(load, model_of)

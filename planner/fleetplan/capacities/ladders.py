@@ -18,7 +18,7 @@ def ladder_of(pools: Pools, setup: int) -> range:
 
 
 def ladders_beside(pools: Pools, setup: int) -> list[range]:
-    """Those under this setup's policy, its own included, from the shortest draft up."""
+    """All the ladders under this setup's policy, from the shortest draft up."""
     routed_alike = (
         n for n in range(len(pools)) if _bare(pools, n).policy == _bare(pools, setup).policy
     )
@@ -31,7 +31,7 @@ def nearest_budget(pools: Pools, ladder: range, tokens: int) -> int:
 
 
 def nearest_setup(pools: Pools, like: Server) -> int:
-    """With that policy and draft length if any has them, and otherwise the first."""
+    """The setup with the nearest budget, and with that policy and draft length if any has them."""
     first = next((n for n in range(len(pools)) if _bare(pools, n).policy == like.policy), 0)
     ladders = ladders_beside(pools, first)
     same = (

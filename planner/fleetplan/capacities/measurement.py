@@ -4,6 +4,7 @@ Each function takes the same pool once for each setup, in the order of `Candidat
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 from fleetplan.capacities.hill_climb import Climb, most_promising, slope_of
@@ -26,7 +27,7 @@ MOST_TRIED_FOR_ROOM = 2**18  # Beyond twice its demand, a log is multiplied to t
 
 class Capacity(NamedTuple):
     multiple: float
-    """Of the load that was asked about."""
+    """The capacity, as a multiple of the load that was asked about."""
     setup: int
     """The position of the setup that reached it."""
     at_any_size: bool = False
@@ -48,7 +49,8 @@ def estimate_capacity(
 ) -> Capacity:
     """An upper bound, from pilots alone. It is cut off at the `most` that is tried."""
     inputs = "estimate", [pool.key for pool in pools], most, guess
-    return Capacity(*store.remember(inputs, lambda: _estimate(pools, most, guess or _guess(pools))))
+    found = store.remember(inputs, lambda: _estimate(pools, most, guess or _guess(pools), store))
+    return Capacity(*found)
 
 
 def passing_part(pools: Pools, stage: Stage, likeliest: int, store: Store) -> Capacity:
@@ -82,7 +84,7 @@ def better_measured(pools: Pools, likeliest: int, store: Store) -> int | None:
 def capacity_of(
     pools: Pools, store: Store, stage: Stage = Stage.FULL, most: float = math.inf
 ) -> Capacity:
-    """To within 1%. Each stage starts from the result of the one before."""
+    """The capacity to within 1%. Each stage starts from the result of the one before."""
     found = estimate_capacity(pools, store, most)
     for step in range(min(stage, Stage.USUAL), stage + 1):
         if found.multiple:
@@ -113,9 +115,9 @@ def room_in(pool: SimulatedPool, most: float, store: Store) -> float:
     return float(ROOM_STEP ** ((store.remember(("room", pool.key, powers), highest) or 1) - 1))
 
 
-def _estimate(pools: Pools, most: float, guess: Capacity) -> Capacity:
+def _estimate(pools: Pools, most: float, guess: Capacity, store: Store) -> Capacity:
     ladders = ladders_beside(pools, len(pools) - 1)
-    if all(_fails_alone(pools[ladder[-1]]) for ladder in ladders):
+    if all(_fails_alone(pools[ladder[-1]], store) for ladder in ladders):
         return Capacity(0.0, 0, at_any_size=True)
     found = _climb(pools, Stage.PILOT, guess.setup, ESTIMATE_STEP, most, guess.multiple)
     # The next step failed, so the capacity is below that.
@@ -124,8 +126,13 @@ def _estimate(pools: Pools, most: float, guess: Capacity) -> Capacity:
     return found._replace(multiple=min(found.multiple * ESTIMATE_STEP / STEP, ceiling))
 
 
-def _fails_alone(pool: SimulatedPool) -> bool:
-    return any(fails_alone(pool.replica.idle, stream) for stream, _ in pool.load)
+def _fails_alone(pool: SimulatedPool, store: Store) -> bool:
+    """The answer holds for every size and mix that has the stream."""
+    replica = pool.replica
+    return any(
+        store.remember(("alone", replica.key, s.identity), partial(fails_alone, replica.idle, s))
+        for s, _ in pool.load
+    )
 
 
 def _climb(

@@ -6,7 +6,7 @@ from fleetplan.capacities.config import Config, memory_fit
 
 
 def most_weights_gib(configs: Iterable[Config]) -> dict[str, float]:
-    """By node type, when it is full of the heaviest replicas that fit. Each reads its own copy."""
+    """A node reads the most when it is full of the heaviest replicas, each with its own copy."""
     most: dict[str, float] = {}
     for config in configs:
         node, fit = config.node_type, memory_fit(config, (), 1)

@@ -43,7 +43,7 @@ def reuse_share(streams: Sequence[Stream]) -> float | None:
 
 
 def lost_share(cover: Cover, replicas_per_node: int, alive: int) -> float:
-    """Of a pool's sessions, in the worst failure. A lost node is taken to have been full."""
+    """The share of a pool's sessions that the worst failure takes, if a lost node was full."""
     lost = cover.nodes * replicas_per_node + cover.replicas
     lost += cover.zones * math.ceil((alive + lost) / (cover.of_zones - cover.zones))
     return lost / (alive + lost)

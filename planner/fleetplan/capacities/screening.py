@@ -26,7 +26,7 @@ Cause = Literal["memory", "latency", "layout", "quality"]
 
 @dataclass(frozen=True)
 class Screening:
-    """On one stream alone on one configuration."""
+    """How one stream fares alone on one configuration."""
 
     candidate: Candidate
     idle_values: dict[Limit, float | None]  # with nothing else running; None if it is never served
@@ -41,7 +41,7 @@ class Screening:
 def screen_configs(
     candidates: Candidates, periods: list[Period], runtime: Runtime
 ) -> list[Screening]:
-    """At the lengths of each band's quarter with the longest requests; of equals, the last."""
+    """Each band is screened in the last of the quarters in which its requests are longest."""
     longest: dict[str, tuple[Stream, Load]] = {}
     for load in map(candidates.traffic.load, periods):
         for stream, _ in load:
@@ -119,7 +119,7 @@ def screen(candidate: Candidate, runtime: Runtime) -> Screening:
 
 
 def _worst_miss(values: dict[Limit, float | None]) -> float:
-    """As a multiple of its limit, or 0 if all are met."""
+    """The worst value as a multiple of its limit, or 0 if all limits are met."""
     missed = (
         value / limit.value if value and limit.value else np.inf
         for limit, value in values.items()

@@ -15,7 +15,7 @@ Fitter = Callable[[Parallelism], MemoryFit]
 
 
 def splits_of(scenario: Scenario, node: NodeType, model: Model, fit: Fitter) -> list[Parallelism]:
-    """Those asked for; and with a fabric, wider ones if none of those leaves room for a cache."""
+    """The splits asked for. With a fabric, wider ones join if none leaves room for a cache."""
     asked = asked_splits(scenario, node, model)
     if not node.fabric or any(_is_roomy(fit(split)) for split in asked):
         return asked

@@ -46,7 +46,7 @@ def last_true(holds: Callable[[int], object], steps: range, start: int) -> int |
 def highest_value(
     holds: Callable[[float], object], least: float, most: float, start: float, step: float = STEP
 ) -> float:
-    """Among `start` times the powers of `step`, from `least` to `most`. 0 if none holds."""
+    """The highest of `start` times the powers of `step` that holds, within the ends; or else 0."""
     lowest, highest = (round(math.log(end / start, step), 9) for end in (least, most))
     powers = range(math.ceil(lowest), math.floor(highest) + 1)
     found = last_true(lambda power: holds(start * step**power), powers, 0)

@@ -52,7 +52,7 @@ def _binding(plan: Planned, freer: Planned) -> list[BindingLimit]:
 
 
 def _most_exceeded(planned: Planned) -> dict[str, tuple[SupplyLimit, float]]:
-    """By key: the first quarter's limit that any future exceeds most, and what it takes there."""
+    """For each key, the first of its limits that is exceeded most, and what is used of it."""
     supply = planned.horizon.supply
     exceeded = [
         (cast(SupplyLimit, limit), used)

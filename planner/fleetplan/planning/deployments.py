@@ -19,7 +19,7 @@ from fleetplan.simulation.pass_rule import Stage
 MOST_HOLDS = 3  # Each adds a replica to a pool, and another round to the repair loop.
 
 SharedSetups = Mapping[tuple[str, LoadedPool], Setup]
-"""By quarter and pool, since the same pool may keep other arguments in another quarter."""
+"""The key has the quarter, since the same pool may keep other arguments in another quarter."""
 
 
 def confirm(
@@ -53,7 +53,7 @@ def _shared_setups(
 
 
 def _passing_setups(table: CapacityTable, family: Family) -> dict[LoadedPool, Setup]:
-    """For the pools that pass with the largest's setup; or with that of one that does not."""
+    """The largest pool's setup, or a failing pool's if more pass with it, for those that pass."""
 
     def passing(model: LoadedPool) -> dict[LoadedPool, Setup]:
         setups = family.setups_like(table.setup(model))

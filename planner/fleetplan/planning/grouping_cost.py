@@ -16,7 +16,7 @@ from fleetplan.units import HOURS_PER_DAY
 def grouping_cost(
     scenario: Scenario, period: Period, by_level: Sequence[Deployment], serving: Taken, cost: float
 ) -> float:
-    """Of a quarter that costs `cost`. With no hourly nodes, only the busiest hour counts."""
+    """`cost` is the quarter's. With no hourly nodes, only the busiest hour counts."""
     if by_level[0].period.level is None:
         return 0.0
     hourly = [(lot, n) for lot, n in serving if lot.level is not None and not lot.is_a_start]
@@ -53,7 +53,7 @@ def _nodes_hour_by_hour(
 
 
 def _nodes_at_work(fleet: Deployment) -> float:
-    """Without the cover for failures, which a lighter hour needs too."""
+    """The cover for failures is left out, since a lighter hour needs it too."""
     pools = (pool.loaded for pool in fleet.pools)
     return sum(
         pool.alive * pool.candidate.gpus / pool.candidate.config.node_type.gpus for pool in pools

@@ -95,7 +95,7 @@ def _simulated_pools(deployments: Sequence[Deployment]) -> list[PoolReplay]:
 
 
 def benchmark_for(running: RunningPool, alive: int) -> str:
-    """At the lengths and the operating point that cause the pool's margin."""
+    """The benchmark to run, at the lengths and operating point that cause the pool's margin."""
     pool = running.simulated(alive)
     rule, point = pool.replica.margins, pool.replica.bare_ceiling.operating_point(pool.load_on_one)
     inputs, outputs = rule.evidence.lengths

@@ -18,7 +18,7 @@ COMMENT_MARKS = {"lp": "\\", "mps": "*"}
 
 
 def fleet_model(plan: Plan, number: int, form: Literal["lp", "mps"], runtime: Runtime) -> str:
-    """In the plan's precision, at each node type's lowest price, on loads that have passed."""
+    """The program uses the plan's precision, each type's lowest price, and loads that passed."""
     horizon = Horizon(SearchState(Candidates(plan.scenario), runtime), variant_of(plan))
     heaviest = horizon.supply.snapshots_of(number)[0]
     point, goal = horizon.base_points[heaviest], horizon.usual_goal(heaviest)

@@ -21,7 +21,7 @@ TERMS: dict[str, Any] = {
 
 
 def solve_after(earlier: Iterable[Solved], scenario: Scenario, runtime: Runtime) -> Solved:
-    """Without side questions. The earlier searches must have been made with the same runtime."""
+    """No verdict is made. The earlier searches must have been made with the same runtime."""
     states = (solved.solution.horizon.state for solved in earlier if solved.solution)
     known = next((state for state in states if _is_same_job(scenario, state.scenario)), None)
     return solve(scenario, runtime, side_questions=False, known=known)

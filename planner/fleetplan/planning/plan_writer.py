@@ -95,7 +95,7 @@ def with_achievable_detection(plan: Plan) -> Plan:
 
 
 def with_gpu_steps(plan: Plan, solution: Solution, shares: MarginShares) -> Plan:
-    """At the level with the most nodes, against the mean load of the whole quarter."""
+    """The steps are those of the level with the most nodes, from the whole quarter's mean load."""
     periods, quarters = [], solution.horizon.periods[0]
     for period, by_level, quarter in zip(plan.periods, solution.by_quarter, quarters, strict=False):
         fleet = fullest(by_level)

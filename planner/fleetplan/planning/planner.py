@@ -101,7 +101,7 @@ def _finished(
 
 
 def _side_answers(solution: Solution, search: PrecisionSearch) -> Iterator[tuple[str, object]]:
-    """Each with its key in the plan, the most needed first."""
+    """The runway, the verdict and the margin's cost, with their keys, the most needed first."""
     chosen = Planned(solution.horizon, solution.schedule, search.lower_bound)
     yield "runway", runway_of(search.results[solution.variant].horizon)
     yield "verdict", verdict_on(chosen)

@@ -21,7 +21,7 @@ MOST_JOINS = 6  # Each failed window of a log that joins the search starts it ag
 @dataclass(frozen=True)
 class _Failure:
     pools: Sequence[DeployedPool] = ()
-    """Those that failed a replay. There are none if a pool failed the planner's own rule first."""
+    """The pools that failed a replay. There are none if one failed the planner's rule first."""
 
 
 def solve_and_repair(

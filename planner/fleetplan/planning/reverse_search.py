@@ -30,7 +30,7 @@ class Arrangement:
     fleets: list[FleetFile]
     """One for each level of the quarter."""
     taken: Taken
-    """Over the horizon, where the nodes had to be ordered."""
+    """The orders over the horizon, if the nodes had to be ordered."""
 
 
 FleetsFor = Callable[[Horizon], tuple[list[ChosenFleet], Taken] | None]
@@ -40,7 +40,7 @@ FleetsFor = Callable[[Horizon], tuple[list[ChosenFleet], Taken] | None]
 def best_on_nodes(
     scenario: Scenario, number: int, by_level: Sequence[Nodes], runtime: Runtime
 ) -> Arrangement | None:
-    """For one quarter's traffic, with the nodes that each of its levels has."""
+    """The most of one quarter's traffic that the nodes of each of its levels carry."""
     types = [node_type.name for node_type in scenario.node_types]
     by_level = [{name: nodes.get(name, 0) for name in types} for nodes in by_level]
 
@@ -64,7 +64,7 @@ def best_on_nodes(
 def best_for_budget(
     scenario: Scenario, number: int, budget: float, runtime: Runtime
 ) -> Arrangement | None:
-    """For the whole forecast, of which the fleets are one quarter's.
+    """The most of the whole forecast that the budget carries, with one quarter's fleets.
 
     The budget is a limit in the order model, so any orders that it finds will do.
     """
@@ -101,7 +101,7 @@ def why_nothing(scenario: Scenario, runtime: Runtime) -> tuple[str, ...]:
 def _highest(
     scenario: Scenario, fleets_for: FleetsFor, runtime: Runtime, most_cash: float | None = None
 ) -> Arrangement | None:
-    """In the base future, and the forecast's own quarters.
+    """The highest multiple of the base future's traffic, over the forecast's own quarters.
 
     The likeliest precision goes first, and the others need only beat it.
     """

@@ -22,7 +22,7 @@ class Reviser:
         self._has_sought_room = False
         self._bound_without_waiting_work = 0.0
         self._first_costs: dict[str, float] = {}
-        """By variant: its least cost with every level free, before any long run."""
+        """Each variant's least cost with every level free, before any long run."""
         self._has_kept_pools: set[str] = set()
         self._raises_tried: set[str] = set()
         self._widths_tried: list[dict[str, int]] = []
@@ -39,7 +39,7 @@ class Reviser:
         )
 
     def rescued(self, search: PrecisionSearch) -> SearchState | None:
-        """For a search that found no fleet: the troughs may hold what the first estimate spilt."""
+        """Where no fleet was found, the troughs may hold work that the first spread put elsewhere."""
         if search.state.supply.levels == 1 or not search.eligible:
             return None
         return self._with_room(
@@ -47,7 +47,7 @@ class Reviser:
         )
 
     def restrictions(self, state: SearchState, variant: str, cost: float) -> list[str]:
-        """Those that may have added to this cost."""
+        """The restrictions that may have added to this cost, in words."""
         found: list[str] = []
         if self._has_sought_room and not is_within(0, cost, self._bound_without_waiting_work):
             found.append("work that can wait was spread over the troughs in one way")

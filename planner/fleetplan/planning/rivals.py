@@ -55,7 +55,7 @@ def rival_of(plan: Planned) -> Rival | None:
 
 
 def _hardware(planned: Planned) -> set[tuple[str, str]]:
-    """Of the nodes that it orders."""
+    """The GPU and the link of each node type that it orders."""
     ordered = {order.node_type for order in planned.orders}
     scenario = planned.horizon.state.scenario
     return {

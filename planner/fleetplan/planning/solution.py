@@ -22,7 +22,7 @@ class DeployedPool:
     room: float = 1.0
     """How many times its load it is known to carry."""
     predicted_rps_per_replica: float | None = None
-    """Only where the user stated a capacity, to set beside it."""
+    """It is simulated only where the user stated a capacity, to be set beside that."""
 
 
 @dataclass(frozen=True)
@@ -44,19 +44,19 @@ class Solution:
 
     variant: Variant
     horizon: Horizon
-    """In the precisions that were chosen."""
+    """It is narrowed to the precisions that were chosen."""
     schedule: Schedule
     deployments: tuple[Deployment, ...]
     """The base future's, by snapshot of the forecast."""
     risk: Risk | None
     lower_bound: float
-    """On the base future's cost, among all orders that do as well in the other futures."""
+    """It bounds the base future's cost, among all orders that do as well in the other futures."""
     restrictions: tuple[str, ...] = ()
-    """On the levels' fleets, where they may have added to the cost."""
+    """The restrictions on the levels' fleets that may have added to the cost."""
 
     @property
     def by_quarter(self) -> list[tuple[Deployment, ...]]:
-        """Each with a fleet for every level."""
+        """Each quarter's fleets, one for every level."""
         supply, quarters = self.horizon.supply, self.horizon.state.forecast_quarters
         return [
             tuple(self.deployments[n] for n in supply.snapshots_of(quarter)) for quarter in quarters

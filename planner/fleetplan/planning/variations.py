@@ -59,7 +59,7 @@ class Planned:
         return max((lot.serves.start for lot, _ in self.taken), default=0)
 
     def steady_costs(self, last: int) -> list[PeriodCost]:
-        """Of the quarters after the forecast, up to this one, for the nodes that are then ready."""
+        """The costs of the quarters after the forecast up to `last`, for the nodes ready by then."""
         supply = self.horizon.supply
         counted = zip(supply.lots, self.schedule.outcomes[0].counts, strict=True)
         ready = [(lot, count) for lot, count in counted if count and lot.serves.start <= last]
@@ -113,7 +113,7 @@ def cheapest_if(
     loosen: Callable[[OrderProblem], OrderProblem] | None = None,
     gap: float = 0,
 ) -> Planned | None:
-    """For a horizon that has been searched, with some lots decided or some limits given way."""
+    """The cheapest orders for a searched horizon, with some lots decided or limits loosened."""
     search = partial(find_orders_if, horizon, fixed=fixed, loosen=loosen)
     return _confirmed(horizon, search, math.inf, gap)
 
@@ -126,7 +126,7 @@ def without_offers(horizon: Horizon, closed: Collection[OfferKey]) -> Horizon:
 
 
 def at_margin(planned: Planned, margin: float) -> Horizon:
-    """On the same kinds of pool. Ruling out all others again would take five times as long."""
+    """Only the plan's kinds of pool are kept. Ruling out the others again takes 5 times as long."""
     state = planned.horizon.state
     headroom = state.scenario.headroom.model_copy(update={"performance": margin})
     candidates = _SamePools(state.scenario.model_copy(update={"headroom": headroom}), planned)

@@ -49,7 +49,7 @@ def _at_its_limit(sample: Sample, pool: SimulatedPool) -> Sample:
 
 
 def _pool_of(sample: Sample, setup: Setup) -> SimulatedPool:
-    """As it was simulated, which may be a slice."""
+    """The pool as it was simulated, which may be a slice."""
     replicas = len(sample.runs[0].engines)
     return setup.pool(replicas, sample.load)
 

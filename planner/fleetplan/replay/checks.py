@@ -19,7 +19,7 @@ from fleetplan.units import MS_PER_S
 
 
 def checks_of(sample: Sample, replicas: int) -> list[Check]:
-    """With no period, state or pool yet. The sample may be of a slice of the pool's `replicas`."""
+    """The checks name no period, state or pool yet. The sample may be of a slice of `replicas`."""
     activity = activity_of(sample, replicas)
     return [_check(sample, tally, activity) for tally in sample.tallies]
 
@@ -64,7 +64,7 @@ def _particulars(sample: Sample, band: int, limit: Limit, replicas: int) -> dict
 
 
 def _streaming(sample: Sample, band: int) -> Streaming | None:
-    """At the band's highest percentile, among the replies that were served and have a gap."""
+    """How fast the served replies stream, for a band that has no limit on token gaps."""
     slos = sample.load[band][0].band.slo
     if sample.load[band][0].band.searches_beams or any(slo.tpot_ms or slo.itl_ms for slo in slos):
         return None
@@ -125,7 +125,7 @@ def activity_of(sample: Sample, replicas: int) -> Activity:
 
 
 def missed_requests(sample: Sample) -> NDArray[np.bool_]:
-    """Those refused, or beyond a limit. Of one metric's limits the loosest counts."""
+    """A request misses if it is refused, or beyond the loosest limit on some metric."""
     missed = np.isinf(sample.column("finished_s"))
     for band, (stream, _) in enumerate(sample.load):
         for metric in ("ttft_ms", "tpot_ms", "e2e_ms"):

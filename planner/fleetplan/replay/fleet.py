@@ -36,12 +36,12 @@ SHARE_TOLERANCE = 1e-6  # so that written shares, such as thirds, may sum to jus
 
 
 class VerifiedFleet(Section):
-    """As it was replayed, with all that was left out filled in."""
+    """A fleet as it was replayed, with all that was left out filled in."""
 
     period: str
     level: int | None = None
     hours: tuple[int, ...] = ()
-    """Of the week, where the period has levels."""
+    """The level's hours of the week, where the period has levels."""
     pools: tuple[PoolSpec, ...]
     placement: tuple[Layout, ...]
 

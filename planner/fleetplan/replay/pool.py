@@ -53,7 +53,7 @@ class PoolReplay:
 
     @property
     def margin(self) -> Margin:
-        """After the worst failure that is covered."""
+        """The margin after the worst failure that is covered."""
         return self.pool.simulated(self.alive or 1).margin
 
     @property
@@ -201,7 +201,7 @@ def _for_whole_pool(check: Check, replicas: int, factor: float) -> Check:
 def failed_checks(
     streams: Sequence[Stream], period: str, state: State, pool: str | None, note: str
 ) -> Iterator[Check]:
-    """For traffic that is not served at all."""
+    """The checks of traffic that is not served at all."""
     for stream in streams:
         for limit in limits_on(stream):
             yield Check(

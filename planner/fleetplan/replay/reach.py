@@ -26,7 +26,7 @@ class PoolReach(Section):
     pool: str
     bands: tuple[str, ...]
     replicas: int
-    """That are alive."""
+    """The replicas that are alive."""
     multiple: float
     level: int | None = None
     """Where the quarter has levels, the one that these figures are of."""
@@ -87,7 +87,7 @@ def _stated_multiple(pool: RunningPool, replicas: int) -> float:
 
 
 def part_that_passes_a_replay(failed: PoolReplay, runtime: Runtime) -> float:
-    """Of its load, after the failure that is covered."""
+    """The part of its load that passes, after the failure that is covered."""
     state = states_of(failed.pool.candidate.scenario.resilience)[-1]
     return _highest_replayed(
         partial(_checks_at, failed.pool, state, failed.alive, runtime), 1 / STEP

@@ -17,7 +17,7 @@ RATE_DIGITS = 4
 
 
 def throughput_of(sample: Sample, band: int, replicas: int) -> Throughput:
-    """For the whole pool, by the interactive response time law: users = rate x (think + reply)."""
+    """The whole pool's rates, by the response time law: users = rate x (think + reply)."""
     (stream, amount), run = sample.load[band], sample.runs[0]
     assert isinstance(stream, UserStream) and stream.cycle
     promised_rps = amount * replicas / len(run.engines)

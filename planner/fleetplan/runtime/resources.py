@@ -84,7 +84,7 @@ class Runtime:
         return Solver(self.options.solver, deadline_s, gap, most_branches)
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-        """Side by side. The work must not call `map`."""
+        """The jobs run side by side. The work must not call `map`."""
         if self.ended.is_set():
             raise AbandonedError
         return list(self.workers.map(work, jobs))

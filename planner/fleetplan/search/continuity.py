@@ -36,7 +36,7 @@ def continuing(point: DemandPoint, fleet: Fleet) -> set[Candidate]:
 
 
 def pools_to_keep(horizon: Horizon, fleets: Sequence[Fleet]) -> dict[Load, set[Candidate]]:
-    """By load: those that continue the largest fleet of its quarter. Empty if all fleets do."""
+    """Each load's candidates that continue its quarter's largest fleet. Empty if all fleets do."""
     points, kept, is_kept = horizon.base_points, dict[Load, set[Candidate]](), True
     for snapshots in map(horizon.supply.snapshots_of, horizon.supply.quarters):
         largest = max((fleets[number] for number in snapshots), key=lambda fleet: fleet.gpus_used)

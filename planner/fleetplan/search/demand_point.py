@@ -29,7 +29,7 @@ class DemandPoint:
     usual_prices: dict[str, float]
     cuts: list[Cut] = field(default_factory=list)
     results: dict[Hashable, FleetResult] = field(default_factory=dict)
-    """Of the searches so far, by goal and gap, so that none is made twice."""
+    """The results of the searches so far, by goal and gap, so that none is made twice."""
     searches_made: int = 0
 
     @cached_property
@@ -59,7 +59,7 @@ class DemandPoint:
 
     @property
     def gpus(self) -> float:
-        """Of its smallest fleet; or, before there is one, by a bound."""
+        """The GPUs of its smallest fleet, or a bound on them before there is one."""
         return (
             min(fleet.gpus_used for fleet in fleets)
             if (fleets := self.fleets)
@@ -71,7 +71,7 @@ class DemandPoint:
         return LARGE_FLEET_GPUS <= self.gpus < math.inf
 
     def narrowed(self, variant: Variant) -> "DemandPoint":
-        """With fewer candidates, so every cut still holds."""
+        """The same point with fewer candidates, so every cut still holds."""
         return replace(self, variant=variant, cuts=list(self.cuts), results={})
 
     def nodes(self, fleet: Fleet) -> dict[str, int]:
@@ -93,12 +93,12 @@ class DemandPoint:
             self.cuts.append(Cut(goal.prices, goal.most, bound))
 
     def relaxation(self, goal: Goal, passed_only: bool = False) -> Relaxation:
-        """Among the fleets that are no worse than the best so far."""
+        """It is limited to the fleets that are no worse than the best so far."""
         cutoff = goal.value(best) if (best := self.best_known(goal)) else None
         return Relaxation.of(replace(self.problem(goal, passed_only), max_objective=cutoff))
 
     def problem(self, goal: Goal, passed_only: bool = False) -> FleetProblem:
-        """On optimistic capacities; or on the loads that have passed, which need no simulation."""
+        """The solver's problem, on upper bounds or else only on the loads that have passed."""
         table = self.state.table
         spans_of = table.passed_spans if passed_only else table.optimistic_spans
         kinds = tuple(
@@ -124,7 +124,7 @@ class DemandPoint:
         )
 
     def fully_loaded(self, pick: Pick) -> LoadedPool:
-        """With all of its demand, or as much of it as the solver took it to carry."""
+        """The pool with all of its demand, or as much of it as the solver took it to carry."""
         option, alive = pick
         candidate, share = candidate_of(option), option.span_of(alive).share_at(alive)
         return LoadedPool(candidate, alive, self.demands[candidate], min(share, 1))

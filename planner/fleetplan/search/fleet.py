@@ -71,7 +71,7 @@ class _FleetSearch:
     tolerances: Tolerances
 
     def run(self) -> FleetResult:
-        """From the cheapest step to the dearest, for as long as the gap is open."""
+        """It goes from the cheapest step to the dearest, for as long as the gap is open."""
         bound = self.point.bound_from_cuts(self.goal)
         greedy = Greedy(self.point, self.goal, self.tolerances)
         if self._is_open(bound) and not self._best:
@@ -112,7 +112,7 @@ class _FleetSearch:
         return self.point.relaxation(self.goal).lower_bound()
 
     def _raise_bound(self, most_nodes: Floats) -> bool:
-        """For the fleets within these nodes. False if there was nothing left to simulate."""
+        """Simulate the likeliest pools within these nodes. False if none was left to simulate."""
         has_learnt = False
         while not self.point.state.runtime.is_out_of_time:
             sizes = self.point.relaxation(self.goal).sizes

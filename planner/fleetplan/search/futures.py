@@ -27,7 +27,7 @@ class RiskAssessment:
 
     @property
     def fleets(self) -> list[ChosenFleet]:
-        """Those that the figures of `risk` rest on."""
+        """The fleets that the figures of `risk` rest on."""
         return list(self._fleets.values())
 
     def risk(self, lower_bound: float) -> Risk:
@@ -71,7 +71,7 @@ class RiskAssessment:
         return {number: outcome.counts[number] for number, lot in lots if lot.is_first_stage}
 
     def _best_for(self, future: int, after: Outcome | None) -> Outcome:
-        """With the first orders of `after`; or else knowing the future from the start."""
+        """The best orders after the first ones of `after`, or else with the future known at once."""
         fixed = self._placed_now(after) if after else {}
         schedule = benders(self._horizon, [(future, 1.0)], self._tolerances, fixed).schedule
         assert schedule  # The base's orders will do, or more can be rented.
@@ -110,7 +110,7 @@ class RiskAssessment:
         return bool(point.known_fleet_on(nodes))
 
     def _rely_on(self, points: list[DemandPoint], nodes: Nodes) -> None:
-        """On the first known fleet of these demand points that fits on the nodes."""
+        """Note the first known fleet of these demand points that fits on the nodes."""
         for point in points:
             if fleet := point.known_fleet_on(nodes):
                 chosen = ChosenFleet(point.period, point.load, fleet, nodes)

@@ -51,7 +51,7 @@ class Goal:
 class FleetResult:
     fleet: Fleet | None
     lower_bound: float
-    """On the goal's value. It is infinite only if no fleet exists."""
+    """It bounds the goal's value. It is infinite only if no fleet exists."""
 
 
 def candidate_of(option: PoolOption) -> Candidate:

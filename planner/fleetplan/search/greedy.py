@@ -61,7 +61,7 @@ class Greedy:
     tolerances: Tolerances
 
     def find_first(self) -> None:
-        """From the likeliest pools; or, if they make no fleet, from the likeliest on each type."""
+        """Place the likeliest pools. If they make no fleet, place the likeliest on each type."""
         point, most = self.point, self.goal.most
         may_share = not point.is_large and not point.state.runtime.is_short_of_time
         self._place(self._likeliest(self.goal, may_share))

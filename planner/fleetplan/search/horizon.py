@@ -28,7 +28,7 @@ Weights = Sequence[tuple[int, float]]  # futures by position, with their probabi
 
 class Horizon:
     def __init__(self, state: SearchState, variant: Variant, multiple: float = 1) -> None:
-        """For a `multiple` of the scenario's traffic. The base future is the first."""
+        """It holds a `multiple` of the scenario's traffic. The base future is the first."""
         self.state, self.variant, self.supply = state, variant, state.supply
         self.futures = futures_of(state.scenario)
         whole = sum(future.probability for future in self.futures)  # Thirds may be written 33.3%.
@@ -45,7 +45,7 @@ class Horizon:
 
     @property
     def base_points(self) -> list[DemandPoint]:
-        """By snapshot."""
+        """The base future's demand point in each snapshot."""
         return [self.point(period, number) for number, period in enumerate(self.snapshots[0])]
 
     @property
@@ -82,7 +82,7 @@ class Horizon:
         )
 
     def narrowed(self, precisions: Mapping[str, Iterable[str]]) -> "Horizon":
-        """With these bands held to these precisions in the base future."""
+        """The same horizon, with these bands held to these precisions in the base future."""
         narrow = copy(self)
         narrow.variant = self.variant.narrowed(precisions)
         if narrow.variant.allowed == self.variant.allowed:
@@ -92,7 +92,7 @@ class Horizon:
         return narrow
 
     def on_terms_of(self, scenario: Scenario) -> "Horizon":
-        """With other offers or limits, and every fleet and cut that has been found."""
+        """The same horizon on other offers or limits. It keeps every fleet and cut."""
         other = Horizon(self.state.on_terms_of(scenario), self.variant)
         other.points, other._percentages = self.points, self._percentages
         return other
@@ -103,7 +103,7 @@ class Horizon:
         return [(lot, n) for lot, n in counted if n and lot.ordered in self.state.forecast_quarters]
 
     def most_nodes_held(self, schedule: Schedule, quarter: int) -> dict[str, int]:
-        """In the base future, at the level that has the most."""
+        """The base future's nodes in this quarter, at the level that has the most."""
         by_level = (schedule.outcomes[0].nodes[n] for n in self.supply.snapshots_of(quarter))
         return max(by_level, key=lambda nodes: sum(nodes.values()))
 
@@ -114,16 +114,8 @@ class Horizon:
         return Goal(self.supply.usual_prices(quarter), most)
 
     def usual_goals(self, is_limited: bool = True) -> Iterator[tuple[DemandPoint, Goal]]:
-        """The largest load goes first, since its capacities bound all smaller pools'.
-
-        Then they go from the smallest up, since a load that passes holds for all larger pools. Only
-        the base future must be served within the limits.
-        """
-        places = [
-            (f, n, p) for f, levels in enumerate(self.snapshots) for n, p in enumerate(levels)
-        ]
-        *smaller, largest = sorted(places, key=lambda place: sum(place[2].peak_rps.values()))
-        for future, number, period in (largest, *smaller):
+        """Each demand point with its goal. Only the base future is held to the limits."""
+        for future, number, period in self._in_search_order:
             yield self.point(period, number), self.usual_goal(number, is_limited and not future)
 
     def last_quarters_bound(self) -> float:
@@ -133,21 +125,21 @@ class Horizon:
         return point.relaxation(goal).lower_bound() if point.load else 0.0
 
     def base_fleets(self, schedule: Schedule) -> list[Fleet]:
-        """By snapshot: the known fleets on which the schedule rests."""
+        """The known fleet on which the schedule rests in each snapshot."""
         pairs = zip(self.base_points, schedule.outcomes[0].nodes, strict=True)
         return [fleet for point, nodes in pairs if (fleet := point.known_fleet_on(nodes))]
 
     def chosen_fleets(
         self, schedule: Schedule, fleets: Sequence[Fleet] | None = None
     ) -> list[ChosenFleet]:
-        """By snapshot: these fleets, or else the schedule's own, with their loads and nodes."""
+        """These fleets, or else the schedule's, each with its snapshot's load and nodes."""
         fleets = self.base_fleets(schedule) if fleets is None else fleets
         loads = (point.load for point in self.base_points)
         return list(map(ChosenFleet, self.snapshots[0], loads, fleets, schedule.outcomes[0].nodes))
 
     def order_problem(self, weights: Weights, fixed: Mapping[int, int]) -> OrderProblem:
-        """For these futures. `fixed` gives the counts of the lots that are already decided."""
-        points = [point for point, _ in self.usual_goals()]
+        """The order model for these futures. `fixed` has the counts of lots already decided."""
+        points = [self.point(period, number) for _, number, period in self._in_search_order]
         gpus = [fleet.gpus_used for point in points for fleet in point.fleets]
         gpus += [math.ceil(p.gpus) for p in points if not p.fleets and math.isfinite(p.gpus)]
         needed = max(gpus, default=1) + points[0].cover.idle_nodes
@@ -159,6 +151,16 @@ class Horizon:
             for future, probability in weights
         ]
         return OrderProblem(list(points[0].node_gpus), sources, self.supply.limits, futures)
+
+    @cached_property
+    def _in_search_order(self) -> list[tuple[int, int, Period]]:
+        """Each future and snapshot. The largest load goes first, since it bounds all smaller pools.
+
+        Then they go from the smallest up, since a load that passes holds for all larger pools.
+        """
+        places = [(f, n, p) for f, each in enumerate(self.snapshots) for n, p in enumerate(each)]
+        *smaller, largest = sorted(places, key=lambda place: sum(place[2].peak_rps.values()))
+        return [largest, *smaller]
 
     def _levels(self, future: int) -> Iterator[Period]:
         for quarter in self.periods[future]:

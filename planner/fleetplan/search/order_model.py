@@ -1,6 +1,7 @@
 """Solving the order model: on the fleets that are known, or within the cuts for a bound."""
 
 import math
+from dataclasses import replace
 from hashlib import sha256
 
 from fleetplan.search.horizon import Horizon, Weights
@@ -25,7 +26,7 @@ def schedule_known_fleets(
 
 
 def rough_bound(horizon: Horizon, weights: Weights) -> float:
-    """From the cuts so far, for these futures."""
+    """A quick lower bound for these futures, from the cuts so far."""
     solver = horizon.state.runtime.solver(is_timed=False, most_branches=ROUGH_BOUND_BRANCHES)
     return solve_orders(horizon.order_problem(weights, {}), solver, relaxed=True)[1]
 
@@ -38,6 +39,7 @@ def propose(
         horizon.is_large and horizon.supply.is_plain_rent
     )
     solver = _solver(horizon, ROUGH_BOUND_BRANCHES if is_rough else PROOF_BRANCHES)
+    solver = replace(solver, branches_early=not (is_rough or horizon.is_slow_to_prove))
     return _solve(horizon, problem, solver, relaxed=True, is_needed=is_needed)
 
 

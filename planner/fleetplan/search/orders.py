@@ -59,7 +59,7 @@ def find_orders_if(
     fixed: Mapping[int, int] | None = None,
     loosen: Callable[[OrderProblem], OrderProblem] | None = None,
 ) -> OrderResult:
-    """For a horizon that has been searched, with the `fixed` lots decided or its limits loosened."""
+    """Search a horizon again, with the `fixed` lots decided or its limits loosened."""
     if loosen and horizon.is_large:
         # Rounds of cuts would take minutes, so each quarter only adds its best fleet with no limit.
         for point, goal in horizon.usual_goals(is_limited=False):
@@ -87,7 +87,7 @@ def benders(
     loosen: Callable[[OrderProblem], OrderProblem] | None = None,
     is_separable: bool = False,
 ) -> OrderResult:
-    """For these futures, with the `fixed` lots decided. `loosen` lets limits give way."""
+    """The cheapest orders for these futures. `fixed` decides lots, and `loosen` lifts limits."""
 
     def problem_now() -> OrderProblem:
         problem = horizon.order_problem(weights, fixed or {})

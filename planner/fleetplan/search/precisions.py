@@ -39,7 +39,7 @@ class PrecisionSearch:
         self.eligible = sorted(
             (v for v in self.horizons if not v.ruled_out), key=self._likelihood_rank
         )
-        """From the likeliest to win."""
+        """The variants that may be chosen, the likeliest to win first."""
         state.runtime.standing = None
 
     @property
@@ -51,7 +51,7 @@ class PrecisionSearch:
         return min(self.results[variant].lower_bound for variant in self.eligible)
 
     def bound_on_the_base(self) -> float:
-        """On what the base future costs, whatever the others do."""
+        """A lower bound on what the base future costs, whatever the others do."""
         return min(rough_bound(self.horizons[variant], [(0, 1.0)]) for variant in self.eligible)
 
     def solve(self) -> dict[Variant, OrderResult]:
@@ -82,7 +82,7 @@ class PrecisionSearch:
         self._search(chosen, ANY_GAP, outlasts_deadline=True)
 
     def _next_searches(self) -> Iterator[tuple[Variant, float]]:
-        """Each with its gap, the most useful first, in case the deadline comes."""
+        """Each variant to search with its gap, the most useful first, in case the deadline comes."""
         for likeliest in self.eligible[:1]:
             yield from ((likeliest, ANY_GAP), (likeliest, ROUGH_GAP))
         yield from self._rough_searches(self.eligible)

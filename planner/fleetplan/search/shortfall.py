@@ -29,7 +29,7 @@ class Shortfall:
     """The same quarter in the base future."""
     price_of_a_request: float
     percentages: set[float]
-    """Those looked at so far, between all and the least. A grade of service is a position among
+    """The percentages looked at, between all and the least. A grade of service is a position among
     all of these, from the highest."""
 
     def point(self, grade: int) -> DemandPoint:

@@ -47,7 +47,7 @@ class SearchState:
         self.supply = self._supply(most_cash)
         self.table = CapacityTable(runtime)
         self.fleets: dict[Load, list[Fleet]] = defaultdict(list, {(): [Fleet()]})
-        """Those found for each load, in any precision. Their pools have passed a usual run."""
+        """The fleets found for each load, in any precision. Their pools have passed a usual run."""
         self.solved_orders: dict[bytes, tuple[Schedule | None, float]] = {}
         """By a digest of the order model: its best schedule, and its bound."""
         self.fed_shares: Mapping[tuple[int, str], FedShares] = {}
@@ -60,7 +60,7 @@ class SearchState:
         fed_shares: Mapping[tuple[int, str], FedShares] | None = None,
         kept_pools: Mapping[tuple[str, Load], Container[Candidate]] | None = None,
     ) -> "SearchState":
-        """With these as well. What either state learns, both know."""
+        """A copy with these revisions as well. What either state learns, both know."""
         other = copy(self)
         other.fed_shares = {**self.fed_shares, **(fed_shares or {})}
         other.kept_pools = {**self.kept_pools, **(kept_pools or {})}
@@ -78,7 +78,7 @@ class SearchState:
         return other
 
     def on_terms_of(self, scenario: Scenario) -> "SearchState":
-        """For the same job with other offers or limits. What either state learns, both know."""
+        """A copy for the same job with other offers or limits. What either state learns, both know."""
         other = copy(self)
         other.scenario = scenario
         other.supply = other._supply(None)
@@ -97,7 +97,7 @@ class SearchState:
         return Supply(scenario, quarters, most_cash, most_weights_gib(configs), self.widths)
 
     def drop_refuted_fleets(self) -> list[tuple[Load, Fleet]]:
-        """Those with a pool that a longer run or a replay has since failed are returned."""
+        """Drop and return the fleets with a pool that a longer run or a replay has since failed."""
         dropped = []
         for load, fleets in self.fleets.items():
             for fleet in list(fleets):
@@ -108,7 +108,7 @@ class SearchState:
 
 
 def loaded_pools(fleet: Fleet, load: Load) -> list[LoadedPool]:
-    """After the worst failure, each with its share of the load."""
+    """The fleet's pools after the worst failure, each with its share of the load."""
     columns = zip(candidates_in(fleet), fleet.pools, fleet.shares, strict=True)
     return [
         LoadedPool(candidate, pool.alive, demand_on(candidate, load), share)

@@ -34,7 +34,7 @@ def without_waiting_work(horizon: Horizon) -> OrderResult:
 
 
 def spread_over_room(urgent_only: OrderResult) -> dict[tuple[int, str], FedShares]:
-    """By future and quarter, where the nodes of these orders hold it."""
+    """The waiting work's spread in each future and quarter whose ordered nodes hold it."""
     horizon, found = urgent_only.horizon, {}
     for future, outcome in enumerate(urgent_only.schedule.outcomes if urgent_only.schedule else ()):
         for quarter in horizon.supply.quarters:

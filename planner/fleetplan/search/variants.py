@@ -43,7 +43,7 @@ class Variant:
 
 
 def precisions_in(fleets: Iterable[Fleet]) -> dict[str, list[str]]:
-    """Those that serve each band, in the order met."""
+    """The precisions that serve each band, in the order met."""
     used: dict[str, dict[str, None]] = {}
     for candidate in (found for fleet in fleets for found in candidates_in(fleet)):
         for stream in candidate.streams:
