@@ -94,7 +94,7 @@ class Relaxation:
 
     @cached_property
     def _whole_rows(self) -> Ints:
-        """The rows that carry all of a demand, and the largest of a pool that outgrows its nodes."""
+        """The rows that carry all of a demand, and the last of a pool that outgrows its nodes."""
         fits, option = np.isfinite(self._gpus), self.sizes.option
         is_largest = np.append(~fits[1:] & (option[1:] == option[:-1]), False)[: len(fits)]
         return np.flatnonzero(fits & ((self.sizes.share >= 1) | is_largest))

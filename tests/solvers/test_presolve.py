@@ -10,7 +10,7 @@ from fleetplan_solvers.branch_and_bound import refined_bound
 from fleetplan_solvers.fleet import Budget, Cover, FleetProblem, NodeKind, PoolOption, Span
 from fleetplan_solvers.linear import Solver
 from fleetplan_solvers.placement import solve_fleet
-from fleetplan_solvers.presolve import Presolve
+from fleetplan_solvers.presolve import Presolve, pools_that_fit
 from fleetplan_solvers.relaxation import Relaxation
 from fleetplan_solvers.sizes import Sizes
 
@@ -73,6 +73,19 @@ def test_the_search_reaches_the_optimum_and_no_bound_passes_it(seed):
     refined, _ = refined_bound(within, enough=math.inf)
     assert 0.5 * optimum < Relaxation.of(within).lower_bound() <= optimum + 1e-6
     assert 0.5 * optimum < refined <= optimum + 1e-6
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_nodes_are_too_few_only_if_they_hold_no_fleet(seed):
+    problem = random_problem(seed)
+    fleet = solve_fleet(problem, Solver())[0]
+
+    def on_its_nodes(share):
+        kinds = (replace(k, max_nodes=int(fleet.nodes(k.name) * share)) for k in problem.node_kinds)
+        return replace(problem, node_kinds=tuple(kinds))
+
+    assert pools_that_fit(on_its_nodes(1))
+    assert pools_that_fit(on_its_nodes(0.5)) == []
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -39,7 +39,7 @@ class Reviser:
         )
 
     def rescued(self, search: PrecisionSearch) -> SearchState | None:
-        """Where no fleet was found, the troughs may hold work that the first spread put elsewhere."""
+        """Where no fleet was found, the troughs may hold more than the first spread gave them."""
         if search.state.supply.levels == 1 or not search.eligible:
             return None
         return self._with_room(

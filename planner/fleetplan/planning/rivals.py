@@ -16,13 +16,13 @@ from fleetplan.planning.variations import (
 )
 from fleetplan.plans.like_for_like import (
     deciding_benchmark,
+    lead_survives,
     most_favourable_margin,
     one_margin,
     own_margin,
 )
 from fleetplan.plans.verdict import LikeForLike, Rival
 from fleetplan.replay.pool import run_pool
-from fleetplan.search.tolerances import BETTER
 
 # Long runs move a cost by a percent or two, so a rival dearer than this needs none.
 NEAR_RIVAL = 1.1
@@ -69,10 +69,10 @@ def _like_for_like(plan: Planned, rival: Planned) -> LikeForLike | None:
         return None
     margin = one_margin(plans_pools + rivals_pools)
     total, rival_total = _cost_at(plan, margin), _cost_at(rival, margin)
-    most = max(total, plan.minimised_cost) * (1 - BETTER)
+    most = max(total, plan.minimised_cost)
     favourable = most_favourable_margin(rivals_pools, margin)
-    is_decided = most <= rival_total and (
-        favourable == margin or most <= _cost_at(rival, favourable)
+    is_decided = lead_survives(most, min(rival_total, rival.minimised_cost)) and (
+        favourable == margin or lead_survives(most, _cost_at(rival, favourable))
     )
     benchmarks = dict.fromkeys(filter(None, map(deciding_benchmark, (rivals_pools, plans_pools))))
     return LikeForLike(

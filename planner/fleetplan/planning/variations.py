@@ -59,7 +59,7 @@ class Planned:
         return max((lot.serves.start for lot, _ in self.taken), default=0)
 
     def steady_costs(self, last: int) -> list[PeriodCost]:
-        """The costs of the quarters after the forecast up to `last`, for the nodes ready by then."""
+        """The costs of the steady quarters up to `last`, for the nodes that are ready by then."""
         supply = self.horizon.supply
         counted = zip(supply.lots, self.schedule.outcomes[0].counts, strict=True)
         ready = [(lot, count) for lot, count in counted if count and lot.serves.start <= last]

@@ -7,6 +7,8 @@ the whole of its own margin, while its rival is as much faster than predicted as
 from collections.abc import Iterable
 from typing import Protocol
 
+SAME_COST = 1  # Costs are shown in whole units of the currency.
+
 
 class PoolMargin(Protocol):
     @property
@@ -29,6 +31,11 @@ def own_margin(pool: PoolMargin) -> float:
 def most_favourable_margin(pools: Iterable[PoolMargin], margin: float) -> float:
     """The margin that an option would need if its own error favoured it. It is never below 0."""
     return max(round(margin - max(map(own_margin, pools), default=0), 6), 0)
+
+
+def lead_survives(most: float, least: float) -> bool:
+    """Given the most that the leader may cost, and the least that its rival may."""
+    return most < least + SAME_COST
 
 
 def deciding_benchmark(pools: Iterable[PoolMargin]) -> str | None:

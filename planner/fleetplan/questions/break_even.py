@@ -10,11 +10,12 @@ from dataclasses import replace
 from fleetplan.finance.lots import ordered_lot, present_value
 from fleetplan.inputs.section import Section
 from fleetplan.planning import OfferKey, offers_in, open_offers
+from fleetplan.plans.like_for_like import SAME_COST
 from fleetplan.plans.plan import Plan
 from fleetplan.questions.offers import repriced
 from fleetplan.questions.option import Option
 from fleetplan.questions.planner import expected_cost
-from fleetplan.questions.ranking import SAME_COST, Ranker
+from fleetplan.questions.ranking import Ranker
 from fleetplan.scenario import Scenario
 from fleetplan.scenario.horizon import steady_quarters
 

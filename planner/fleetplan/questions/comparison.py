@@ -6,12 +6,13 @@ from itertools import combinations
 from typing import Literal
 
 from fleetplan.inputs.section import Section
+from fleetplan.plans.like_for_like import SAME_COST
 from fleetplan.questions.break_even import BreakEvenPrice, break_even_price
 from fleetplan.questions.choices import BY_IF, BY_RISK, Question
 from fleetplan.questions.failure_replay import failure_of
 from fleetplan.questions.option import Option
 from fleetplan.questions.planner import Planner, expected_cost
-from fleetplan.questions.ranking import SAME_COST, Ranker, Ranking, margin_for
+from fleetplan.questions.ranking import Ranker, Ranking, margin_for
 from fleetplan.questions.summaries import OptionSummary, summary_of
 from fleetplan.questions.supply_choices import renting_alone
 from fleetplan.runtime.resources import Runtime

@@ -12,6 +12,7 @@ from fleetplan.plans.by_level import pools_of
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.like_for_like import (
     deciding_benchmark,
+    lead_survives,
     most_favourable_margin,
     one_margin,
     own_margin,
@@ -19,8 +20,6 @@ from fleetplan.plans.like_for_like import (
 from fleetplan.plans.plan import Plan
 from fleetplan.questions.option import Option
 from fleetplan.questions.planner import expected_cost, if_finite
-
-SAME_COST = 1  # Costs are shown in whole units of the currency.
 
 
 class Lead(Section):
@@ -85,7 +84,7 @@ class Ranker:
             least = expected_cost(self._best_known(dearer) if self.quick else self.best(dearer))
         else:
             most, least = expected_cost(cheaper.planned), expected_cost(dearer.planned)
-        survives = most < least + SAME_COST
+        survives = lead_survives(most, least)
         return Lead(
             cheaper=cheaper.name,
             dearer=dearer.name,

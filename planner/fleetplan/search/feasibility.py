@@ -81,7 +81,7 @@ def _most_that_are_too_few(point: DemandPoint, nodes: Nodes, name: str) -> int:
 
 
 def _is_too_few(point: DemandPoint, nodes: Nodes) -> bool:
-    return pools_that_fit(_problem(point, nodes)) == []
+    return not point.known_fleet_on(nodes) and pools_that_fit(_problem(point, nodes)) == []
 
 
 def _problem(point: DemandPoint, nodes: Nodes) -> FleetProblem:

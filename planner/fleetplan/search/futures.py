@@ -71,7 +71,7 @@ class RiskAssessment:
         return {number: outcome.counts[number] for number, lot in lots if lot.is_first_stage}
 
     def _best_for(self, future: int, after: Outcome | None) -> Outcome:
-        """The best orders after the first ones of `after`, or else with the future known at once."""
+        """The best orders that begin as `after` does, or else with the future known at once."""
         fixed = self._placed_now(after) if after else {}
         schedule = benders(self._horizon, [(future, 1.0)], self._tolerances, fixed).schedule
         assert schedule  # The base's orders will do, or more can be rented.

@@ -113,7 +113,9 @@ def _rounds(
     is_separable: bool = False,
 ) -> OrderResult:
     best = OrderResult(horizon, None, known_bound)
-    rounds, cheap_rounds = 0, 0 if horizon.is_large else MOST_CHEAP_ROUNDS
+    rounds = cheap_rounds = 0
+    # Cheap answers take more rounds, which pays only where the order model is quick.
+    most_cheap_rounds = 0 if horizon.is_large or horizon.is_slow_to_prove else MOST_CHEAP_ROUNDS
     while True:
         problem = problem_now()
         schedule = schedule_known_fleets(horizon, problem, tolerances.outlasts_deadline)
@@ -122,15 +124,16 @@ def _rounds(
             tolerances = replace(tolerances, outlasts_deadline=False)
             if known_bound and _is_near_enough(best, tolerances, rounds):
                 break
-        is_needed = tolerances.outlasts_deadline or not rounds
+        is_needed = tolerances.outlasts_deadline or rounds == cheap_rounds == 0
         proposal, bound = propose(horizon, problem, tolerances, is_needed)
         best = replace(best, lower_bound=max(best.lower_bound, min(bound, best.cost)))
         if not proposal or _is_late(horizon, tolerances):
             break
         if best.schedule and (is_separable or _is_near_enough(best, tolerances, rounds)):
             break
-        if best.schedule and cheap_rounds and answer_cheaply(_asked(horizon, proposal, weights)):
-            cheap_rounds -= 1
+        may_be_cheap = best.schedule and cheap_rounds < most_cheap_rounds
+        if may_be_cheap and answer_cheaply(_asked(horizon, proposal, weights)):
+            cheap_rounds += 1
             continue
         rounds += 1
         # Until there is a schedule, only an exact cut is sure to lead to one.

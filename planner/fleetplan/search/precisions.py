@@ -82,7 +82,7 @@ class PrecisionSearch:
         self._search(chosen, ANY_GAP, outlasts_deadline=True)
 
     def _next_searches(self) -> Iterator[tuple[Variant, float]]:
-        """Each variant to search with its gap, the most useful first, in case the deadline comes."""
+        """Each variant to search with its gap, the most useful first in case time runs out."""
         for likeliest in self.eligible[:1]:
             yield from ((likeliest, ANY_GAP), (likeliest, ROUGH_GAP))
         yield from self._rough_searches(self.eligible)

@@ -78,7 +78,7 @@ class SearchState:
         return other
 
     def on_terms_of(self, scenario: Scenario) -> "SearchState":
-        """A copy for the same job with other offers or limits. What either state learns, both know."""
+        """A copy with other offers or limits. What either state learns, both know."""
         other = copy(self)
         other.scenario = scenario
         other.supply = other._supply(None)

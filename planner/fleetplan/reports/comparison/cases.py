@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from fleetplan.plans.like_for_like import SAME_COST
 from fleetplan.plans.words import counted, listed, money, order_in_brief, refusal_words
 from fleetplan.questions.case_results import TodaysOrder
 from fleetplan.questions.causes import nodes_name
 from fleetplan.questions.choices import BY_RISK
 from fleetplan.questions.comparison import Comparison
-from fleetplan.questions.ranking import SAME_COST
 from fleetplan.questions.summaries import OptionSummary
 from fleetplan.reports import phrases
 from fleetplan.reports.comparison.failure import failure_sentence

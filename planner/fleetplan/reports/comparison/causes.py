@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from fleetplan.plans.fleet import Pool
+from fleetplan.plans.like_for_like import SAME_COST
 from fleetplan.plans.words import listed, money
-from fleetplan.questions.ranking import SAME_COST
 from fleetplan.questions.summaries import OptionSummary
 from fleetplan.reports.comparison.words import BOTTLENECKS, copies_words
 from fleetplan.reports.formats import figure, whole

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fleetplan.plans.like_for_like import SAME_COST
 from fleetplan.plans.words import node_words, refusal_words
 from fleetplan.questions.causes import cause_words
 from fleetplan.questions.choices import BY_NODE_TYPE, BY_OFFER, BY_PRECISION
 from fleetplan.questions.comparison import Comparison
-from fleetplan.questions.ranking import SAME_COST
 from fleetplan.reports.comparison.break_even import break_even_words
 from fleetplan.reports.comparison.cases import cases_headline, cases_lead, cases_notes
 from fleetplan.reports.comparison.causes import NOTICEABLE, difference_causes, holds_nodes

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from fleetplan.plans.like_for_like import SAME_COST
 from fleetplan.plans.words import listed
 from fleetplan.questions.choices import BY_OFFER
 from fleetplan.questions.comparison import Comparison
-from fleetplan.questions.ranking import SAME_COST, Lead
+from fleetplan.questions.ranking import Lead
 from fleetplan.questions.summaries import OptionSummary
 from fleetplan.questions.supply_choices import BEST_MIX
 from fleetplan.reports.comparison.words import (

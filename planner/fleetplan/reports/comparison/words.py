@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from fleetplan.plans.fleet import Check
+from fleetplan.plans.like_for_like import SAME_COST
 from fleetplan.plans.money import Order
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.words import counted, listed, money, order_in_brief, share_range
-from fleetplan.questions.ranking import SAME_COST, Lead
+from fleetplan.questions.ranking import Lead
 from fleetplan.questions.relaxations import Relaxation
 from fleetplan.questions.summaries import OptionSummary
 from fleetplan.scenario.horizon import steady_quarters

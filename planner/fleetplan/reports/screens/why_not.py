@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from fleetplan.plans.like_for_like import SAME_COST
 from fleetplan.plans.words import counted, listed, money
 from fleetplan.questions.explanation import Explanation
-from fleetplan.questions.ranking import SAME_COST, Lead
+from fleetplan.questions.ranking import Lead
 from fleetplan.questions.summaries import OptionSummary
 from fleetplan.replica import Parallelism
 from fleetplan.reports.comparison.causes import difference_causes
