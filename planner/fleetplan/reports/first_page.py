@@ -36,6 +36,8 @@ class FirstPage:
     years: Table
     findings: list[Point]
     risk: Point
+    """The main one."""
+    other_risks: list[Point]
 
 
 def first_page(plan: Plan) -> FirstPage:
@@ -55,6 +57,7 @@ def first_page(plan: Plan) -> FirstPage:
         _last_forecast,
         _assumed,
     )
+    risk, *other_risks = risks_of(plan)
     return FirstPage(
         headline=_headline(plan),
         service=" ".join(filter(None, _service(plan))),
@@ -63,7 +66,8 @@ def first_page(plan: Plan) -> FirstPage:
         totals=totals(plan),
         years=brief_table(plan),
         findings=[point for finding in findings for point in finding(plan)],
-        risk=risks_of(plan)[0],
+        risk=risk,
+        other_risks=other_risks,
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fleetplan.plans.plan import Plan
 from fleetplan.plans.portable import portable, trace_files, with_short_model_names
+from fleetplan.reports.first_page import first_page
 from fleetplan.reports.pages import html_report, markdown_summary
 from fleetplan.reports.tables import as_csv, table_rows
 from fleetplan.reports.workbook.plan import workbook
@@ -39,10 +40,11 @@ def save_reports(plan: Plan, plan_json: bytes, folder: Path) -> list[Path]:
 
 
 def _reports(plan: Plan, plan_json: bytes) -> dict[str, tuple[kinds.Kind, str | bytes]]:
+    page = first_page(plan) if plan.cost else None  # Three files show it, and it is slow to make.
     contents: dict[str, str | bytes] = {
-        "report.html": html_report(plan, plan_json),
-        "plan.xlsx": workbook(plan),
-        "summary.md": markdown_summary(plan),
+        "report.html": html_report(plan, plan_json, page),
+        "plan.xlsx": workbook(plan, page),
+        "summary.md": markdown_summary(plan, page),
         **{f"{name}.csv": as_csv(rows) for name, rows in table_rows(plan).items()},
     }
     return {name: (kinds.REPORTS[name], content) for name, content in contents.items()}

@@ -1,6 +1,6 @@
 """A band's shape over a day or a week, and the settings of the plan's schedule."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated
 from zoneinfo import available_timezones
 
@@ -72,6 +72,7 @@ class Day(Section):
     take longer to plan."""
 
 
+@lru_cache  # Each hour of each quarter asks for it.
 def week_shares(rates: tuple[float, ...] | None) -> tuple[float, ...]:
     """Each hour of the week as a share of the peak. With no profile, all are at the peak."""
     rates = rates or (1.0,)

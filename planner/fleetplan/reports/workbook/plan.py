@@ -6,9 +6,8 @@ from xlsxwriter.utility import xl_col_to_name
 
 from fleetplan.plans.plan import Plan
 from fleetplan.reports.assumptions import assumptions
-from fleetplan.reports.first_page import first_page
+from fleetplan.reports.first_page import FirstPage, first_page
 from fleetplan.reports.ledger import Entry, discount_factor, quarter_entries
-from fleetplan.reports.risks import risks_of
 from fleetplan.reports.sums import PART_NAMES, fiscal_years
 from fleetplan.reports.workbook.fleet import fleet_sheets
 from fleetplan.reports.workbook.orders import orders_sheet
@@ -27,7 +26,7 @@ from fleetplan.reports.workbook.xlsx import (
 YEAR_COLUMN = 1  # of the cash flow
 
 
-def workbook(plan: Plan) -> bytes:
+def workbook(plan: Plan, page: FirstPage | None = None) -> bytes:
     given = Sheet(
         "Assumptions",
         [Column("Topic"), Column("Subject"), Column("Assumption")],
@@ -38,7 +37,8 @@ def workbook(plan: Plan) -> bytes:
         return as_xlsx([_summary_sheet(plan, reasons), given])
     flow = _cash_flow(plan)
     rest = [_years(plan, flow), *fleet_sheets(plan)]
-    return as_xlsx([_summary(plan, flow), orders_sheet(plan), flow, *rest, given])
+    summary = _summary(plan, page or first_page(plan), flow)
+    return as_xlsx([summary, orders_sheet(plan), flow, *rest, given])
 
 
 def _summary_sheet(plan: Plan, rows: Sequence[Sequence[Cell]]) -> Sheet:
@@ -49,9 +49,8 @@ def _summary_sheet(plan: Plan, rows: Sequence[Sequence[Cell]]) -> Sheet:
     return Sheet("Summary", columns, filled)
 
 
-def _summary(plan: Plan, flow: Sheet) -> Sheet:
+def _summary(plan: Plan, page: FirstPage, flow: Sheet) -> Sheet:
     """The report's first page. The fiscal years add up to the two totals below them."""
-    page = first_page(plan)
     cost, cash = page.totals
     cost_x, cash_x = (flow.columns.index(_total(plan, total.name)) for total in page.totals)
     rows: list[Sequence[Cell]] = [
@@ -67,7 +66,7 @@ def _summary(plan: Plan, flow: Sheet) -> Sheet:
         (cash.name, cash.meaning, None, flow.total(cash_x)),
         *page.findings,
         ("Main risk", " ".join(page.risk)),
-        *(("Other risk", " ".join(risk)) for risk in risks_of(plan)[1:]),
+        *(("Other risk", " ".join(risk)) for risk in page.other_risks),
     ]
     return _summary_sheet(plan, rows)
 
