@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
+# Tests and benchmarks start many processes, and each would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test parts lint bench lock
 
 demo: $(INSTALLED)

@@ -38,49 +38,56 @@ def passes_under_any_policy(candidate, replicas, load):
     return any(map(planner_accepts, pools if replicas > 1 else pools[:1]))
 
 
+class Share:
+    """The most of its bands' load that so many replicas pass, found by halving when asked."""
+
+    def __init__(self, candidate, replicas, load):
+        self.candidate, self.replicas = candidate, replicas
+        self.load = tuple(part for part in load if part[0] in candidate.streams)
+        # The whole load is on the grid, since a pool may pass that and fail at 1% more.
+        steps = np.arange(600, -424, -1) - round(math.log(self.load[0][1], 1.01))
+        self.possible = [*1.01**steps, 0] if replicas else [0]  # from the highest down
+
+    def halve(self):
+        middle = (len(self.possible) - 1) // 2
+        load = scaled(self.load, self.possible[middle])
+        passed = passes_under_any_policy(self.candidate, self.replicas, load)
+        self.possible = self.possible[: middle + 1] if passed else self.possible[middle + 1 :]
+
+
+def make_a_whole(shares):
+    while sum(s.possible[-1] for s in shares) < 1 <= sum(s.possible[0] for s in shares):
+        max(shares, key=lambda share: share.possible[0] - share.possible[-1]).halve()
+    return sum(share.possible[-1] for share in shares) >= 1
+
+
 def cheapest_by_trying_every_fleet(scenario, most_cost):
     """Every filling of every set of nodes, with each size of pool simulated for itself."""
     candidates = Candidates(scenario)
     load = candidates.traffic.load(periods(scenario)[0])
     kinds = list(candidates.for_load(load))
-    lost = scenario.resilience.lose == "node"
-
-    @cache
-    def share(candidate, alive):
-        own = tuple((stream, amount) for stream, amount in load if stream in candidate.streams)
-        steps = np.arange(600, -424, -1)
-        # The whole load is on the grid, since a pool may pass that and fail at 1% more.
-        multiples = 1.01 ** (steps - round(math.log(own[0][1], 1.01)))
-        low, high = 0, len(steps)  # the first multiple that passes, by halving
-        while alive and low < high:
-            middle = (low + high) // 2
-            passed = passes_under_any_policy(candidate, alive, scaled(own, multiples[middle]))
-            low, high = (low, middle) if passed else (middle + 1, high)
-        return multiples[low] if alive and low < len(steps) else 0
+    share_of = cache(lambda candidate, replicas: Share(candidate, replicas, load))
 
     def fillings(node_type):
-        own = [candidate for candidate in kinds if candidate.config.node_type is node_type]
+        fitting = [candidate for candidate in kinds if candidate.config.node_type is node_type]
         return [
             chosen
             for count in range(1, node_type.gpus + 1)
-            for chosen in itertools.combinations_with_replacement(own, count)
+            for chosen in itertools.combinations_with_replacement(fitting, count)
             if sum(candidate.config.replica.gpus for candidate in chosen) == node_type.gpus
         ]
 
+    def survivors(candidate, nodes):
+        counts = [node.count(candidate) for node in nodes]
+        return sum(counts) - max(counts) if scenario.resilience.lose == "node" else sum(counts)
+
     def carries(nodes):
-        counts = {
-            candidate: [node.count(candidate) for node in nodes]
-            for node in nodes
-            for candidate in node
-        }
-        shares = {
-            candidate: share(candidate, sum(own) - lost * max(own))
-            for candidate, own in counts.items()
-        }
-        return sum(s for candidate, s in shares.items() if len(candidate.streams) == 2) >= 1 or all(
-            sum(s for candidate, s in shares.items() if candidate.streams == (stream,)) >= 1
-            for stream, _ in load
-        )
+        def serves(*streams):
+            pools = dict.fromkeys(c for c in sum(nodes, ()) if set(c.streams) == set(streams))
+            return make_a_whole([share_of(pool, survivors(pool, nodes)) for pool in pools])
+
+        streams = [stream for stream, _ in load]
+        return serves(*streams) or all(map(serves, streams))
 
     prices = [t.gpus * t.all_offers[0].price_per_gpu_hour * HOURS for t in scenario.node_types]
     counts = itertools.product(*(range(int(most_cost / price + 1e-9) + 1) for price in prices))
