@@ -1,13 +1,16 @@
 """A log replayed in stretches, against the same requests served in one piece."""
 
+from bisect import bisect_left
+
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
 from fleetplan.scenario import Band
-from fleetplan.simulation import log_replay, playback, run_open_loop
+from fleetplan.simulation import log_replay, pass_rule, playback, run_open_loop
 from fleetplan.simulation.kernel.state import BIN_TOPS_S
 from fleetplan.simulation.log_replay import replay_log
+from fleetplan.simulation.miss_ratios import passes
 from fleetplan.simulation.playback import Playback
 from fleetplan.simulation.samplers import sampler_of
 from fleetplan.simulation.streams import Stream
@@ -102,6 +105,26 @@ def test_a_log_is_repeated_until_it_outlasts_its_requests_many_times():
     assert 26 * lifetime_s > 600
     assert 25 * lifetime_s < requests["arrival_s"][-1] < 60 * lifetime_s
     np.testing.assert_allclose(requests["arrival_s"][40:80], requests["arrival_s"][:40] + 20)
+
+
+@pytest.mark.parametrize(("least_lifetimes", "keeps_up"), [(None, True), (0, False)])
+def test_the_least_cache_for_a_short_log_carries_a_long_one(monkeypatch, least_lifetimes, keeps_up):
+    """Requests live for about 20 s. Without the rule on swells, the long log's queue runs away."""
+    if least_lifetimes is not None:
+        monkeypatch.setattr(pass_rule, "LEAST_LIFETIMES_IN_A_LOG", least_lifetimes)
+
+    def pool(span_s, blocks):
+        count = 10 * span_s
+        times_s = np.sort(np.random.default_rng(0).uniform(0, span_s, count))
+        log = Requests(times_s, np.full(count, 200, np.int32), np.full(count, 1000, np.int32))
+        trace = Trace(log, np.arange(count, dtype=np.int32), 0, span_s, 10, 0, "one")
+        band = Band.model_validate({"name": "a", "trace": "log", "slo": SLO | {"itl_ms": None}})
+        server = toy_server(token_s=4e-5, budget=512, seqs=1000, blocks=blocks)
+        return pool_without_margin(server, 1, ((Stream(band, trace), 1.0),))
+
+    sizes = range(20_000, 84_000, 1000)
+    least = sizes[bisect_left(sizes, True, key=lambda n: pass_rule.planner_accepts(pool(10, n)))]
+    assert passes(pass_rule.replay(pool(1200, least), seed=1)) == keeps_up
 
 
 def test_a_part_of_a_log_that_is_thinned_to_nothing_keeps_one_request():

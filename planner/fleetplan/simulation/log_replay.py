@@ -41,6 +41,8 @@ class LogReplay:
     windows: dict[tuple[int, Limit], Readings]
     """The worst, by band and limit."""
     minutes: dict[tuple[int, Limit], Readings]
+    lifetime_s: float
+    """How long the slowest band's requests ran on average."""
     was_given_up: bool
     is_one_window: bool = False
 
@@ -166,6 +168,7 @@ def _finish(
         fates=logbook.fates,
         windows={key: window.finish() for key, window in logbook.windows.items()},
         minutes={key: window.finish() for key, window in logbook.minutes.items()},
+        lifetime_s=logbook.lifetime_s,
         was_given_up=not keeps_up,
     )
 

@@ -4,13 +4,15 @@ The planner picks the pools that only just pass, so it needs a confidence bound 
 replay that used the same rule would fail half of those pools, so it judges the point estimate.
 """
 
+import math
 from enum import IntEnum
 
 from fleetplan.simulation import miss_ratios
 from fleetplan.simulation.kernel.server import Server
+from fleetplan.simulation.log_replay import LogSample
 from fleetplan.simulation.miss_ratios import SURE, SURE_FAILURE, fails_surely, passes
 from fleetplan.simulation.pool import SimulatedPool
-from fleetplan.simulation.run_lengths import MOST_REQUESTS, requests_needed
+from fleetplan.simulation.run_lengths import MOST_REQUESTS, mean_rps, requests_needed
 from fleetplan.simulation.sample import THRASHING, Sample
 from fleetplan.simulation.samplers import PILOT_LENGTH, LogSampler, sample_alone, sampler_of
 from fleetplan.simulation.streams import Stream
@@ -25,6 +27,8 @@ TRUSTED_BOUND_ON_STRAY_MISSES = 0.5  # A bound from a few episodes was seen to b
 ROOM_BELOW_SATURATION = 1.01  # One step of the grid of loads.
 # In scenarios/agents.yaml, a tenth less load took about three times as long to begin thrashing.
 ROOM_BELOW_THRASHING = 1.2
+LEAST_LIFETIMES_IN_A_LOG = 4  # Repeated, a shorter log keeps nearly the same number in flight.
+SWELL_DEVIATIONS = 3  # of a Poisson count, which about one stretch in 700 exceeds
 
 
 class Stage(IntEnum):
@@ -65,6 +69,8 @@ def miss_ratio(pool: SimulatedPool, stage: Stage) -> float:
     if stage is Stage.USUAL:
         return miss_ratios.estimate(sample)
     if passes(sample) and sample.may_thrash and _is_near_thrashing(pool, sample):
+        return SURE_FAILURE
+    if passes(sample) and isinstance(sample, LogSample) and _cannot_take_a_swell(pool, sample):
         return SURE_FAILURE
     while passes(sample) and _is_in_doubt(sample) and _can_grow(sample, length):
         length = max(_longer(sample, length, LENGTHENING), _long_run(sample))
@@ -117,6 +123,21 @@ def _is_near_thrashing(pool: SimulatedPool, usual: Sample) -> bool:
         if sample.requests >= LONG_RUN:
             return False
         length = _longer(sample, length, REPLAY_LENGTHENING)
+
+
+def _cannot_take_a_swell(pool: SimulatedPool, usual: LogSample) -> bool:
+    """Whether its queue runs away under a swell that its logs are too short to show.
+
+    Real arrivals vary from one request's lifetime to the next. Once a swell has filled the cache,
+    preemption may waste so much work that the queue never drains.
+    """
+    lifetime_s = usual.replays[0].lifetime_s
+    shortest_s = min(stream.trace.span_s for stream, _ in pool.load if stream.trace)
+    if shortest_s >= LEAST_LIFETIMES_IN_A_LOG * lifetime_s:
+        return False
+    swell = SWELL_DEVIATIONS / math.sqrt(mean_rps(pool.load) * lifetime_s)
+    swollen = pool.scaled(min(1 + swell, ROOM_BELOW_THRASHING))
+    return sampler_of(swollen, PLANNER_SEED).sample(EARLY_LENGTH).queue_grows
 
 
 def _is_in_doubt(sample: Sample) -> bool:
