@@ -24,28 +24,25 @@ def groups_of(load: Load, model_of: Callable[[Band], Model]) -> list[Group]:
     """The groups to try. The load must be in order of model, and then of prompt length."""
     return [
         tuple(stream for stream, _ in part)
-        for of_one_model in _by_model(load, model_of)
-        for positions in _family([stream for stream, _ in of_one_model])
-        if _can_be_routed(part := tuple(of_one_model[n] for n in positions))
-        and _can_be_replayed(part)
+        for peers in _by_model(load, model_of)
+        for positions in _family([stream for stream, _ in peers])
+        if _can_be_routed(part := tuple(peers[n] for n in positions)) and _can_be_replayed(part)
         if decode_alike([stream.band for stream, _ in part])
     ]
 
 
 def restrictions_on(load: Load, model_of: Callable[[Band], Model]) -> Iterator[str]:
     """What keeps some groupings of whole bands from being tried."""
-    for of_one_model in _by_model(load, model_of):
-        if len(of_one_model) > MOST_GROUPED_FREELY:
-            alike = (
-                "length or in limits" if len(of_one_model) <= MOST_GROUPED_BY_LIMITS else "length"
-            )
+    for peers in _by_model(load, model_of):
+        if len(peers) > MOST_GROUPED_FREELY:
+            alike = "length or in limits" if len(peers) <= MOST_GROUPED_BY_LIMITS else "length"
             yield (
                 f"of more than {MOST_GROUPED_FREELY} bands, only neighbours in {alike} were tried "
                 "in one pool"
             )
-        if not decode_alike([stream.band for stream, _ in of_one_model]):
+        if not decode_alike([stream.band for stream, _ in peers]):
             yield "a band with beam search was not tried in one pool with a band without it"
-        if not _can_be_replayed(of_one_model):
+        if not _can_be_replayed(peers):
             yield "a long log was not tried in one pool with a busy band that has none as long"
 
 
