@@ -26,7 +26,6 @@ def _environment(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
-        optimized=False,  # Folding constants costs more time than it saves in one rendering.
     )
     environment.filters |= {
         "md": formats.markdown_text,
