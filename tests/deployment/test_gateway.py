@@ -1,5 +1,7 @@
 """The exported routes, followed as the Gateway API says that a gateway follows them."""
 
+import re
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 
@@ -34,6 +36,11 @@ def with_pools(*pools, **chat):
     return Rollout(changed(plan, periods=[changed(period, pools=made)], scenario=scenario), 0)
 
 
+def has_header(headers, name, value, type="Exact"):
+    pattern = {"Exact": re.escape(value), "RegularExpression": value}[type]
+    return name in headers and re.fullmatch(pattern, headers[name])
+
+
 def rule_for(routes, headers, path="/v1/chat/completions"):
     """Of the rules that match, the one with the most headers wins."""
     matching = [
@@ -42,7 +49,7 @@ def rule_for(routes, headers, path="/v1/chat/completions"):
         for rule in route["spec"]["rules"]
         for match in rule["matches"]
         if path.startswith(match["path"]["value"] + "/")
-        and all(headers.get(own["name"]) == own["value"] for own in match.get("headers", ()))
+        and all(has_header(headers, **wanted) for wanted in match.get("headers", ()))
     ]
     return max(matching, key=lambda own: own[0], default=(0, None))[1]
 
@@ -88,19 +95,26 @@ def test_a_split_by_length_is_left_to_the_user_and_no_long_prompt_goes_astray():
     assert "split of chat by length is left to you" in warning
 
 
-def test_a_session_can_be_kept_in_one_of_its_bands_pools():
-    half = {"bands": {"chat": 0.5}}
-    rollout = with_pools(half, half, prefix_hit_rate="auto")
-    assert shares_for(rollout, CHAT | {"x-fleetplan-pool": "p1"}) == {"p1": 1}
-    [warning] = gateway_warnings(rollout)
-    assert "keeping a session of chat in one pool is left to you" in warning
+@pytest.mark.parametrize("spelling", ["chat-{:04d}", "{:032x}", "{:032X}"])
+def test_each_session_keeps_to_one_pool_and_the_pools_get_their_shares(spelling):
+    shares = {"p0": 0.613, "p1": 0.001, "p2": 0.386}
+    pools = ({"bands": {"chat": share}} for share in shares.values())
+    rollout = with_pools(*pools, prefix_hit_rate="auto")
+    routes, reached = list(gateway_routes(rollout)), Counter()
+    for number in range(6400):  # a multiple of both 100 and 256
+        rule = rule_for(routes, CHAT | {"x-session-id": spelling.format(number)})
+        [backend] = rule["backendRefs"]
+        reached[backend["name"].removesuffix("--router")] += 1 / 6400
+    assert {pool: reached[pool] for pool in shares} == pytest.approx(shares, abs=0.01)
+    assert shares_for(rollout, CHAT) == pytest.approx(shares)
+    assert not list(gateway_warnings(rollout))
 
 
 @pytest.mark.parametrize(("pools", "rules"), [(15, [16]), (16, [])])
 def test_no_route_exceeds_what_the_api_takes(pools, rules):
     rollout = with_pools(*[{"bands": {"chat": 1 / pools}}] * pools, prefix_hit_rate="auto")
     assert [len(own["spec"]["rules"]) for own in gateway_routes(rollout)] == rules
-    assert "left to you" in next(gateway_warnings(rollout))
+    assert any("left to you" in warning for warning in gateway_warnings(rollout)) == (not rules)
 
 
 def test_the_table_gives_each_pools_policy():

@@ -12,7 +12,12 @@ from fleetplan.deployment.kubernetes.manifests import engine_pods
 from fleetplan.deployment.kubernetes.router_pods import CPUS
 from fleetplan.deployment.kubernetes.vendors import vendor_of, vendors_of
 from fleetplan.deployment.rollout import Rollout
-from fleetplan.deployment.routing.gateway import BAND_HEADER, GATEWAY, changing_routes
+from fleetplan.deployment.routing.gateway import (
+    BAND_HEADER,
+    GATEWAY,
+    splits_any_sessions,
+    changing_routes,
+)
 from fleetplan.deployment.routing.router import (
     VERSION,
     deployed_policy,
@@ -104,5 +109,6 @@ def _of_the_routes(rollout: Rollout) -> dict[str, Any]:
         "node_unready_s": NODE_UNREADY_S,
         "gateway": GATEWAY,
         "band_header": BAND_HEADER,
+        "splits_sessions": splits_any_sessions(rollout),
         "routes": routing_table(rollout)["routes"],
     }

@@ -7,6 +7,7 @@ from fleetplan.deployment.arguments import PORT
 from fleetplan.deployment.kubernetes.objects import Manifest, manifest
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.routing.router import request_timeout_s, router_name
+from fleetplan.deployment.routing.session_ids import id_patterns
 from fleetplan.deployment.routing.table import pools_of, priority_of
 from fleetplan.plans.fleet import Pool
 from fleetplan.scenario import Band
@@ -17,6 +18,8 @@ GATEWAY = "fleetplan"  # The user makes it, since only they know its class and i
 GATEWAY_API = "gateway.networking.k8s.io"
 BAND_HEADER = "x-fleetplan-band"
 POOL_HEADER = "x-fleetplan-pool"
+SESSION_HEADER = "x-session-id"
+BY_PATTERN = {"type": "RegularExpression"}
 PRIORITY_HEADER = "x-vllm-priority"
 WHOLE_WEIGHT = 10_000  # A weight is a whole number, so shares are rounded to one part in this.
 MOST_POOLS = 15  # An HTTPRoute takes 16 rules, of 16 backends each, and one rule names no pool.
@@ -31,11 +34,19 @@ def gateway_routes(rollout: Rollout) -> Iterator[Manifest]:
         longest = [
             p for p in pools if p.input_ranges.get(band.name, (1, UNLIMITED))[1] == UNLIMITED
         ]
-        rules = [_rule(rollout, band, longest, {})]
-        if _is_split_by_length(band, pools) or _splits_sessions(band, pools):
+        rules = [_rule(rollout, band, longest)]
+        if _is_split_by_length(band, pools):
             slugs = rollout.pool_slugs
             rules += [
-                _rule(rollout, band, [pool], {POOL_HEADER: slugs[pool.name]}) for pool in pools
+                _rule(rollout, band, [pool], _header(POOL_HEADER, slugs[pool.name]))
+                for pool in pools
+            ]
+        elif _splits_sessions(band, pools):
+            patterns = id_patterns([pool.bands[band.name] for pool in pools])
+            rules += [
+                _rule(rollout, band, [pool], _header(SESSION_HEADER, pattern) | BY_PATTERN)
+                for pool, pattern in zip(pools, patterns, strict=True)
+                if pattern
             ]
         spec = {"parentRefs": [{"name": GATEWAY}], "rules": rules}
         name = f"{rollout.band_slugs[band.name]}--band"
@@ -68,12 +79,12 @@ def gateway_warnings(rollout: Rollout) -> Iterator[str]:
                 f"you: name the pool in {POOL_HEADER}, by the ranges in routing.yaml. Requests "
                 "that name none go to the pools for the longest prompts, and overload them"
             )
-        elif _splits_sessions(band, pools):
-            yield (
-                f"a gateway draws a pool for each request, so keeping a session of {band.name} in "
-                "one pool is left to you: draw once, by the shares in routing.yaml, and name the "
-                f"pool in {POOL_HEADER} on every turn. The planned hit rate rests on it"
-            )
+
+
+def splits_any_sessions(rollout: Rollout) -> bool:
+    """At any level of the quarter."""
+    levels = rollout.quarter.levels
+    return any(_splits_sessions(band, pools) for level in levels for band, pools in _served(level))
 
 
 def _served(rollout: Rollout) -> list[tuple[Band, list[Pool]]]:
@@ -96,13 +107,13 @@ def _splits_sessions(band: Band, pools: Sequence[Pool]) -> bool:
     return band.simulates_cache and len(pools) > 1
 
 
-def _rule(rollout: Rollout, band: Band, pools: Sequence[Pool], headers: dict[str, str]) -> Manifest:
+def _rule(rollout: Rollout, band: Band, pools: Sequence[Pool], *headers: Manifest) -> Manifest:
     # The router's own controls, such as /remove_worker, lie outside this path.
     match: Manifest = {"path": {"type": "PathPrefix", "value": "/v1"}}
     if len(rollout.scenario.bands) > 1:
-        headers = {BAND_HEADER: rollout.band_slugs[band.name]} | headers
+        headers = _header(BAND_HEADER, rollout.band_slugs[band.name]), *headers
     if headers:
-        match["headers"] = _pairs(headers)
+        match["headers"] = list(headers)
     weights = {router_name(rollout, pool): pool.bands[band.name] * WHOLE_WEIGHT for pool in pools}
     backends = [
         {"name": name, "port": PORT, "weight": max(round(weight), 1)}
@@ -114,10 +125,10 @@ def _rule(rollout: Rollout, band: Band, pools: Sequence[Pool], headers: dict[str
     minutes = math.ceil(timeout_s / SECONDS_PER_MINUTE)
     rule = {"matches": [match], "backendRefs": backends, "timeouts": {"request": f"{minutes}m"}}
     if any(priority_of(band, pool) is not None for pool in pools):
-        modifier = {"set": _pairs({PRIORITY_HEADER: str(band.priority)})}
+        modifier = {"set": [_header(PRIORITY_HEADER, str(band.priority))]}
         rule["filters"] = [{"type": "RequestHeaderModifier", "requestHeaderModifier": modifier}]
     return rule
 
 
-def _pairs(headers: dict[str, str]) -> list[Manifest]:
-    return [{"name": name, "value": value} for name, value in headers.items()]
+def _header(name: str, value: str) -> Manifest:
+    return {"name": name, "value": value}
