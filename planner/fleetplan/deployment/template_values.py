@@ -15,8 +15,8 @@ from fleetplan.deployment.rollout import Rollout
 from fleetplan.deployment.routing.gateway import (
     BAND_HEADER,
     GATEWAY,
-    splits_any_sessions,
     changing_routes,
+    splits_any_sessions,
 )
 from fleetplan.deployment.routing.router import (
     VERSION,
