@@ -91,9 +91,9 @@ def test_quiet_hours_do_not_hide_a_peak_unless_the_band_says_so(tmp_path):
 
 def test_a_short_log_gets_the_fleet_that_a_long_one_at_its_rate_needs(tmp_path):
     """The replies outlast the short log, so its cache never fills unless it is repeated."""
-    times_s = np.arange(0, 1500, 1 / 8)
-    rows = np.column_stack(np.broadcast_arrays(times_s, 4000, 2500))
-    short, long = write_log(tmp_path / "a.csv", rows[:80]), write_log(tmp_path / "b.csv", rows)
+    rows = np.column_stack(np.broadcast_arrays(np.arange(0, 10, 1 / 8), 4000, 2500))
+    short = write_log(tmp_path / "a.csv", rows)
+    long = write_log(tmp_path / "b.csv", steady(0, 1500, 8, 4000, 2500))
     plan = plan_for(short)
     assert plan.periods[0].demand_rps == {"all": pytest.approx(8)}
     assert fleetplan.verify(plan, trace=long).passed

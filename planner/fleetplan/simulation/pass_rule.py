@@ -28,7 +28,7 @@ ROOM_BELOW_SATURATION = 1.01  # One step of the grid of loads.
 # In scenarios/agents.yaml, a tenth less load took about three times as long to begin thrashing.
 ROOM_BELOW_THRASHING = 1.2
 LEAST_LIFETIMES_IN_A_LOG = 4  # Repeated, a shorter log keeps nearly the same number in flight.
-SWELL_DEVIATIONS = 3  # of a Poisson count, which about one stretch in 700 exceeds
+SWELL_DEVIATIONS = 2  # of a Poisson count. Real swells go further, but this one never ends.
 
 
 class Stage(IntEnum):
