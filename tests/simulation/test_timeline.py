@@ -131,3 +131,13 @@ def test_users_compute_as_much_again_for_each_round_of_an_upgrade(rounds):
     server, crowd = toy_server(blocks=250), Crowd(load, -10, 200)
     served = run_timeline(server, 4, NO_REQUESTS, drains, EDGES_S, crowd=crowd).run.requests
     assert (served["cached_tokens"] == 0).sum() == 2 * rounds * 20
+
+
+def test_bands_of_users_and_timed_requests_share_what_one_cache_held():
+    keys = {"input_tokens": 100, "output_tokens": 1, "prefix_hit_rate": 0.5}
+    crowd = Crowd(load_of(20, **keys) + load_of(20, **keys), -10, 50)
+    timed = make_requests(np.arange(-10, 50, 0.1), 100, 1)
+    timed["cached_tokens"] = 50
+    drain = Outage(range(1), 30, 0)
+    served = run_timeline(toy_server(blocks=250), 4, timed, [drain], EDGES_S, crowd=crowd).run
+    assert (served.requests["cached_tokens"] == 0).sum() == 1000 / 50

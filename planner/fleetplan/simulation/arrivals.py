@@ -63,8 +63,8 @@ def draw(stream: Stream, count: int, duration_s: float, *seed: int) -> Records:
 
 
 def merge(parts: list[Records]) -> Records:
-    """One part for each band, into one array in order of arrival."""
-    for band, part in enumerate(parts):
+    """Merge new requests, a part for each band, into one array in order of arrival."""
+    for band, part in enumerate(parts[1:], 1):  # New requests are of band 0 already.
         part["band"] = band
     if len(parts) == 1 and (np.diff(parts[0]["arrival_s"]) >= 0).all():
         return parts[0]

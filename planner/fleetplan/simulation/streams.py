@@ -225,7 +225,11 @@ class Stream:
 
     def _requests(self, arrival_s: Floats, inputs: Tokens, outputs: Tokens) -> Records:
         band, requests = self.band, make_requests(arrival_s, inputs, outputs)
-        requests["samples"], requests["priority"] = band.sequences, band.priority
+        # Setting a field is a pass over all the records, so those at their defaults are left alone.
+        if band.sequences > 1:
+            requests["samples"] = band.sequences
+        if band.priority:
+            requests["priority"] = band.priority
         if band.acceptance_length:
             requests["acceptance"] = band.acceptance_length * PARTS_PER_TOKEN
         if band.stated_hit_rate or band.shared_prefix_tokens:
