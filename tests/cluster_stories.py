@@ -188,7 +188,7 @@ def pods_keep_to_the_planned_gpu_and_zone(site):
     layouts = site.export(plan)
     right = [{ZONE: f"{site.name}-{n}", PRODUCT: "NVIDIA-H100-80GB-HBM3"} for n in range(2)]
     site.label(layouts, [right[0], right[0]])
-    site.kubectl("apply", "--validate=strict", "--filename=kubernetes.yaml")
+    site.kubectl("apply", "--filename=kubernetes.yaml")
     eventually(lambda: any(_is_unschedulable(pod, "anti-affinity") for pod in site.pods))
     eventually(lambda: sum(site.placed(), Counter()) == {"a": 1})
     site.label(layouts, [right[0], right[1] | {PRODUCT: "NVIDIA-H100-PCIe"}])
@@ -217,9 +217,6 @@ def every_engines_bundle_is_accepted(site):
         # Left bare, kubectl would read these as a boolean and a number.
         changes = f"engine.name={engine}", "precisions.fp8.checkpoint='1e3'"
         site.export(laid_out([{"y": 1}] * 2, *changes))
-        site.kubectl(
-            "create", "--dry-run=server", "--validate=strict", "--filename=kubernetes.yaml"
-        )
 
 
 def the_router_finds_the_pools_pods(site, pool):

@@ -15,6 +15,14 @@ from real_parts import PATIENCE_S, free_port, program, until
 
 LOOPBACK = "127.0.0.1"
 THRIFTY = {"GOGC": "400"}  # Go's programs then spend memory to save time.
+# `kubectl apply` spends nine tenths of its time on the server's schema, to patch and to validate.
+# It has the same schema built in, and `Site` has the server validate each bundle once.
+QUICK_APPLY = [{"name": name, "default": "false"} for name in ("openapi-patch", "validate")]
+KUBERC = {
+    "apiVersion": "kubectl.config.k8s.io/v1beta1",
+    "kind": "Preference",
+    "defaults": [{"command": "apply", "options": QUICK_APPLY}],
+}
 CONTROLLERS = (
     "deployment,replicaset,disruption,garbagecollector,nodelifecycle,taint-eviction-controller,"
     "serviceaccount,persistentvolume-binder"
@@ -50,8 +58,8 @@ class Cluster:
     def environment(self, namespace="default", token=None):
         """Nothing is inherited, so that no program can find another cluster."""
         path = os.pathsep.join([str(Path(program("kubectl")).parent), os.defpath])
-        kubeconfig = self.kubeconfig(namespace, token)
-        return {"PATH": path, "HOME": str(self.folder), "KUBECONFIG": str(kubeconfig), **THRIFTY}
+        places = {"HOME": str(self.folder), "KUBECONFIG": str(self.kubeconfig(namespace, token))}
+        return {"PATH": path, "GOGC": "off", **places}  # kubectl ends before it needs to collect.
 
     def connect(self, timeout=PATIENCE_S):
         trust = ssl.create_default_context(cafile=self.certificate)
@@ -98,6 +106,8 @@ def running(command, log: Path, env):
 def control_plane(folder: Path):
     cluster = Cluster(folder)
     subprocess.run([program("openssl"), "genrsa", "-out", folder / "key"], check=True)
+    (folder / ".kube").mkdir()
+    (folder / ".kube" / "kuberc").write_text(json.dumps(KUBERC))
     (folder / "tokens.csv").write_text(f"{cluster.token},admin,admin,system:masters\n")
     clients, peers = (f"http://{LOOPBACK}:{free_port()}" for _ in range(2))
     etcd = {

@@ -28,7 +28,7 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def until(is_done, saying=str, pause_s=0.005) -> float:
+def until(is_done, saying=str, pause_s=0.02) -> float:
     """Waits for a function to return true, and returns when it first did."""
     deadline_s = time.monotonic() + PATIENCE_S
     while not is_done():

@@ -91,11 +91,14 @@ class Router:
     def finish(self, name):
         """It returns once the router no longer counts the request."""
         assert self.end_reply(name)
-        until(lambda: sum(own["load"] for own in self._states()) <= len(self._replies))
+        until(lambda: self._load() <= len(self._replies), pause_s=0.002)
 
     def hang_up(self):
         for reply in self._replies.values():
             reply.close()
+
+    def _load(self):
+        return sum(state["load"] for state in self._states())
 
     def _states(self):
         return json.load(self.get("/workers"))["workers"]

@@ -7,6 +7,7 @@ from collections import Counter
 import fleetplan
 from real_cluster import PATIENCE_S, RefusedError, eventually
 
+MANIFESTS = "kubernetes.yaml", "schedule.yaml", "gateway"
 LABELLING = re.compile(r"kubectl label nodes .* fleetplan/layout=(\S+) +# (\d+) node")
 
 
@@ -18,10 +19,14 @@ class Site:
         self.cluster.call("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
 
     def export(self, plan, **options):
-        """Returns a label for each node, as the bundle's README asks for them."""
+        """Writes and validates a bundle. Returns a label for each node, as its README asks."""
         named = plan.scenario.model_copy(update={"name": self.name})
         bundle = fleetplan.export(plan.model_copy(update={"scenario": named}), **options)
         bundle.write(self.folder)
+        files = (name for name in bundle.files if name.startswith(MANIFESTS))
+        # A level's routes have the same names as another's, which a dry run does not mind.
+        checked = "--dry-run=server", "--validate=strict"
+        self.kubectl("apply", *checked, *(f"--filename={name}" for name in files))
         asked = LABELLING.findall(bundle.files["README.md"])
         return [label for label, count in asked for _ in range(int(count))]
 
@@ -38,7 +43,7 @@ class Site:
     def deploy(self, plan, **options):
         """A first deployment needs no script."""
         self.label(self.export(plan, **options))
-        self.kubectl("apply", "--validate=strict", "--filename=kubernetes.yaml")
+        self.kubectl("apply", "--filename=kubernetes.yaml")
 
     def apply(self, *options):
         done = self.run("bash", "apply.sh", *options)

@@ -14,6 +14,7 @@ from fleetplan.deployment.alerts import alert_rules, unwatched
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.loading import revise_scenario
 from fleetplan.plans.fleet import Throughput
+from made_plans import changed
 from real_parts import program
 from small_fleets import small_scenario
 
@@ -359,11 +360,13 @@ def discovered(pod):
     return labels
 
 
-def test_an_alert_fires_when_fewer_drafts_are_accepted_than_planned(tmp_path):
+def test_an_alert_fires_when_fewer_drafts_are_accepted_than_planned(chat, tmp_path):
     speculative = {"method": "eagle3", "draft_tokens": 3, "acceptance_length": 2.5}
-    engine = {"max_num_batched_tokens": 2048, "speculative": speculative}
-    plan = fleetplan.plan(small_scenario(CHAT, engine=engine))
-    labels = f'fleetplan_pool="{Rollout.of(plan, None).pool_slugs[plan.periods[0].pools[0].name]}"'
+    [period], [pool] = chat.periods, chat.periods[0].pools
+    pool = changed(pool, engine_args=changed(pool.engine_args, num_speculative_tokens=3))
+    plan = revised(chat, f"engine.speculative={json.dumps(speculative)}")
+    plan = changed(plan, periods=[changed(period, pools=[pool])])
+    labels = f'fleetplan_pool="{Rollout.of(plan, None).pool_slugs[pool.name]}"'
 
     def yielding(length, rps=100):
         yield from fleet(plan, rps=rps)

@@ -27,6 +27,7 @@ AGENTS = {
     "session": {"turns": 5, "added_tokens": 40},
     "slo": {"percentile": 90, "ttft_ms": 5000, "tpot_ms": 500},
 }
+# Under such loose limits, the capacity of a replica that batches would take seconds to find.
 ONE_AT_A_TIME = VALUES["engine"] | {"max_num_seqs": 1}
 RESULT = "results/agents-1.agents.json"
 
@@ -36,14 +37,31 @@ def shared_tokens(one, other):
     return next(differences, min(len(one), len(other)))
 
 
+class PrefixCache(dict):
+    """A trie of every context that was served."""
+
+    def find(self, prompt):
+        node = self
+        for length, token in enumerate(prompt):
+            if (node := node.get(token)) is None:
+                return length
+        return len(prompt)
+
+    def add(self, context):
+        node = self
+        for token in context:
+            node = node.setdefault(token, {})
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         prompt, began_s = body["prompt"], time.monotonic()
         reply = [next(server.tokens) for _ in range(body["max_tokens"] - server.lost_tokens)]
-        cached = max((shared_tokens(prompt, own["context"]) for own in server.served[:]), default=0)
+        cached = server.cache.find(prompt)
         seen = {"session": self.headers["x-session-id"], "prompt": prompt, "cached": cached}
         time.sleep(0.01)
+        server.cache.add(prompt + reply)
         server.served.append(
             seen | {"context": prompt + reply, "span": (began_s, time.monotonic())}
         )
@@ -72,17 +90,17 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False) as server:
         server.served, server.tokens, server.lost_tokens = [], count(30_000), 0
-        server.request_queue_size = 128
+        server.cache, server.request_queue_size = PrefixCache(), 128
         server.server_bind()
         server.server_activate()
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
         server.shutdown()
 
 
 @pytest.fixture(scope="module")
 def agents():
-    return fleetplan.plan(small_scenario(AGENTS))
+    return fleetplan.plan(small_scenario(AGENTS, engine=ONE_AT_A_TIME))
 
 
 def script_of(bundle, band="agents"):
@@ -127,7 +145,7 @@ def test_users_wait_and_extend_their_own_contexts(agents, tmp_path, server):
 
 
 def test_a_beam_search_is_timed_to_its_whole_reply(tmp_path, server):
-    beams = {"name": "agents", "peak_rps": 0.5, "input_tokens": 200, "output_tokens": 8}
+    beams = {"name": "agents", "peak_rps": 0.2, "input_tokens": 200, "output_tokens": 8}
     beams |= {"beam_width": 3, "slo": {"percentile": 90, "e2e_ms": 5000}}
     plan = fleetplan.plan(small_scenario(beams))
     assert play(plan, tmp_path, server).returncode == 0
@@ -171,7 +189,7 @@ def test_replies_that_are_cut_short_are_failures(agents, tmp_path, server):
 def test_sessions_at_a_rate_keep_it_beside_another_band():
     rated = AGENTS | {"peak_rps": 2, "peak_concurrent_users": None, "input_tokens": 2048}
     plain = {"peak_rps": 1, "slo": AGENTS["slo"]}
-    plan = fleetplan.plan(small_scenario(rated, plain))
+    plan = fleetplan.plan(small_scenario(rated, plain, engine=ONE_AT_A_TIME))
     assert len(plan.periods[0].pools) == 1
     bundle = fleetplan.export(plan)
     for band, rps in (("agents", 2), ("chat", 1)):
@@ -189,7 +207,9 @@ def test_a_logs_prompts_share_the_blocks_that_it_recorded(tmp_path):
     )
     (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
     band = {"name": "agents", "trace": "log.jsonl", "prefix_hit_rate": "auto", "slo": AGENTS["slo"]}
-    (tmp_path / "s.yaml").write_text(json.dumps(VALUES | {"bands": [band]}))
+    (tmp_path / "s.yaml").write_text(
+        json.dumps(VALUES | {"bands": [band], "engine": ONE_AT_A_TIME})
+    )
     script = script_of(fleetplan.export(fleetplan.plan(tmp_path / "s.yaml")))
     prompts = Prompts()
     made = [prompts.make(line, 0) for line in script[-60:]]

@@ -130,7 +130,9 @@ def test_refusals_show_beside_every_verdict(cli):
     """One request in a hundred is too long for the context, and p95 allows for it."""
     write_log(Path("log.csv"), steady(0, 990, 2), steady(0, 1000, 0.02, inputs=30_000, seed=1))
     assert cli("bands", "log.csv", "-o", "s.yaml", "--edges", "none").code == 0
-    sets = [word for own in [*SMALL, "engine.max_model_len=2048"] for word in ("--set", own)]
+    # A replica that takes one request at a time has a capacity that is quick to find.
+    engine = "engine.max_model_len=2048", "engine.max_num_seqs=1"
+    sets = [f"--set={change}" for change in (*SMALL, *engine)]
     refusal = "all has 1.0% of its requests refused, for being longer than the max_model_len of"
     fleet = write_fleet(Path(), fleetplan.load_scenario("s.yaml", SMALL), 2)
     for command in (

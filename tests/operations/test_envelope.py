@@ -62,11 +62,11 @@ def test_the_search_for_the_longest_prompt_comes_within_one_percent(truth):
 
 def test_a_plans_envelope_is_of_the_pool_that_it_chose():
     plan = fleetplan.plan(small_scenario(tp=[2]))
-    assert fleetplan.envelope(plan, ["tp=[1, 2]"], input_tokens=512, rps=[]).tp == 2
+    assert fleetplan.envelope(plan, ["tp=[1, 2]"], input_tokens=512, rps=[], ttft_ms=1).tp == 2
 
 
 def test_the_command_takes_the_usual_lengths_and_exits_3_if_none_is_served(cli):
-    shown = cli("envelope", *NAMED, *QUICK, "--input-tokens", "512,2k")
+    shown = cli("envelope", *NAMED, *QUICK, "--input-tokens", "2k,200k", "--rps", 100)
     assert (shown.code, "2,000" in shown.out) == (0, True)
     none = cli("envelope", *NAMED, *QUICK, "--ttft-ms", 1, "--json")
     lengths = [curve["input_tokens"] for curve in json.loads(none.out)["curves"]]
