@@ -143,12 +143,8 @@ class Rollout:
         return with_digest(name, "node", [self.fleet, first.zone, held])
 
     def _sizes(self, layout: Layout) -> list[tuple[object, ...]]:
-        """Without an `ep` of 1, so that the labels of earlier releases stay as they were."""
-        splits = {name: self.pools[name].parallelism for name in layout.replicas}
-        return sorted(
-            (name, layout.replicas[name], tp, pp, *([ep] if ep > 1 else []))
-            for name, (tp, pp, ep) in splits.items()
-        )
+        held = layout.replicas.items()
+        return sorted((name, count, *self.pools[name].parallelism) for name, count in held)
 
     def run_name(self, pool: Pool, band: str) -> str:
         return f"{self.pool_slugs[pool.name]}.{self.band_slugs[band]}"
