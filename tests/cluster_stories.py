@@ -111,7 +111,8 @@ def the_next_bundle_replaces_the_last_one_and_nothing_else(site):
     site.kubectl("label", "deployments", "--selector=fleetplan/group", "fleetplan/pool-")
     fewest = site.watch()
     site.label([*site.export(laid_out(new)), None, None])
-    assert "no pool c" in site.refusal() and fewest("c") == 2
+    said = site.refusal()
+    assert "no pool c" in said and fewest("c") == 2, said
     site.apply("--retire")
     site.expect([*new, {}, {}])
     assert fewest("a") >= 2 and fewest("b") >= 4  # what the loss of a node leaves, old or new

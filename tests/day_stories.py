@@ -120,18 +120,19 @@ def the_jobs_change_the_routes(site):
 
 
 def a_running_fleet_moves_to_a_day_and_on_to_the_next(site):
-    site.deploy(laid_out([{"a": 4}] * 3))
-    site.expect([{"a": 4}] * 3)
+    day = [{"a": 3}] * 2
+    site.deploy(laid_out(day))
+    site.expect(day)
     fewest = site.watch()
     set_clock(site, DAY)
-    for night in ({"a": 2}, {"a": 3}):
-        site.label(site.export(a_day([(OFFICE, [{"a": 4}] * 3), (None, [night] * 3)])))
+    for night in ({"a": 1}, {"a": 2}):
+        site.label(site.export(a_day([(OFFICE, day), (None, [night] * 2)])))
         site.apply()
-        site.expect([{"a": 4}] * 3)
+        site.expect(day)
         assert len(site.names("scaledobjects")) == 1
-    assert fewest("a") >= 8
+    assert fewest("a") >= 3  # what the loss of a node leaves
     follow_the_clock(site, NIGHT)
-    eventually(lambda: site.placed() == [Counter(a=3)] * 3)
+    eventually(lambda: site.placed() == [Counter(a=2)] * 2)
 
 
 DAY_STORIES = [

@@ -56,10 +56,11 @@ class Kubelets:
         status = {"allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}
         metadata = {"name": name, "labels": {"kubernetes.io/hostname": name, **labels}}
         self.cluster.call("POST", LEASES, {"metadata": {"name": name}, "spec": {}})
-        self.cluster.call("POST", "/api/v1/nodes", {"metadata": metadata, "status": status})
+        # A controller that first sees a lease with no time takes no later one for a renewal.
         with self.lock:
             self.alive.add(name)
             self._beat(name)
+        self.cluster.call("POST", "/api/v1/nodes", {"metadata": metadata, "status": status})
 
     def power_off(self, name):
         """Just after a heartbeat, which is the worst case. Returns the time."""
