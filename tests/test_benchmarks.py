@@ -12,6 +12,7 @@ from fleetplan.capacities.candidates import Candidates
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 QUICK_SEED = 11  # three bands, with holdings, offers and both kinds of refusal
+BUDGET = 2048  # tokens; with one budget for both searches, the test is five times as quick
 
 
 @pytest.fixture
@@ -55,6 +56,9 @@ def test_every_scenario_of_the_study_loads(quality):
 def test_reference_exposes_a_plan_that_is_too_dear(quality, script, monkeypatch):
     """Told that the plan costs more than it does, it finds the true cost with no planner's help."""
     trial = quality.Trial(QUICK_SEED, search_cpu_s=float("inf"))
+    path = quality.write_scenario(QUICK_SEED, trial.folder)
+    trial.scenario = fleetplan.load_scenario(path, [f"engine.max_num_batched_tokens={BUDGET}"])
+    monkeypatch.setattr(script("trial_pools"), "BUDGETS", (BUDGET,))
     planned = quality.run_stage(trial, "plan")
     assert planned["passed"]
     assert {"holdings", "offers"} <= set(planned["features"])

@@ -33,6 +33,18 @@ def test_the_readme_links_every_page():
     ] == []
 
 
+def test_every_file_that_the_architecture_names_exists():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    named = re.findall(r"`([\w/]+(?:\.pyi?|/))`", page)
+    paths = [
+        f"/{path.relative_to(ROOT).as_posix()}{'/' if path.is_dir() else ''}"
+        for top in ("planner", "solvers", "tests")
+        for path in (ROOT / top, *(ROOT / top).rglob("*"))
+    ]
+    assert named
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
+
+
 def test_every_command_is_in_the_table():
     listed = re.findall(r"^\| `(\w+)", (ROOT / "docs/commands.md").read_text("utf-8"), re.MULTILINE)
     assert set(typer.main.get_command(app).commands) <= set(listed)
