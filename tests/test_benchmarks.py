@@ -12,7 +12,7 @@ from fleetplan.capacities.candidates import Candidates
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 QUICK_SEED = 11  # three bands, with holdings, offers and both kinds of refusal
-BUDGET = 2048  # tokens; with one budget for both searches, the test is five times as quick
+BUDGET = 2048  # tokens; one budget for both searches keeps the test short
 
 
 @pytest.fixture

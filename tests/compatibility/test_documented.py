@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = {
     page.stem: page.read_text("utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md"))
 }
+WITH_LEVELS = Path(__file__).with_name("v1.1") / "day"
 RELEASED = yaml.safe_load(Path(__file__).with_name("released.yaml").read_text())
 FLAGS = {
     name: {flag for parameter in command.params for flag in parameter.opts}
@@ -128,7 +129,8 @@ def test_every_python_name_in_the_docs_is_public():
 def test_the_documented_keys_of_a_plan_are_in_one(files):
     table = PAGES["commands"].partition("| Key | Holds |")[2]
     shown = set(re.findall(r"`(\w+)`", table)) - {"optimal", "feasible", "infeasible"}
-    assert {"cost"} < shown <= keys_in(json.loads((files / "plan.json").read_text()))
+    plans = (fleetplan.load_plan(folder / "plan.json") for folder in (files, WITH_LEVELS))
+    assert {"cost"} < shown <= keys_in([json.loads(plan.to_json()) for plan in plans])
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
