@@ -8,8 +8,9 @@ from fleetplan.calibration.predictions import predict_file
 from fleetplan.calibration.refit import LATER, refit
 from fleetplan.calibration.scores import score
 from fleetplan.calibration.trial_builder import TrialBuilder, arrangement_of
-from fleetplan.catalog import shipped_profile
+from fleetplan.catalog import find_gpu, shipped_profile
 from fleetplan.errors import InputError
+from fleetplan.replica.named_replica import fit_named
 from replicas import LLAMA_8B, LLAMA_70B, margin_of, replica_of
 
 RUN = {"model": "DeepSeek-R1", "gpu": "h200", "weights": "fp8", "load_kind": "concurrency"}
@@ -28,8 +29,17 @@ RUN |= {"load": 8, "input_tokens": 500, "output_tokens": 50}
     ],
 )
 def test_tp_is_of_one_rank_or_of_all_and_assumptions_are_named(stated, layout, assumed):
-    found = arrangement_of(Point(**RUN, **stated))
+    found = arrangement_of(Point(**RUN, **stated), find_gpu("h200"))
     assert (found.parallelism, len(found.assumed)) == (layout, assumed)
+
+
+@pytest.mark.parametrize(("gpu", "nodes"), [("gb200", 2), ("b200", 1)])
+def test_a_fabric_joins_the_gpus_usual_nodes(tmp_path, gpu, nodes):
+    """A GB200 tray has four GPUs, and a B200 node eight."""
+    layout = {"gpu": gpu, "tp": 4, "pp": 2, "fabric": "infiniband"}
+    measured = TrialBuilder(tmp_path).trial(Point(**RUN | layout)).replica
+    named, _ = fit_named(RUN["model"], **layout)
+    assert measured.nodes == named.nodes == nodes
 
 
 def test_a_layout_that_cannot_be_is_refused(tmp_path):

@@ -10,6 +10,7 @@ from fleetplan.calibration.points import Point
 from fleetplan.calibration.trial import Trial, with_engine
 from fleetplan.catalog import Engine, Gpu, Model, Precision, Profile, find_model
 from fleetplan.catalog.own_gpus import named_gpu
+from fleetplan.catalog.rentals import usual_node_gpus
 from fleetplan.catalog.speculation import Speculative
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.documents import Document
@@ -30,11 +31,12 @@ class Arrangement(NamedTuple):
     assumed: list[str]
 
 
-def arrangement_of(point: Point) -> Arrangement:
+def arrangement_of(point: Point, gpu: Gpu) -> Arrangement:
     parallelism, assumed = _parallelism(point), []
     if parallelism.ep != point.ep:
         assumed.append(f"experts taken to be dealt out whole, as with EP{parallelism.ep}")
-    node_gpus = point.node_gpus or max(USUAL_NODE_GPUS, parallelism.tp)
+    usual = usual_node_gpus(gpu) if point.fabric else USUAL_NODE_GPUS
+    node_gpus = point.node_gpus or max(usual, parallelism.tp)
     if parallelism.gpus <= node_gpus:
         return Arrangement(parallelism, None, None, assumed)
     if point.fabric is None:
@@ -69,8 +71,9 @@ class TrialBuilder:
         """Raises InputError with the reason why the point cannot be run."""
         if point.mode == "disagg":
             raise InputError(Problem("disaggregated prefill is not modelled"))
-        arrangement = arrangement_of(point)
-        replica = self._replica(point, arrangement)
+        gpu = named_gpu(point.gpu, self.folder, self.own_gpus)
+        arrangement = arrangement_of(point, gpu)
+        replica = self._replica(point, gpu, arrangement)
         if point.prefix_hit_rate and replica.model.recurrent:
             raise InputError(Problem("prefix caching with recurrent state is not modelled"))
         if point.speculates:
@@ -83,8 +86,7 @@ class TrialBuilder:
                 return Trial(point, started, fit, "; ".join(arrangement.assumed + assumed))
         raise InputError(Problem(f"does not fit: {fit_memory(replica, context).reason}"))
 
-    def _replica(self, point: Point, arrangement: Arrangement) -> Replica:
-        gpu = named_gpu(point.gpu, self.folder, self.own_gpus)
+    def _replica(self, point: Point, gpu: Gpu, arrangement: Arrangement) -> Replica:
         version = re.match(r"v?\d{1,4}\.\d{1,4}[\w.]*", point.engine_version)
         engine = Engine(
             name=point.engine,

@@ -20,7 +20,9 @@ def calibrate(
     pp: Annotated[int | None, typer.Option(help="Pipeline stages. Default: 1.")] = None,
     ep: Annotated[int | None, typer.Option(help="GPUs that the experts were split over.")] = None,
     fabric: Annotated[str | None, typer.Option(help="infiniband, roce or tcp.")] = None,
-    node_gpus: Annotated[int | None, typer.Option(help="GPUs in a node. Default: 8.")] = None,
+    node_gpus: Annotated[
+        int | None, typer.Option(help="GPUs in a node. Default: as usual.")
+    ] = None,
     replicas: Annotated[int | None, typer.Option(help="Sharing the load. Default: 1.")] = None,
     link: Annotated[str | None, typer.Option(help="nvswitch, nvlink-pairs or pcie.")] = None,
     engine: Annotated[str | None, typer.Option(help="vllm (default), trtllm or sglang.")] = None,

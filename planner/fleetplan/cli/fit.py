@@ -23,7 +23,10 @@ def fit(
         typer.Option(help="The network between nodes, for a replica that spans them."),
     ] = None,
     node_gpus: Annotated[
-        int | None, typer.Option(help="GPUs in a node. Default: 8 with a fabric, or else enough.")
+        int | None,
+        typer.Option(
+            help="GPUs in a node. Default: the GPU's usual node with a fabric, or else enough."
+        ),
     ] = None,
     engine: Annotated[str | None, typer.Option(help="vllm (default), trtllm or sglang.")] = None,
     engine_version: Annotated[str | None, typer.Option(help="Default: the profile's.")] = None,

@@ -11,13 +11,14 @@ from fleetplan.catalog.gpu import MOST_REPLICA_GPUS
 from fleetplan.catalog.own_gpus import named_gpu
 from fleetplan.catalog.precision import CACHE_SUFFIX
 from fleetplan.catalog.profile import as_profile
+from fleetplan.catalog.rentals import usual_node_gpus
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.arguments import require_choice, require_count
 from fleetplan.inputs.documents import Document
 from fleetplan.inputs.refusal import raise_problems
 from fleetplan.replica.cache_layout import cache_layout
 from fleetplan.replica.memory import MemoryFit, fit_memory
-from fleetplan.replica.parallelism import USUAL_NODE_GPUS, Fabric
+from fleetplan.replica.parallelism import Fabric
 from fleetplan.replica.replica import Replica
 
 
@@ -41,9 +42,7 @@ def fit_named(
         require_count(option, count, most=MOST_REPLICA_GPUS)
     if fabric is not None:
         require_choice("--fabric", fabric, get_args(Fabric))
-    if node_gpus is None:
-        node_gpus = USUAL_NODE_GPUS if fabric else None
-    else:
+    if node_gpus is not None:
         require_count("--node-gpus", node_gpus, most=MOST_REPLICA_GPUS)
     problems: list[Problem] = []
     with _problems_of_flag(problems, "model"):
@@ -64,6 +63,8 @@ def fit_named(
         }
         settings = Document(values).validate(Engine)
     raise_problems(problems)
+    if fabric and not node_gpus:
+        node_gpus = usual_node_gpus(card)
     link = card.default_link
     replica = Replica(found, card, link, formats, tp, settings, pp, ep, node_gpus, fabric).unpinned
     return replica, fit_memory(replica, settings.max_model_len or _longest_request(replica))
