@@ -23,7 +23,7 @@ from fleetplan.catalog.own_gpus import own_gpus_in
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.numbers import is_number
 from fleetplan.inputs.refusal import BadValueError
-from fleetplan.inputs.tables import Row, Table
+from fleetplan.inputs.tables import FORMULA_STARTS, Row, Table
 from fleetplan.replica import Margin
 
 PREDICTED = (*METRICS, "ttft_p50_ms", "ttft_p99_ms", "tpot_p50_ms", "tpot_p99_ms")
@@ -34,7 +34,6 @@ ADDED_COLUMNS = (
     *(f"safe_{metric}" for metric in SAFE),
     "pred_note",
 )
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from fleetplan.inputs.text import name_key
 
 HeaderTest = Callable[[list[str]], bool]
 
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # what a spreadsheet would run
+
 _TOTAL = re.compile(r"((grand|sub|(fy|cy)?[0-9q_]+)_?)?(totals?|sum|summe|gesamt)(_(fy)?[0-9q_]+)?")
 _PROSE = re.compile(r"([#*]|```).*|.*: .*|\S+(\s+\S+){2,}", re.DOTALL)
 

@@ -7,15 +7,13 @@ in every way that it can be busy: in requests and in tokens, for seconds and for
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fleetplan.arrays import Floats
 from fleetplan.traffic.reader import Log
 from fleetplan.traffic.rows import Mask
 from fleetplan.traffic.trace import PEAK_WINDOW_S, Requests, busiest_minute
 from fleetplan.traffic.windows import BURSTS_S, WINDOW_S
 from fleetplan.units import SECONDS_PER_HOUR
-
-Floats = NDArray[np.float64]
 
 WINDOWS_S = np.array([*BURSTS_S, WINDOW_S])
 MINUTE = BURSTS_S.index(PEAK_WINDOW_S)

@@ -15,7 +15,7 @@ from fleetplan.logs.survey import Survey
 from fleetplan.plans.words import duration_words
 from fleetplan.scenario.clock import hours_text
 from fleetplan.text_tables import RIGHT, rich_table
-from fleetplan.traffic.profiles import Profile
+from fleetplan.traffic.profiles import HourlyProfile
 
 BANDS_ABREAST = 3  # what fits in 80 columns
 
@@ -84,7 +84,7 @@ def _sessions(sessions: SessionStatistics) -> list[str]:
     return lines
 
 
-def profile_lines(profiles: Mapping[str, Profile], hours_from: str) -> list[str]:
+def profile_lines(profiles: Mapping[str, HourlyProfile], hours_from: str) -> list[str]:
     lines = [f"Each hour on its busiest day, {hours_from}:"]
     for name, profile in profiles.items():
         hours = len(profile.rates)

@@ -6,9 +6,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from fleetplan.logs.busy_hours import BusyHours, Floats, busy_hours
+from fleetplan.arrays import Floats
+from fleetplan.logs.busy_hours import BusyHours, busy_hours
 from fleetplan.scenario import Edges
-from fleetplan.traffic.profiles import A_MONDAY_S, Profile, hourly_profile, is_a_day_or_more
+from fleetplan.traffic.profiles import A_MONDAY_S, HourlyProfile, hourly_profile, is_a_day_or_more
 from fleetplan.traffic.reader import Log
 from fleetplan.traffic.traces import within
 from fleetplan.units import HOURS_PER_DAY, SECONDS_PER_HOUR
@@ -19,7 +20,9 @@ LEAST_IDLE_DAYS = 3  # An hour that is silent on fewer may only be missing from 
 LEAST_SAVING_APART = 0.1
 
 
-def log_profiles(log: Log, bands: Mapping[str, Edges | None], time_zone: str) -> dict[str, Profile]:
+def log_profiles(
+    log: Log, bands: Mapping[str, Edges | None], time_zone: str
+) -> dict[str, HourlyProfile]:
     """Each band's profile, if the log lasts a day. With no dates, hours count from its start."""
     if not is_a_day_or_more(log.span_s):
         return {}

@@ -15,7 +15,7 @@ from fleetplan.logs.statistics import BandStatistics, describe, sample_rows
 from fleetplan.logs.template import first_hour
 from fleetplan.scenario import LogOptions
 from fleetplan.traffic.prefixes import PrefixError
-from fleetplan.traffic.profiles import Profile
+from fleetplan.traffic.profiles import HourlyProfile
 from fleetplan.traffic.reader import Log, Progress, read_log
 from fleetplan.traffic.trace import PEAK_WINDOW_S
 from fleetplan.traffic.traces import trace_of, within
@@ -38,7 +38,7 @@ class Survey:
     """Where the search starts, in a log too long to search whole."""
     sessions: SessionStatistics | None
     """None unless the log's hashes or ids show reuse."""
-    profiles: dict[str, Profile]
+    profiles: dict[str, HourlyProfile]
     """By band, from a log of a day or more."""
     time_zone: str
     written: tuple[Path, ...] = ()

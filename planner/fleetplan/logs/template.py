@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import yaml
 
 from fleetplan.saving.kinds import ANY_SCENARIO, DRAFT, Kind, sealed
-from fleetplan.traffic.profiles import Profile
+from fleetplan.traffic.profiles import HourlyProfile
 from fleetplan.units import HOURS_PER_WEEK
 
 MODEL = "meta-llama/Llama-3.3-70B-Instruct"
@@ -54,7 +54,7 @@ def scenario_text(name: str, model: str, bands: Iterable[str], day: str) -> str:
     return sealed(TEMPLATE.format(name=plain_name, model=model, bands="\n".join(bands), day=day))
 
 
-def first_hour(profiles: Iterable[Profile]) -> str:
+def first_hour(profiles: Iterable[HourlyProfile]) -> str:
     is_weekly = any(len(profile.rates) == HOURS_PER_WEEK for profile in profiles)
     return "midnight on Monday" if is_weekly else "midnight"
 

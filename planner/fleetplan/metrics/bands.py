@@ -11,7 +11,7 @@ from fleetplan.metrics.measures import MODEL_LABEL
 from fleetplan.metrics.options import MetricsOptions
 from fleetplan.metrics.tokens import TokenCounts, hit_rates
 from fleetplan.scenario.lengths import Lengths
-from fleetplan.traffic.profiles import Profile, hourly_profile
+from fleetplan.traffic.profiles import HourlyProfile, hourly_profile
 
 # Between the logarithms of prompt and reply, Azure's two traces and Mooncake's have 0.09 at most.
 ASSUMED_CORRELATION = 0.5
@@ -34,7 +34,7 @@ class MetricsBand:
     """With the allowances for a step of over a minute, and for hours of longer requests."""
     peak_start_s: float
     arrival_cv: float
-    profile: Profile | None
+    profile: HourlyProfile | None
     mean_input_tokens: float | None
     mean_output_tokens: float | None
     """Both are as counted. The means of the drafted lengths are never less."""

@@ -15,7 +15,7 @@ from fleetplan.metrics.measures import LEGEND_LABEL, MODEL_LABEL
 from fleetplan.metrics.options import MetricsOptions
 from fleetplan.metrics.words import utc_words
 from fleetplan.scenario.limits import MOST_BANDS, MOST_RPS
-from fleetplan.traffic.profiles import Profile
+from fleetplan.traffic.profiles import HourlyProfile
 from fleetplan.traffic.trace import PEAK_WINDOW_S
 
 UNKNOWNS = (
@@ -45,7 +45,7 @@ class MetricsSurvey:
     written: tuple[Path, ...] = ()
 
     @property
-    def profiles(self) -> dict[str, Profile]:
+    def profiles(self) -> dict[str, HourlyProfile]:
         return {band.name: band.profile for band in self.bands if band.profile}
 
     @property

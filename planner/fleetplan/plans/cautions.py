@@ -101,15 +101,23 @@ def replay_notes(checks: Sequence[Check]) -> Iterator[str]:
         )
 
 
+def with_bad_minutes(checks: Iterable[Check]) -> list[Check]:
+    """The check of each band whose worst minute is furthest beyond its limit, the worst first."""
+
+    def ratio(check: Check) -> float:
+        return (check.worst_minute or 0) / (check.limit or 1)
+
+    worst: dict[str, Check] = {}
+    for check in sorted(checks, key=ratio, reverse=True):
+        if ratio(check) > BAD_MINUTE:
+            worst.setdefault(check.band, check)
+    return list(worst.values())
+
+
 def _bad_minutes(checks: Sequence[Check]) -> Iterator[str]:
-    worst: dict[str, tuple[float, Check]] = {}
-    for check in checks:
-        ratio = (check.worst_minute or 0) / (check.limit or 1)
-        if ratio > max(BAD_MINUTE, worst.get(check.band, (0,))[0]):
-            worst[check.band] = ratio, check
-    for band, (_, check) in worst.items():
+    for check in with_bad_minutes(checks):
         yield (
-            f"{band}: in the trace's worst minute, "
+            f"{check.band}: in the trace's worst minute, "
             f"{limit_words(check.metric, check.percentile)} is "
             f"{value_words(check.metric, check.worst_minute)} ({check.state}); the limit of "
             f"{value_words(check.metric, check.limit)} is judged {window_words(check)}, "
@@ -139,14 +147,25 @@ def _idle_error_rates(scenario: Scenario) -> Iterator[str]:
             )
 
 
+def outgrown_periods(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> list[PlannedPeriod]:
+    """Those in which more nodes than the plan covers are down for too many hours."""
+    if scenario.resilience.lose != "node":
+        return []
+    most_hours = scenario.resilience.max_uncovered_hours_per_year or OUTGROWN_HOURS_PER_YEAR
+    return [period for period in periods if period.uncovered_hours_per_year > most_hours]
+
+
+def cold_start_minutes(periods: Sequence[PlannedPeriod]) -> float:
+    """The longest that a cold spare takes to serve. It is 0 where none is cold."""
+    return max((period.cold_start_s or 0 for period in periods), default=0) / SECONDS_PER_MINUTE
+
+
 def _failures(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
     resilience = scenario.resilience
-    most_hours = resilience.max_uncovered_hours_per_year or OUTGROWN_HOURS_PER_YEAR
-    outgrown = [period for period in periods if period.uncovered_hours_per_year > most_hours]
-    if outgrown and resilience.lose == "node":
+    if outgrown := outgrown_periods(scenario, periods):
         advice = (
             f"no resilience.count keeps that within {most_hours:g}"
-            if resilience.max_uncovered_hours_per_year
+            if (most_hours := resilience.max_uncovered_hours_per_year)
             else "raise resilience.count, or set resilience.max_uncovered_hours_per_year"
         )
         yield (
@@ -155,9 +174,9 @@ def _failures(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[
             f"{max(period.uncovered_hours_per_year for period in outgrown):,.0f} hours a year; "
             + advice
         )
-    if cold_s := max((period.cold_start_s or 0 for period in periods), default=0):
+    if minutes := cold_start_minutes(periods):
         yield (
             f"spares are cold: after a node fails, the time limits are missed for about "
-            f"{cold_s / SECONDS_PER_MINUTE:.0f} minutes while one loads the model, and then until "
+            f"{minutes:.0f} minutes while one loads the model, and then until "
             "the queue clears; `fleetplan drill` times both"
         )

@@ -4,14 +4,12 @@ from math import log2
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fleetplan.arrays import Floats
 from fleetplan.catalog.gpu import ALL_REDUCE_BYTES
 from fleetplan.replica.parallelism import Fabric
 from fleetplan.replica.replica import Replica
 from fleetplan.replica.shard import WIDE_BYTES
-
-Floats = NDArray[np.float64]
 
 ALL_REDUCES_PER_LAYER = 2  # after attention, and after the feed-forward block
 HANDED_OVER_TENSORS = 2  # from one pipeline stage to the next: hidden states and residuals

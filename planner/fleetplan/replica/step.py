@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetplan.arrays import Floats
 from fleetplan.catalog.layers import Experts
 from fleetplan.replica.context_time import FLOPS_PER_WEIGHT, context_time
-from fleetplan.replica.interconnect import Floats, interconnect_us, tensor_parallel_us
+from fleetplan.replica.interconnect import interconnect_us, tensor_parallel_us
 from fleetplan.replica.launches import fixed_us, graph_sizes, prefill_floor_us
 from fleetplan.replica.replica import Replica
 from fleetplan.replica.shard import WIDE_BYTES, Matrices, shard

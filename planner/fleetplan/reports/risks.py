@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fleetplan.plans.by_level import checks_of, pools_of
-from fleetplan.plans.cautions import BAD_MINUTE, OUTGROWN_HOURS_PER_YEAR
+from fleetplan.plans.cautions import cold_start_minutes, outgrown_periods, with_bad_minutes
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.handovers import handover_cautions
 from fleetplan.plans.plan import Plan
@@ -14,7 +14,6 @@ from fleetplan.reports.formats import Point, sentence, whole
 from fleetplan.reports.phrases import all_pools, priced
 from fleetplan.reports.sums import order_value
 from fleetplan.scenario import Scenario
-from fleetplan.units import SECONDS_PER_MINUTE
 
 GRAVE_EXTRAPOLATED_SHARE = 0.25  # of the GPUs; below it, quality and the forecast matter more
 MOST_PLACEHOLDERS_NAMED = 6
@@ -128,9 +127,7 @@ def _futures(plan: Plan) -> str:
 
 
 def _bursts(plan: Plan) -> Iterator[Point]:
-    checks = [check for check in checks_of(plan.periods) if check.worst_minute and check.limit]
-    worst = max(checks, key=lambda check: (check.worst_minute or 0) / check.limit, default=None)
-    if worst and (worst.worst_minute or 0) > BAD_MINUTE * worst.limit:
+    for worst in with_bad_minutes(checks_of(plan.periods))[:1]:
         yield Point(
             "The busiest minutes miss the limits.",
             f"Limits are judged {window_words(worst)}. In its worst minute, {worst.band} reaches "
@@ -147,12 +144,10 @@ def _failures(plan: Plan) -> Iterator[Point]:
             f"Expect about {whole(hours)} hours a year with a node down, and slow or no service."
         )
         yield Point("The loss of a node is not covered.", detail)
-    elif cold_s := max(period.cold_start_s or 0 for period in plan.periods):
-        minutes = whole(cold_s / SECONDS_PER_MINUTE)
-        detail = f"After a failure, limits are missed for {minutes} minutes or more."
+    elif minutes := cold_start_minutes(plan.periods):
+        detail = f"After a failure, limits are missed for {whole(minutes)} minutes or more."
         yield Point("The spare nodes are cold.", detail)
-    most_hours = resilience.max_uncovered_hours_per_year or OUTGROWN_HOURS_PER_YEAR
-    if resilience.lose == "node" and hours > most_hours:
+    if outgrown_periods(plan.scenario, plan.periods):
         yield Point(
             "Failures will overlap.",
             f"The plan covers {counted(resilience.count, 'node')} down. At its largest the fleet "

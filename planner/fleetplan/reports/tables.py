@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+from fleetplan.inputs.tables import FORMULA_STARTS
 from fleetplan.plans.plan import Plan, PlannedPeriod
 from fleetplan.plans.verdict import Verdict
 from fleetplan.reports.sums import racks_used
@@ -12,7 +13,6 @@ from fleetplan.scenario.clock import hours_text
 
 Row = dict[str, Any]
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # what a spreadsheet would run
 TIME_SERIES = {"activity": {"memory_over_time"}}  # too long for one cell
 BY_LEVEL = {"hourly": {"nodes_by_level"}}
 

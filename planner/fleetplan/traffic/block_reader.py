@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from fleetplan.arrays import Floats
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.refusal import BadValueError
 from fleetplan.inputs.streams import Block, Stream, open_stream
 from fleetplan.scenario.limits import LONGEST_LOG_DAYS
 from fleetplan.scenario.trace_source import LogOptions
-from fleetplan.traffic.cells import Cells, Floats
+from fleetplan.traffic.cells import Cells
 from fleetplan.traffic.formats import UNITS_PER_SECOND, time_unit
 from fleetplan.traffic.log_columns import find_columns, is_log_header
 from fleetplan.traffic.outcomes import RULES, Outcome, Report, outcomes_of, rule_met

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fleetplan.arrays import Floats
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.dates import could_be_either_order, day_comes_first, parse_moment
 from fleetplan.inputs.numbers import Mark, is_number, parse_number, two_ways_error
@@ -26,8 +27,6 @@ from fleetplan.inputs.tables import settled_mark
 from fleetplan.scenario.limits import MOST_TOKENS
 from fleetplan.traffic.formats import UNITS_PER_SECOND
 from fleetplan.traffic.rows import NO_KEY
-
-Floats = NDArray[np.float64]
 
 BLANKS = ("", "null", "none", "n/a", "-")
 NO_NAMES = (*BLANKS, "nan", "unknown", "undefined")

@@ -18,7 +18,7 @@ PERCENT = 100
 
 
 @dataclass(frozen=True)
-class Profile:
+class HourlyProfile:
     rates: tuple[float, ...]
     """The highest that each hour had on any day, in the unit of the samples."""
     unseen_hours: tuple[int, ...]
@@ -54,7 +54,7 @@ class Profile:
 
 def hourly_profile(
     samples: Iterable[tuple[float, float]], step_s: float, time_zone: str = "UTC"
-) -> Profile | None:
+) -> HourlyProfile | None:
     """None if the samples span less than a day, or are all zero.
 
     A sample is a Unix time and the rate over the `step_s` that begin then. They may come in any
@@ -87,13 +87,13 @@ def _moments(start_s: float, step_s: float, zone: ZoneInfo) -> list[datetime]:
     return [datetime.fromtimestamp(start_s + offset_s, zone) for offset_s in offsets_s]
 
 
-def _folded(highest: dict[int, float], hours: int) -> Profile:
+def _folded(highest: dict[int, float], hours: int) -> HourlyProfile:
     seen = [
         [highest[of_week] for of_week in WEEK[hour::hours] if of_week in highest]
         for hour in range(hours)
     ]
     peak = max(highest.values())
-    return Profile(
+    return HourlyProfile(
         rates=tuple(max(rates, default=peak) for rates in seen),
         unseen_hours=tuple(hour for hour, rates in enumerate(seen) if not rates),
     )

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fleetplan.arrays import Floats
 from fleetplan.errors import InputError, Problem
 from fleetplan.inputs.streams import Stream, open_stream
 from fleetplan.scenario.limits import MOST_LOG_REQUESTS
 from fleetplan.scenario.trace_source import NO_COLUMN, LogOptions
 from fleetplan.traffic.block_reader import BlockReader
-from fleetplan.traffic.cells import Floats
 from fleetplan.traffic.column_names import CONVERSATION_NAMES, REQUEST_ID_NAMES
 from fleetplan.traffic.formats import LogFormat, is_epoch
 from fleetplan.traffic.log_columns import is_log_header
