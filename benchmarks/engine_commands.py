@@ -141,15 +141,17 @@ def _last_nodes_arguments(launch: Launch) -> list[str]:
 
 
 def source(folder: Path, engine: str, version: str) -> Path:
-    if not (own := folder / f"{engine}-{version}").exists():
+    if not (unpacked := folder / f"{engine}-{version}").exists():
         with tempfile.TemporaryDirectory() as wheels:
             pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "-d", wheels]
             pip += ["--only-binary", ":all:", "--python-version", "3.12"]
             pip += [f"--platform={platform}_x86_64" for platform in PLATFORMS]
             subprocess.run([*pip, f"{engine}=={version}"], check=True)
             with zipfile.ZipFile(next(Path(wheels).iterdir())) as wheel:
-                wheel.extractall(own, [name for name in wheel.namelist() if name.endswith(".py")])
-    return own
+                wheel.extractall(
+                    unpacked, [name for name in wheel.namelist() if name.endswith(".py")]
+                )
+    return unpacked
 
 
 def vllm_flags(package: Path) -> set[str]:
@@ -160,10 +162,13 @@ def vllm_flags(package: Path) -> set[str]:
             match node:
                 case ast.Call(ast.Attribute(attr="add_argument"), [ast.Constant(flag), *_], named):
                     flags.add(flag)
-                    if any(own.arg is None or "Optional" in ast.unparse(own) for own in named):
+                    if any(
+                        keyword.arg is None or "Optional" in ast.unparse(keyword)
+                        for keyword in named
+                    ):
                         flags.add(flag.replace("--", "--no-", 1))
                 case ast.ClassDef(name, body=body) if name.endswith("FrontendArgs"):
-                    fields = (own.target.id for own in body if isinstance(own, ast.AnnAssign))
+                    fields = (line.target.id for line in body if isinstance(line, ast.AnnAssign))
                     flags |= {f"--{field.replace('_', '-')}" for field in fields}
     return flags
 
@@ -183,15 +188,15 @@ def parsed(cases: dict[str, list[str]], *arguments: Path, **settings: object) ->
 
 def web_server(folder: Path) -> Path:
     """What vLLM's parser imports beyond its scheduler's needs."""
-    if not (own := folder / "web-server").exists():
+    if not (target := folder / "web-server").exists():
         pip = [python(), "-m", "pip", "install", "--quiet", "--only-binary", ":all:"]
-        subprocess.run([*pip, "--target", own, *WEB_SERVER], check=True)
-    return own
+        subprocess.run([*pip, "--target", target, *WEB_SERVER], check=True)
+    return target
 
 
 def rows(folder: Path) -> Iterator[tuple[str, str, int, str]]:
     plan = fleetplan.plan(fleetplan.Scenario.model_validate(SCENARIO))
-    for engine, version in ((name, own) for name in RELEASES for own in RELEASES[name]):
+    for engine, version in ((name, release) for name in RELEASES for release in RELEASES[name]):
         cases = dict(commands(plan, engine, version))
         if f"{engine}=={version}" == VLLM:
             paths = {"PYTHONPATH": web_server(folder), "VLLM_CACHE_ROOT": folder / "cache"}
@@ -205,7 +210,7 @@ def rows(folder: Path) -> Iterator[tuple[str, str, int, str]]:
         else:
             known = vllm_flags(source(folder, engine, version) / "vllm")
             given = ({word for word in words if word.startswith("--")} for words in cases.values())
-            how, faults = "names of flags", [" ".join(own - known) for own in given]
+            how, faults = "names of flags", [" ".join(flags - known) for flags in given]
         refused = [f"{name}: {fault}" for name, fault in zip(cases, faults, strict=True) if fault]
         yield f"{engine} {version}", how, len(cases), "; ".join(refused)
 

@@ -43,14 +43,14 @@ def rows(plan: fleetplan.Plan, quarters: list[int] | None) -> Iterator[tuple[obj
     for period in (p for n, p in enumerate(plan.periods, 1) if not quarters or n in quarters):
         alike = fleetplan.verify(plan, PEERS_TERMS, period=period.period).checks
         for pool in period.pools:
-            own = [
+            by_state = [
                 {c.metric: c for c in checks if c.pool == pool.name and c.state == "degraded"}
                 for checks in (period.checks, alike)
             ]
             size = f"{pool.replicas_alive} x TP{pool.tp} on {pool.node_type}"
             rps = sum(period.demand_rps[band] * share for band, share in pool.bands.items())
-            limits = [own[0][metric].limit for metric in METRICS]
-            ours = (_pair([checks[metric].value for metric in METRICS]) for checks in own)
+            limits = [by_state[0][metric].limit for metric in METRICS]
+            ours = (_pair([checks[metric].value for metric in METRICS]) for checks in by_state)
             start = period.period, ", ".join(pool.bands), size, f"{rps:.3g}", _pair(limits), *ours
             is_known = gpus[pool.node_type] == "h100-sxm" and pool.precision in peers.MODELS
             if not is_known or len(pool.bands) > 1:
@@ -62,7 +62,9 @@ def rows(plan: fleetplan.Plan, quarters: list[int] | None) -> Iterator[tuple[obj
 
 def peer_p99s(plan: fleetplan.Plan, period: PlannedPeriod, pool: Pool) -> list[float]:
     (band,) = (band for band in plan.scenario.bands if band.name in pool.bands)
-    lengths = (int(own.at(np.array([0.5]))[0]) for own in (band.input_tokens, band.output_tokens))
+    lengths = (
+        int(length.at(np.array([0.5]))[0]) for length in (band.input_tokens, band.output_tokens)
+    )
     rps, args = period.demand_rps[band.name] * pool.bands[band.name], pool.engine_args
     worker = {
         "context_length": args.max_model_len,

@@ -48,7 +48,7 @@ class TrialFleet:
 
 
 def lost(scenario: Scenario, what: str) -> int:
-    return scenario.resilience.count * (scenario.resilience.lose == what)
+    return scenario.resilience.count if scenario.resilience.lose == what else 0
 
 
 def fewest_replicas(scenario: Scenario, alive: int, nodes: int) -> float:
@@ -81,10 +81,10 @@ def on_fewest_nodes(scenario: Scenario, pools: Sequence[Sized]) -> TrialFleet:
 def _on_type(
     scenario: Scenario, pools: Sequence[Sized], node_type: NodeType, nodes: int
 ) -> list[Node] | None:
-    own = {n: p for n, p in enumerate(pools) if p.pool.spec.node_type == node_type.name}
-    needs = tuple((p.pool.spec.tp, p.alive + lost(scenario, "gpu")) for p in own.values())
+    of_type = {n: p for n, p in enumerate(pools) if p.pool.spec.node_type == node_type.name}
+    needs = tuple((p.pool.spec.tp, p.alive + lost(scenario, "gpu")) for p in of_type.values())
     placed = _place(needs, nodes, node_type.gpus, lost(scenario, "node"))
-    return placed and [(node_type, dict(zip(own, held, strict=True))) for held in placed]
+    return placed and [(node_type, dict(zip(of_type, held, strict=True))) for held in placed]
 
 
 @cache

@@ -23,7 +23,10 @@ class Schedule(NamedTuple):
 
 def schedules(scenario: Scenario, quarters: int, most_cost: float) -> list[Schedule]:
     """From the cheapest up."""
-    by_type = (_costs(scenario, own, quarters, most_cost).items() for own in scenario.node_types)
+    by_type = (
+        _costs(scenario, node_type, quarters, most_cost).items()
+        for node_type in scenario.node_types
+    )
     found = []
     for choice in product(*by_type):
         nodes, costs = zip(*choice, strict=True)

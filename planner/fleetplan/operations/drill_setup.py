@@ -151,8 +151,9 @@ def pool_drill(pool: RunningPool, event: Event, clock: Clock, outages: list[Outa
 def _sliced(drill: PoolDrill, kept: int) -> PoolDrill:
     """Losses are rounded up, and each survivor carries what it does in the whole pool."""
     left, outages, cut = fewest_serving(drill.replicas, drill.outages), [], 0
+    most_lost = kept - 1 if left else kept
     for outage in drill.outages:
-        size = min(math.ceil(len(outage.replicas) * kept / drill.replicas), kept - bool(left))
+        size = min(math.ceil(len(outage.replicas) * kept / drill.replicas), most_lost)
         cut = min(cut + size, kept)
         outages.append(replace(outage, replicas=range(cut - size, cut)))
     share = fewest_serving(kept, outages) / left if left else 0
