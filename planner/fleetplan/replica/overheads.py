@@ -8,7 +8,7 @@ from fleetplan.replica.replica import Replica
 from fleetplan.replica.shard import WIDE_BYTES
 from fleetplan.units import GIB
 
-# From vLLM 0.19's start-up logs in Jing Chen's sweep for llm-d-planner; see docs/models.md.
+# From vLLM 0.19's start-up logs in Jing Chen's sweep for llm-d-planner; see docs/memory.md.
 SAMPLER_BASE_GIB = 0.066
 ENCODER_WORKSPACE_GIB = 0.15
 LIVE_HIDDEN_COPIES = 4  # at the peak of a forward pass, inside a feed-forward block

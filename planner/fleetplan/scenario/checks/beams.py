@@ -1,4 +1,4 @@
-"""What beam search cannot go with. See docs/bands.md."""
+"""What beam search cannot go with. See docs/controls.md."""
 
 from collections.abc import Iterator
 
