@@ -25,7 +25,7 @@ import openpyxl
 import yaml
 
 import fleetplan
-from clashes import clashes_of
+from clashes import Clash, clashes_of
 from fleetplan.plans.audit import audit
 from measuring import ROOT, print_table
 from mixed_scenarios import (
@@ -63,16 +63,24 @@ def run(seed: int, folder: Path) -> Result:
     return result | {"seed": seed, "features": features_of(seed), "cpu_s": cpu_s}
 
 
-def _outcome(path: Path, seed: int) -> Result:
+def load_or_refuse(path: Path) -> fleetplan.Scenario | Clash:
+    """The scenario, or the first of the clashes that it was rightly refused for."""
     clashes = list(clashes_of(yaml.safe_load(path.read_text())))
     try:
         scenario = fleetplan.load_scenario(path)
     except fleetplan.InputError as error:
-        named = [[str(c) for c in clashes if c.is_named_by(problem)] for problem in error.problems]
+        named = [[c for c in clashes if c.is_named_by(problem)] for problem in error.problems]
         _require(all(named), f"refused without the names of two things that clash: {error}")
-        return {"outcome": "refused", "detail": named[0][0]}
+        return named[0][0]
     certain = [str(clash) for clash in clashes if clash.is_certain]
     _require(not certain, f"not refused as it was loaded: {certain}")
+    return scenario
+
+
+def _outcome(path: Path, seed: int) -> Result:
+    scenario = load_or_refuse(path)
+    if isinstance(scenario, Clash):
+        return {"outcome": "refused", "detail": str(scenario)}
     plan_path = _plan(scenario, path.parent / "plan")
     verification = fleetplan.verify(plan_path, seed=seed, options=OPTIONS)
     failed = [check for check in verification.checks if not check.passed]
