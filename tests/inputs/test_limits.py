@@ -11,6 +11,7 @@ from fleetplan.inputs import grids
 HUGE = 10**15
 USERS = ("bands.chat.peak_rps=null", "bands.chat.peak_concurrent_users=50")
 OFFER = "{name: o#, kind: rent, price_per_gpu_hour: 3}"
+SESSION = "bands.chat.session={turns: 2, added_tokens: 9}"
 SPECULATION = "engine.speculative={method: ngram, draft_tokens: 3, acceptance_length: 2}"
 
 
@@ -30,7 +31,7 @@ def only_problem(action, *arguments, **options):
     [
         ([*USERS, f"bands.chat.think_time_s={HUGE}"], "think_time_s", "86,400"),
         (
-            ["bands.chat.think_time_s=2 days", "bands.chat.session={turns: 2, added_tokens: 9}"],
+            ["bands.chat.think_time_s=2 days", SESSION],
             "think_time_s",
             "86,400",
         ),
@@ -38,6 +39,11 @@ def only_problem(action, *arguments, **options):
             ["bands.chat.think_time_s=5", f"bands.chat.session={{turns: {HUGE}, added_tokens: 9}}"],
             "turns",
             "10,000",
+        ),
+        (
+            ["bands.chat.peak_rps=999", "bands.chat.think_time_s=20h", SESSION],
+            "chat",
+            "limit of 1,000,000",
         ),
         ([SPECULATION, f"engine.speculative.draft_tokens={HUGE}"], "draft_tokens", "15"),
         ([f"ep={HUGE}"], "ep", "512"),

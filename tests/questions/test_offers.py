@@ -114,7 +114,8 @@ def test_a_dear_quote_that_cannot_do_the_job_alone_is_not_given_the_rentals_cost
     scenario = job(node_type("a", quote("dear", 320_000), max_nodes=1), node_type("c", CLOUD))
     dear = fleetplan.compare(scenario, by="offer").options[0]
     assert (dear.cost, dear.cost_if_passed_over) == (None, 4 * RENT)
-    assert "not worth taking" in said(cli, tmp_path, scenario, "compare", "--by", "offer")
+    words = said(cli, tmp_path, scenario, "compare", "--by", "offer")
+    assert "not worth taking" in words and "has no fleet" not in words
 
 
 def test_a_quote_that_comes_after_the_forecast_says_so():

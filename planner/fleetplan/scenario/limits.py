@@ -24,5 +24,6 @@ MOST_BLOCK_HASHES = 20_000_000  # likewise; following them takes about 1 GB
 LONGEST_LOG_DAYS = 1000
 LONGEST_STATED_TICK_S = 86_400  # that of a log which has only dates
 MOST_USERS = 10_000_000  # of one band at once; the simulator follows each
+MOST_OPEN_SESSIONS = 1_000_000  # of one band at once; a run takes 26 requests for each
 MOST_TURNS = 10_000
 LONGEST_THINK_S = 86_400

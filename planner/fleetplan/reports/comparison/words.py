@@ -65,12 +65,12 @@ def cost_words(option: OptionSummary, other: OptionSummary | None, currency: str
 
     def beside(cost: float | None, others: float | None) -> str:
         if cost is None:
-            return f"{option.name} has no fleet"
+            return _unpriced_words(option)
         words = f"{option.name} costs {currency} {money(cost)}"
         if other is None:
             return words
         if others is None:
-            return f"{words}, and {other.name} has no fleet"
+            return f"{words}, and {_unpriced_words(other)}"
         return f"{words}, {difference_words(cost, others)} {other.name}"
 
     pair = [option, other] if other else [option]
@@ -98,6 +98,12 @@ def difference_words(cost: float, other: float) -> str:
 
 def saving_share_words(share: float) -> str:
     return f"{share:.0%}" if abs(share) >= LEAST_WHOLE_PERCENT else f"{share:.1%}"
+
+
+def _unpriced_words(option: OptionSummary) -> str:
+    if option.cost_if_passed_over is None:
+        return f"{option.name} has no fleet"
+    return f"{option.name} is not worth taking"
 
 
 def horizon_words(options: Iterable[OptionSummary]) -> str:

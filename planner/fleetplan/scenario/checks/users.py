@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fleetplan.inputs.refusal import Finding
 from fleetplan.scenario.bands import Band
 from fleetplan.scenario.horizon import periods
-from fleetplan.scenario.limits import LONGEST_THINK_S, MOST_USERS
+from fleetplan.scenario.limits import LONGEST_THINK_S, MOST_OPEN_SESSIONS, MOST_USERS
 from fleetplan.scenario.period import Period
 from fleetplan.scenario.schema import Scenario
 
@@ -31,6 +31,15 @@ def user_findings(scenario: Scenario) -> Iterator[Finding]:
         elif users > MOST_USERS:
             message = f"has {users:,.0f} users at once, over the limit of {MOST_USERS:,}"
             yield ("bands", index), message, "count only those active at the peak, or give peak_rps"
+        elif (
+            band.session and (paused := think_s * _highest_rps(band, quarters)) > MOST_OPEN_SESSIONS
+        ):
+            message = f"has {paused:,.0f} open sessions, over the limit of {MOST_OPEN_SESSIONS:,}"
+            yield ("bands", index), message, "check think_time_s, and its unit"
+
+
+def _highest_rps(band: Band, quarters: list[Period]) -> float:
+    return max(period.peak_rps[band.name] for period in quarters)
 
 
 def sessions_fit(scenario: Scenario) -> Iterator[Finding]:
