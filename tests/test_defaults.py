@@ -7,6 +7,7 @@ import pytest
 
 import fleetplan
 from day_cases import (
+    HOURS,
     OFFICE,
     band,
     day_scenario,
@@ -20,6 +21,7 @@ from drafting_fleets import drafting_scenario
 from fleetplan.calibration.predictions import predict_file
 from fleetplan.catalog.model import Quantization
 from fleetplan.replica import fit_memory
+from fleetplan.reports.first_page import first_page
 from fleetplan.reports.risks import risks_of
 from made_fleets import of_pools
 from made_plans import changed
@@ -130,6 +132,44 @@ def test_no_pool_is_short_while_gpus_pass_to_another(profile, nodes):
     assert plan.periods[0].nodes == {"sxm": nodes}
     assert (plan.warnings, short_pools(plan)) == ((), [])
     assert bool(plan.candidates.restrictions) == (nodes > 11)
+
+
+def test_hourly_nodes_cover_only_the_hours_next_to_a_handover():
+    night = band("night", peak_rps=80, profile=[1] * 12 + [8] * 12)
+    plan = planned_day([DAY, night], quarterly(1), hourly(1.5), resilience=SLOW_START)
+    assert sorted(nodes_by_hour(plan.periods[0])[:24]) == [10] * 12 + [11] * 10 + [18] * 2
+    assert (plan.warnings, short_pools(plan)) == ((), [])
+    assert "switch between kinds of traffic" in first_page(plan).service
+    assert fleetplan.explain(plan).growth.on_the_same_nodes == 0
+
+
+def test_peaks_in_a_shared_pool_do_not_add_for_the_handover_of_two_others():
+    """The measured bands cannot share a pool, and together need 3 nodes, or 4 at the change."""
+    halves = {"day": [2] * 12 + [1] * 12, "night": [1] * 12 + [2] * 12}
+    shared = [{"name": name, "peak_rps": 100, "profile": half} for name, half in halves.items()]
+    apart = [band(f"{name}-apart", peak_rps=20, profile=half) for name, half in halves.items()]
+    alone, beside = (
+        planned_day(bands, quarterly(1), resilience=SLOW_START).periods[0].nodes["sxm"]
+        for bands in (shared, shared + apart)
+    )
+    assert beside == alone + 4
+
+
+def test_a_handover_covers_an_hour_that_a_mean_has_raised():
+    """The mean draws the day's last hour from 50 to 80, and its night from 0 to 60."""
+    day = band("day", peak_rps=100, mean_rps=80, profile=[10] * 11 + [5] + [0] * 11 + [5])
+    night = band("night", peak_rps=100, profile=[1] * 12 + [10] * 11 + [1])
+    plan = planned_day([day, night], quarterly(1), resilience=SLOW_START, day={"levels": 2})
+    assert plan.periods[0].nodes == {"sxm": 8 + 10}
+
+
+@pytest.mark.parametrize("budget", [None, 12 * HOURS])
+def test_capacity_leaves_room_for_a_handover_as_a_plan_does(budget):
+    """Twelve nodes hold six replicas of each band at once, and not ten of one after the other."""
+    night = band("night", peak_rps=100, profile=[2] * 12 + [10] * 12)
+    held = {} if budget else {"holdings": [{"count": 12}]}
+    scenario = day_scenario([DAY, night], quarterly(1), node=held, resilience=SLOW_START)
+    assert fleetplan.capacity(scenario, budget=budget).multiple == 0.6
 
 
 def test_a_shortage_that_the_limits_force_is_the_first_risk():

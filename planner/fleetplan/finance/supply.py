@@ -13,7 +13,7 @@ from fleetplan.finance.lots import Lot, discount, lots_of
 from fleetplan.finance.racks import nodes_on_site, rack_loads
 from fleetplan.scenario import NodeType, Scenario
 from fleetplan.scenario.electricity import types_on_site
-from fleetplan.scenario.levels import hours_by_level
+from fleetplan.scenario.levels import Hours, hours_by_level
 from fleetplan.scenario.limits import MOST_ORDER_NODES
 from fleetplan.units import HOURS_PER_QUARTER
 from fleetplan_solvers.sources import Charge, Source
@@ -29,15 +29,17 @@ class Supply:
         most_cash: float | None = None,
         weights_gib: Mapping[str, float] | None = None,
         widths: Mapping[str, int] | None = None,
+        grouping: Sequence[Hours] = (),
     ) -> None:
         """`most_cash` limits all the cash of the horizon, with what its orders owe after it.
 
         `weights_gib` is what an hourly node of each type may have to read before it serves. Nodes
-        that stand apart from their type's others are ordered in multiples of its `widths`.
+        that stand apart from their type's others are ordered in multiples of its `widths`. A
+        `grouping` takes the place of the scenario's own levels.
         """
         self.scenario, self.quarters = scenario, range(quarters)
         self._widths = widths or {}
-        self.grouping = hours_by_level(scenario)
+        self.grouping = list(grouping) or hours_by_level(scenario)
         self.levels = len(self.grouping)
         self.snapshots = range(quarters * self.levels)
         self.lots = list(self._lots(weights_gib or {}))

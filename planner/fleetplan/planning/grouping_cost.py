@@ -9,7 +9,7 @@ from statistics import fmean
 from fleetplan.finance.accounts import Taken
 from fleetplan.planning.solution import Deployment
 from fleetplan.scenario import Period, Scenario
-from fleetplan.scenario.levels import deadlines_of, gpus_for
+from fleetplan.scenario.levels import deadlines_of, gpus_for, shape_in
 from fleetplan.units import HOURS_PER_DAY
 
 
@@ -67,7 +67,7 @@ def _hours_shares(scenario: Scenario, period: Period, fleet: Deployment) -> list
     unused = dict.fromkeys(level.hours, 0.0)
     for band in (band for band in scenario.bands if band.name not in waiting):
         sized, peak = (gpus_for(scenario, band, sized_for) for sized_for in (level, period))
-        for hour, share in enumerate(band.week_shares):
+        for hour, share in enumerate(shape_in(band, period)):
             if hour in unused:
                 unused[hour] += max(sized - peak * share, 0)
     return [1 - gpus / (whole or 1) for gpus in unused.values()]

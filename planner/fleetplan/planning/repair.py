@@ -38,13 +38,13 @@ def solve_and_repair(
             search, unrevised = PrecisionSearch(other, running), None
             continue
         choice = break_ties(cheapest, running)
-        if revised := reviser.revised(search.state, choice):
+        if revised := reviser.revised(search, choice):
             search, unrevised = PrecisionSearch(revised, running), search.state
             continue
         outcome = _check(choice, search)
         if isinstance(outcome, Solution):
             cost = choice.schedule.expected_cost
-            restrictions = reviser.restrictions(state, choice.variant.name, cost)
+            restrictions = reviser.restrictions(search.state, choice.variant.name, cost)
             return search, replace(outcome, restrictions=tuple(restrictions))
         may_join = joins < MOST_JOINS and not runtime.is_out_of_time
         if may_join and (traffic := _with_failed_windows(search.state, outcome.pools)):

@@ -1,18 +1,26 @@
 """What a search over levels is run again for: work that waits, pools that continue, handovers."""
 
 import math
+from operator import itemgetter
 
 from fleetplan.plans.words import money
 from fleetplan.scenario.levels import deadlines_of
 from fleetplan.search.continuity import pools_to_keep
-from fleetplan.search.handovers import covering_shares, shared_pools
+from fleetplan.search.handovers import by_quarter, in_shared_pools, raises_for, with_handover_levels
 from fleetplan.search.horizon import Horizon
 from fleetplan.search.precisions import PrecisionSearch, in_one_precision
 from fleetplan.search.state import SearchState
 from fleetplan.search.tie_break import Choice
 from fleetplan.search.tolerances import ROUGH_GAP, Tolerances, is_within
 from fleetplan.search.troughs import spread_over_room, without_waiting_work
+from fleetplan.search.variants import Variant
 from fleetplan.search.whole_replicas import widths_to_order_in
+
+SAME_POOLS = "a quarter keeps its pools and their arguments all day, so that they never restart"
+ROOM_FOR_HANDOVERS = (
+    "a GPU takes minutes to switch between kinds of traffic, so where one rises as another falls "
+    "the plan has room for both"
+)
 
 
 class Reviser:
@@ -23,17 +31,23 @@ class Reviser:
         self._bound_without_waiting_work = 0.0
         self._first_costs: dict[str, float] = {}
         """Each variant's least cost with every level free, before any long run."""
+        self._bound_on_free_levels: float | None = None
+        """Likewise, on the cost in any variant."""
         self._has_kept_pools: set[str] = set()
         self._raises_tried: set[str] = set()
         self._widths_tried: list[dict[str, int]] = []
 
-    def revised(self, state: SearchState, choice: Choice) -> SearchState | None:
+    def revised(self, search: PrecisionSearch, choice: Choice) -> SearchState | None:
         """None if the choice stands."""
+        state = search.state
         if state.supply.levels == 1:
             return self._in_whole_replicas(state, choice)
+        if roomier := self._with_room(state, [choice.horizon], choice.schedule.expected_cost):
+            return roomier
+        if self._bound_on_free_levels is None:
+            self._bound_on_free_levels = search.lower_bound
         return (
-            self._with_room(state, [choice.horizon], choice.schedule.expected_cost)
-            or self._with_kept_pools(state, choice)
+            self._with_kept_pools(state, choice)
             or self._with_cover(state, choice)
             or self._in_whole_replicas(state, choice)
         )
@@ -52,21 +66,15 @@ class Reviser:
         if self._has_sought_room and not is_within(0, cost, self._bound_without_waiting_work):
             found.append("work that can wait was spread over the troughs in one way")
         is_held = variant in self._has_kept_pools or any(state.table.held_back.values())
-        free = (
-            min(self._first_costs.values())
-            if self._raises_tried
-            else self._first_costs.get(variant, cost)
-        )
-        if (is_held or self._raises_tried) and not is_within(0, cost, free):
-            rule = (
-                "a quarter keeps its pools and their arguments all day, so that they never restart"
-            )
-            if self._raises_tried:
-                rule = "each pool keeps what it needs while another's new replicas load"
-            found.append(
-                f"{rule}, which adds at most {state.scenario.currency} {money(cost - free)}"
-            )
-        if self._widths_tried:
+        rule, free = None, self._first_costs.get(variant, cost)
+        if self._raises_tried and (state.fed_shares or state.kept_pools):
+            rule, free = ROOM_FOR_HANDOVERS, self._bound_on_free_levels or 0
+        elif is_held:
+            rule = SAME_POOLS
+        if rule and not is_within(0, cost, free):
+            added = f"{state.scenario.currency} {money(cost - free)}"
+            found.append(f"{rule}, which adds at most {added}")
+        if state.widths:
             found.append("nodes were rented only for whole replicas")
         return found
 
@@ -103,20 +111,29 @@ class Reviser:
         return state.in_whole_replicas(widths)
 
     def _with_cover(self, state: SearchState, choice: Choice) -> SearchState | None:
-        """The cheaper way to leave no pool short at a handover: raised levels or a shared pool."""
-        if not state.scenario.resilience.startup_s:
-            return None
-        horizon, name = choice.horizon, choice.variant.name
-        shares = covering_shares(horizon, horizon.chosen_fleets(choice.schedule, choice.fleets))
+        """The cheapest way to leave no pool short at a handover.
+
+        Levels are raised: as they are, with bands in shared pools, or only next to the handovers.
+        """
+        horizon, variant = choice.horizon, choice.variant
+        chosen = horizon.chosen_fleets(choice.schedule, choice.fleets)
+        shares, hours = raises_for(horizon, by_quarter(horizon, chosen))
         if not shares or repr(shares) in self._raises_tried:
             return None
         self._raises_tried.add(repr(shares))
-        self._has_kept_pools.discard(name)
+        self._has_kept_pools.discard(variant.name)
         # Pools that were kept before may have ruled the shared ones out.
-        free = Horizon(state.unrevised().revised(fed_shares=state.fed_shares), choice.variant)
-        shared = {(name, load): pools for load, pools in shared_pools(free).items()}
-        tolerances = Tolerances.of(state.runtime).within(ROUGH_GAP)
-        return min(
-            (state.revised(fed_shares=shares), state.revised(kept_pools=shared)),
-            key=lambda other: in_one_precision(Horizon(other, choice.variant), tolerances).cost,
-        )
+        shared = in_shared_pools(Horizon(state.with_any_pools(), variant))
+        ways = state.revised(fed_shares=shares), shared, with_handover_levels(state, hours)
+        return min((_raised(way, variant) for way in ways if way), key=itemgetter(0))[1]
+
+
+def _raised(state: SearchState, variant: Variant) -> tuple[float, SearchState]:
+    """A rough cost, with every raise that the fleets of this state call for."""
+    tolerances = Tolerances.of(state.runtime).within(ROUGH_GAP)
+    found = in_one_precision(Horizon(state, variant), tolerances)
+    if found.schedule:
+        fleets = by_quarter(found.horizon, found.horizon.chosen_fleets(found.schedule))
+        if shares := raises_for(found.horizon, fleets).shares:
+            return _raised(state.revised(fed_shares=shares), variant)
+    return found.cost, state

@@ -130,7 +130,8 @@ def at_margin(planned: Planned, margin: float) -> Horizon:
     state = planned.horizon.state
     headroom = state.scenario.headroom.model_copy(update={"performance": margin})
     candidates = _SamePools(state.scenario.model_copy(update={"headroom": headroom}), planned)
-    anew = SearchState(candidates, state.runtime).revised(fed_shares=state.fed_shares)
+    anew = SearchState(candidates, state.runtime).regrouped(state.grouping)
+    anew = anew.in_whole_replicas(state.widths).revised(fed_shares=state.fed_shares)
     return Horizon(anew, planned.horizon.variant)
 
 

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from fleetplan.plans.failures import loading_s
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.plan import Level, PlannedPeriod
-from fleetplan.scenario import Scenario
+from fleetplan.scenario import Period, Scenario, periods
 from fleetplan.scenario.levels import deadlines_of, level_changes, uncovered_shares
 from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_MINUTE
 
 
-def replicas_needed(scenario: Scenario, period: PlannedPeriod, pool: Pool, hour: int) -> int:
+def replicas_needed(
+    scenario: Scenario, quarter: Period, period: PlannedPeriod, pool: Pool, hour: int
+) -> int:
     """The fewest replicas on which any level carries this pool's demand of that hour."""
     waiting, needed = deadlines_of(scenario), [pool.replicas_alive]
     urgent = {band: share for band, share in pool.bands.items() if band not in waiting}
@@ -29,15 +31,17 @@ def replicas_needed(scenario: Scenario, period: PlannedPeriod, pool: Pool, hour:
             else 0
             for band, share in urgent.items()
         }
-        if not uncovered_shares(scenario, carried, hour):
+        if not uncovered_shares(scenario, quarter, carried, hour):
             needed.append(peer.replicas_alive if peer else 0)
     return min(needed)
 
 
-def handover_cautions(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
+def handover_cautions(scenario: Scenario, planned: Sequence[PlannedPeriod]) -> Iterator[str]:
     """The planner leaves a pool short only where the scenario's limits allow no other fleet."""
     changes = (
-        (period, *change) for period in periods for change in _short_changes(scenario, period)
+        (period, *change)
+        for quarter, period in zip(periods(scenario), planned, strict=False)
+        for change in _short_changes(scenario, quarter, period)
     )
     for period, hour, level in changes:
         gib = max(p.memory.weights_gib * p.replica_gpus / p.nodes_per_replica for p in level.pools)
@@ -51,25 +55,32 @@ def handover_cautions(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> I
             return
 
 
-def _short_changes(scenario: Scenario, period: PlannedPeriod) -> Iterator[tuple[int, Level]]:
+def _short_changes(
+    scenario: Scenario, quarter: Period, period: PlannedPeriod
+) -> Iterator[tuple[int, Level]]:
     grouping = [level.hours for level in period.levels]
     for hour, pair in level_changes(grouping).items() if grouping else ():
         before, after = (period.levels[number] for number in pair)
         if (
             _passes_gpus(scenario, before, after)
-            and _is_short(scenario, period, before, after, hour - 1)
-            and _is_short(scenario, period, after, before, hour)
+            and _is_short(scenario, quarter, period, before, after, hour - 1)
+            and _is_short(scenario, quarter, period, after, before, hour)
         ):
             yield hour, after
 
 
 def _is_short(
-    scenario: Scenario, period: PlannedPeriod, level: Level, other: Level, hour: int
+    scenario: Scenario,
+    quarter: Period,
+    period: PlannedPeriod,
+    level: Level,
+    other: Level,
+    hour: int,
 ) -> bool:
     """Whether an hour of one level needs more of some pool than the other level runs."""
     running = {pool.name: pool.replicas for pool in other.pools}
     return any(
-        running.get(pool.name, 0) < replicas_needed(scenario, period, pool, hour)
+        running.get(pool.name, 0) < replicas_needed(scenario, quarter, period, pool, hour)
         for pool in _urgent_pools(scenario, level)
     )
 

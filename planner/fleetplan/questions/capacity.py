@@ -116,7 +116,7 @@ def holdings_capacity(scenario: Scenario, number: int, runtime: Runtime) -> Capa
     if not any(nodes.values()):
         fix = "add --fleet FILE or --budget AMOUNT, or give a node type holdings"
         raise InputError(Problem(f"no nodes are held in {question.period}", fix=fix))
-    by_level = [nodes] * len(hours_by_level(scenario))
+    by_level = dict.fromkeys(hours_by_level(scenario), nodes)
     found = best_on_nodes(scenario, number, by_level, runtime)
     if not found and question.failure:  # they may still carry something while nothing is down
         found = best_on_nodes(
@@ -127,7 +127,7 @@ def holdings_capacity(scenario: Scenario, number: int, runtime: Runtime) -> Capa
         reasons = why_nothing(scenario, runtime) or (otherwise,)
         return question.model_copy(update={"reasons": reasons})
     result = fleet_capacity(
-        scenario, at_levels(scenario, quarters[number], found.fleets), runtime, "holdings"
+        scenario, _at_levels(scenario, quarters[number], found.fleets), runtime, "holdings"
     )
     return _with_notes(result, *retirement_notes(scenario), *quality_notes(scenario))
 
@@ -142,7 +142,7 @@ def budget_capacity(scenario: Scenario, number: int, budget: float, runtime: Run
         )
         reasons = why_nothing(scenario, runtime) or (otherwise,)
         return question.model_copy(update={"budget": budget, "reasons": reasons})
-    result = fleet_capacity(scenario, at_levels(scenario, period, found.fleets), runtime, "budget")
+    result = fleet_capacity(scenario, _at_levels(scenario, period, found.fleets), runtime, "budget")
     update: dict[str, object] = {"budget": budget, **_spending(scenario, found.taken)}
     if len(periods(scenario)) > 1:  # another quarter's fleet may be the one that is full
         update["multiple"] = min(result.multiple, rounded_down(found.multiple))
@@ -152,7 +152,7 @@ def budget_capacity(scenario: Scenario, number: int, budget: float, runtime: Run
     return _with_notes(result.model_copy(update=update), *notes)
 
 
-def at_levels(
+def _at_levels(
     scenario: Scenario, period: Period, fleets: Sequence[FleetFile]
 ) -> list[tuple[Period, FleetFile]]:
     return list(zip(levels_of(scenario, period, hours_by_level(scenario)), fleets, strict=True))

@@ -12,7 +12,7 @@ from fleetplan.plans.fleet import Bottleneck, Check, Pool, UsuallyOne
 from fleetplan.plans.fleet_file import FleetFile, fleet_of
 from fleetplan.plans.level_demand import planned_levels
 from fleetplan.plans.plan import GpuStep, Plan, PlannedPeriod
-from fleetplan.questions.capacity import at_levels, rounded_down
+from fleetplan.questions.capacity import rounded_down
 from fleetplan.questions.option import Choice, Option
 from fleetplan.questions.planner import Planner
 from fleetplan.questions.ranking import Ranker, Ranking, margin_for
@@ -25,6 +25,7 @@ from fleetplan.replay.fleet import start_fleets
 from fleetplan.replay.reach import pool_reaches
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Period, periods
+from fleetplan.scenario.levels import levels_of
 from fleetplan.scenario.policy import RoutingPolicy
 
 
@@ -142,9 +143,10 @@ def _growth(plan: Plan, number: int, runtime: Runtime) -> Growth:
 
     levels = planned_levels(scenario, quarter, period)
     deployed = by_pool(list(zip(levels, map(fleet_of, by_level), strict=True)))
-    nodes = [level.nodes for level in by_level]
+    nodes = {level.hours: planned.nodes for level, planned in zip(levels, by_level, strict=True)}
     best = best_on_nodes(in_variant(scenario, variant_of(plan)), number, nodes, runtime)
-    arranged = by_pool(at_levels(scenario, quarter, best.fleets)) if best else deployed
+    afresh = levels_of(scenario, quarter, list(nodes))
+    arranged = by_pool(list(zip(afresh, best.fleets, strict=True))) if best else deployed
     return Growth(
         as_deployed=min(deployed.values()),
         on_the_same_nodes=max(min(deployed.values()), min(arranged.values())),

@@ -13,7 +13,8 @@ from fleetplan.reports.ledger import apportioned
 from fleetplan.reports.sums import order_value
 from fleetplan.scenario import Band
 from fleetplan.scenario.clock import DAYS, WEEKDAYS, hours_text
-from fleetplan.scenario.levels import deadlines_of
+from fleetplan.scenario.horizon import period_named
+from fleetplan.scenario.levels import deadlines_of, shape_in
 from fleetplan.scenario.profiles import WEEK
 from fleetplan.units import HOURS_PER_DAY
 
@@ -81,7 +82,8 @@ def _demand_chart(
         series = [Series("Fed", "green", planned)]
     else:
         peak = (period.demand_users if is_of_users else period.demand_rps)[band.name]
-        demand = [peak * band.week_shares[hour] for hour in hours]
+        shape = shape_in(band, period_named(plan.scenario, period.period))
+        demand = [peak * shape[hour] for hour in hours]
         above = [
             max(round(most - asked, 6), 0) for most, asked in zip(planned, demand, strict=True)
         ]

@@ -49,6 +49,10 @@ def periods(scenario: Scenario, future: Future | None = None) -> list[Period]:
     ]
 
 
+def period_named(scenario: Scenario, name: str) -> Period:
+    return next(period for period in periods(scenario) if period.name == name)
+
+
 def period_names(scenario: Scenario) -> list[str]:
     forecast = scenario.forecast or Forecast()
     count = forecast.quarters or 1

@@ -137,13 +137,15 @@ def level_changes(grouping: Sequence[Hours]) -> dict[int, tuple[int, int]]:
     return {h: (levels[h - 1], levels[h]) for h in WEEK if levels[h - 1] != levels[h]}
 
 
-def uncovered_shares(scenario: Scenario, sized: Mapping[str, float], hour: int) -> dict[str, float]:
+def uncovered_shares(
+    scenario: Scenario, quarter: Period, sized: Mapping[str, float], hour: int
+) -> dict[str, float]:
     """The bands that cannot wait and that ask more in this hour than `sized`, with what they ask.
 
     Both are shares of the band's peak.
     """
     waiting = deadlines_of(scenario)
-    asked = {band.name: band.week_shares[hour] for band in scenario.bands if band.name in sized}
+    asked = {b.name: shape_in(b, quarter)[hour] for b in scenario.bands if b.name in sized}
     return {
         name: share
         for name, share in asked.items()

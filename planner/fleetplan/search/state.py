@@ -1,7 +1,7 @@
 """What all the searches of one scenario share."""
 
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from fleetplan.finance.supply import Supply
 from fleetplan.runtime.resources import Runtime
 from fleetplan.scenario import Period, Scenario, periods
 from fleetplan.scenario.horizon import steady_quarters
-from fleetplan.scenario.levels import FedShares
+from fleetplan.scenario.levels import FedShares, Hours
 from fleetplan.search.goal import candidates_in
 from fleetplan.simulation.streams import Load
 from fleetplan_solvers.cuts import Nodes
@@ -44,6 +44,8 @@ class SearchState:
         self.forecast_quarters = range(len(periods(self.scenario)))
         self.widths: Mapping[str, int] = {}
         """By node type, where nodes must be ordered for whole replicas of this many."""
+        self.grouping: Sequence[Hours] = ()
+        """Each level's hours, where those of a handover were made a level of their own."""
         self.supply = self._supply(most_cash)
         self.table = CapacityTable(runtime)
         self.fleets: dict[Load, list[Fleet]] = defaultdict(list, {(): [Fleet()]})
@@ -72,10 +74,21 @@ class SearchState:
         other.supply = other._supply(None)
         return other
 
-    def unrevised(self) -> "SearchState":
+    def regrouped(self, grouping: Sequence[Hours]) -> "SearchState":
         other = copy(self)
-        other.fed_shares, other.kept_pools, other.widths = {}, {}, {}
+        other.grouping = grouping
+        other.supply = other._supply(None)
         return other
+
+    def with_any_pools(self) -> "SearchState":
+        other = copy(self)
+        other.kept_pools = {}
+        return other
+
+    def unrevised(self) -> "SearchState":
+        other = self.with_any_pools()
+        other.fed_shares, other.widths = {}, {}
+        return other.regrouped(())
 
     def on_terms_of(self, scenario: Scenario) -> "SearchState":
         """A copy with other offers or limits. What either state learns, both know."""
@@ -94,7 +107,8 @@ class SearchState:
             for config in self.candidates.configs
             if config.node_type.name in hourly and config.precision in offered
         )
-        return Supply(scenario, quarters, most_cash, most_weights_gib(configs), self.widths)
+        weights_gib = most_weights_gib(configs)
+        return Supply(scenario, quarters, most_cash, weights_gib, self.widths, self.grouping)
 
     def drop_refuted_fleets(self) -> list[tuple[Load, Fleet]]:
         """Drop and return the fleets with a pool that a longer run or a replay has since failed."""

@@ -93,7 +93,9 @@ class Timetable:
         rollout = self.rollout
         running = rollout.levels[rollout.level_of_hour[hour]].pools.get(pool.name)
         planned = rollout.plan.periods[rollout.number]
-        return replicas_needed(rollout.scenario, planned, running, hour) if running else 0
+        if not running:
+            return 0
+        return replicas_needed(rollout.scenario, rollout.quarter.demand, planned, running, hour)
 
     def can_wait(self, pool: Pool) -> bool:
         return pool.bands.keys() <= deadlines_of(self.rollout.scenario).keys()
