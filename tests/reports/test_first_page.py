@@ -289,3 +289,19 @@ def test_the_terminal_spells_out_a_pools_size_once_and_uses_no_other_shorthand(p
     out, pool = in_one_line(capsys.readouterr().out), plan.periods[0].pools[0]
     assert out.count(f"{pool.replicas}xTP1 means") == 1
     assert not re.search(r"TTFT|TPOT|SLO|\bp9\d|amortised|[Rr]egret|[Bb]and|[Pp]ool", out)
+
+
+def test_the_heading_names_a_bands_own_model_too(plan):
+    first, *others = plan.scenario.bands
+    other_model = changed(plan.scenario.model, name="org/other")
+    first = first.model_copy(update={"model": other_model})
+    scenario = changed(plan.scenario, bands=[first, *others])
+    heading = f"GPU fleet plan for org/other and {scenario.model.name}"
+    assert heading in html_report(changed(plan, scenario=scenario))
+
+
+def test_futures_that_cost_the_same_are_given_no_range(plan):
+    risk = with_futures(plan).risk
+    alike = [changed(future, planned=risk.futures[0].planned) for future in risk.futures]
+    summary = markdown_summary(changed(plan, risk=changed(risk, futures=alike)))
+    assert f"In each of the 3 futures the cost is USD {plan.cost.total:,.0f}." in summary

@@ -21,6 +21,7 @@ from fleetplan.plans.words import (
 from fleetplan.replica import Parallelism
 from fleetplan.scenario import NodeType, Scenario
 
+MOST_MODELS_NAMED = 2  # More would crowd the line above a headline.
 FORMAT_NAMES = {"bf16": "16-bit"}
 LINK_NAMES = {"nvswitch": "{} between all", "nvlink-pairs": "{} in pairs", "pcie": "PCIe"}
 FAST_LINKS = {"nvidia": "NVLink", "amd": "Infinity Fabric"}
@@ -78,6 +79,16 @@ def board_words(scenario: Scenario, node_type: NodeType) -> str:
 
 def priced(plan: Plan, amount: float) -> str:
     return f"{plan.scenario.currency} {money(amount)}"
+
+
+def model_names(scenario: Scenario) -> list[str]:
+    """Those that its bands are served by."""
+    return list(dict.fromkeys((band.model or scenario.model).name for band in scenario.bands))
+
+
+def model_words(scenario: Scenario) -> str:
+    names = model_names(scenario)
+    return listed(names) if len(names) <= MOST_MODELS_NAMED else counted(len(names), "model")
 
 
 def span_words(plan: Plan) -> str:

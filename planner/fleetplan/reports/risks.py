@@ -113,10 +113,14 @@ def _futures(plan: Plan) -> str:
     futures = plan.risk.futures
     costs = [future.planned.cost for future in futures]
     by = f" by {plan.steady.last_period}" if plan.steady else ""
-    words = (
-        f"Across the {len(futures)} futures the cost{by} runs from {priced(plan, min(costs))} to "
-        f"{money(max(costs))}, and averages {money(plan.risk.expected_cost)}."
-    )
+    least, most = min(costs), max(costs)
+    if money(least) == money(most):
+        words = f"In each of the {len(futures)} futures the cost{by} is {priced(plan, least)}."
+    else:
+        words = (
+            f"Across the {len(futures)} futures the cost{by} runs from {priced(plan, least)} to "
+            f"{money(most)}, and averages {money(plan.risk.expected_cost)}."
+        )
     short = max(futures, key=lambda future: future.planned.worst_unserved_share)
     if share := short.planned.worst_unserved_share:
         words += (

@@ -10,6 +10,7 @@ from fleetplan.reports.comparison.sheets import comparison_sheets
 from fleetplan.reports.comparison.table import comparison_rows
 from fleetplan.reports.comparison.text import comparison_text, comparison_warnings, with_keys_named
 from fleetplan.reports.formats import sentence
+from fleetplan.reports.phrases import model_names
 from fleetplan.reports.rendering import render
 from fleetplan.reports.workbook.xlsx import as_xlsx
 from fleetplan.saving import kinds
@@ -30,13 +31,12 @@ def save_comparison(result: Comparison, folder: Path) -> list[Path]:
 def comparison_page(result: Comparison) -> str:
     named, text = with_keys_named(result), comparison_text(result)
     starts_with_a_name = text.headline.startswith(tuple(option.name for option in named.options))
+    scenarios = [option.plan.scenario for option in result.options if option.plan]
     context: dict[str, object] = {
         "result": result,
         "text": text,
         "headline": text.headline if starts_with_a_name else sentence(text.headline),
-        "models": sorted(
-            {option.plan.scenario.model.name for option in result.options if option.plan}
-        ),
+        "models": sorted({name for scenario in scenarios for name in model_names(scenario)}),
         "figures": list(figures_of(named)),
         "charts": list(charts_of(named)),
         "warnings": [f"{warning}." for warning in comparison_warnings(result)],
