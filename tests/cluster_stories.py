@@ -129,6 +129,10 @@ def the_routes_change_before_a_pool_gives_up_a_node(site):
     said = site.apply()
     assert said.index("httproute") < said.index("leaves")
     site.expect([{}, {"a": 2}, {"a": 2}, {"b": 2}, {"b": 2}])
+    smaller = site.export(laid_out([{"a": 2}, {"b": 2}, {"b": 2}], "resilience.lose=none"))
+    site.label([None, None, *smaller])
+    assert "httproute" in site.apply()
+    site.expect([{}, {}, {"a": 2}, {"b": 2}, {"b": 2}])
 
 
 def a_pool_hands_its_nodes_to_another_and_one_of_them_always_serves(site):
