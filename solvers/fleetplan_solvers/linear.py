@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -114,7 +114,8 @@ def _solve_with_highs(model: Model, seconds: float | None, solver: Solver) -> So
     if solver.most_branches:  # restarts and trial branches pay off only in a longer search
         parameters.highs.bool_options["mip_allow_restart"] = False
         parameters.highs.int_options["mip_pscost_minreliable"] = 0
-    if solver.branches_early and len(variables) <= MOST_VARIABLES_TO_BRANCH_EARLY:
+    is_early = solver.branches_early and len(variables) <= MOST_VARIABLES_TO_BRANCH_EARLY
+    if is_early:
         parameters.highs.bool_options.update(dict.fromkeys(HEURISTICS, False))
         parameters.highs.int_options.update(EARLY_BRANCHING)
     result = mathopt.solve(copy, mathopt.SolverType.HIGHS, params=parameters)
@@ -123,6 +124,9 @@ def _solve_with_highs(model: Model, seconds: float | None, solver: Solver) -> So
         return Solved(found=False, lower_bound=math.inf)
     if reason not in (reasons.OPTIMAL, reasons.FEASIBLE, reasons.NO_SOLUTION_FOUND):
         raise RuntimeError(f"HiGHS stopped: {result.termination}")
+    if is_early and reason != reasons.OPTIMAL and time.monotonic() < solver.deadline_s:
+        # It ran out of branches, and with its cuts HiGHS may need fewer.
+        return solve(model, replace(solver, branches_early=False))
     if found := result.has_primal_feasible_solution():
         for variable, value in result.variable_values().items():
             variables[variable.id].varValue = value
