@@ -71,6 +71,17 @@ def test_a_log_is_replayed_on_the_fleet_of_its_own_hours(tmp_path, utc_hour, pas
     assert fleetplan.verify(plan, trace=log).passed == passes
 
 
+def test_work_that_a_log_brings_at_the_peak_waits_in_its_queue(tmp_path):
+    chat = band("chat", peak_rps=40, profile=OFFICE, edges={"max_input_tokens": 2048})
+    batch = waiting("batch", 5, 24, input_tokens=2100, edges={"min_input_tokens": 2049})
+    plan = planned_day([chat, batch], quarterly(1))
+    start_s = 20_000 * SECONDS_A_DAY + 10 * 3600
+    rows = "".join(f"{start_s + n / 30},{2048 if n % 4 else 2100},16\n" for n in range(3000))
+    (log := tmp_path / "log.csv").write_text(f"timestamp,input_tokens,output_tokens\n{rows}")
+    result = fleetplan.verify(plan, trace=log)
+    assert result.passed and any("batch is not replayed" in note for note in result.notes)
+
+
 @pytest.mark.parametrize("path", ["/models/eagle", "/drafters/eagle", "./eagle"])
 def test_a_drafter_on_a_path_is_mounted_where_the_engine_reads_it(path):
     values = {"precisions": [{"name": "fp8", "checkpoint": "/models/fp8"}]}

@@ -24,6 +24,7 @@ from fleetplan.plans.portable import with_short_model_names
 from fleetplan.replay.fleet import Verification, joined, verify_fleets
 from fleetplan.runtime.resources import Options, make_runtime
 from fleetplan.scenario import LogOptions, Period, Scenario, periods
+from fleetplan.scenario.levels import deadlines_of
 from fleetplan.simulation.demand import Traffic
 
 if TYPE_CHECKING:
@@ -113,8 +114,20 @@ def _logs_by_level(
     if not all(map(shows_its_hours, log.values())):
         notes.append("the log has no dates, so it is replayed on the level with the most nodes")
         return [(log, [max(fleets, key=lambda level: sum((level[1].nodes or {}).values()))])]
-    parts = (log_during(log, level.hours, scenario.day.time_zone) for level, _ in fleets)
-    return [(part, [level]) for part, level in zip(parts, fleets, strict=True) if part]
+    waiting = deadlines_of(scenario)
+    replays: list[tuple[Log | None, Fleets]] = []
+    for level, fleet in fleets:
+        part = log_during(log, level.hours, scenario.day.time_zone)
+        queued = [band for band in part if band in waiting and not level.peak_rps[band]]
+        notes.extend(
+            f"{band} is not replayed in the hours in which the plan queues it" for band in queued
+        )
+        if served := {band: trace for band, trace in part.items() if band not in queued}:
+            replays.append((served, [(level, fleet)]))
+    if not replays:
+        message = "the log has only work that waits, in hours in which the plan queues it"
+        raise InputError(Problem(message, fix="give a log of what the queue fed to the fleet"))
+    return replays
 
 
 def fleets_to_run(
