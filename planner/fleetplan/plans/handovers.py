@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from fleetplan.plans.failures import loading_s
 from fleetplan.plans.fleet import Pool
 from fleetplan.plans.plan import Level, PlannedPeriod
-from fleetplan.scenario import Period, Scenario, periods
+from fleetplan.scenario import Period, Scenario
+from fleetplan.scenario.horizon import period_named
 from fleetplan.scenario.levels import deadlines_of, level_changes, uncovered_shares
 from fleetplan.units import HOURS_PER_DAY, HOURS_PER_WEEK, SECONDS_PER_MINUTE
 
@@ -36,12 +37,13 @@ def replicas_needed(
     return min(needed)
 
 
-def handover_cautions(scenario: Scenario, planned: Sequence[PlannedPeriod]) -> Iterator[str]:
+def handover_cautions(scenario: Scenario, periods: Sequence[PlannedPeriod]) -> Iterator[str]:
     """The planner leaves a pool short only where the scenario's limits allow no other fleet."""
     changes = (
         (period, *change)
-        for quarter, period in zip(periods(scenario), planned, strict=False)
-        for change in _short_changes(scenario, quarter, period)
+        for period in periods
+        if period.levels
+        for change in _short_changes(scenario, period_named(scenario, period.period), period)
     )
     for period, hour, level in changes:
         gib = max(p.memory.weights_gib * p.replica_gpus / p.nodes_per_replica for p in level.pools)
@@ -59,7 +61,7 @@ def _short_changes(
     scenario: Scenario, quarter: Period, period: PlannedPeriod
 ) -> Iterator[tuple[int, Level]]:
     grouping = [level.hours for level in period.levels]
-    for hour, pair in level_changes(grouping).items() if grouping else ():
+    for hour, pair in level_changes(grouping).items():
         before, after = (period.levels[number] for number in pair)
         if (
             _passes_gpus(scenario, before, after)
