@@ -45,7 +45,7 @@ def _of_speculation(scenario: Document) -> Iterator[Clash]:
         yield Clash("engine.speculative.method", engine)
     if any("model" in band for band in scenario["bands"]):
         if "checkpoint" in speculative:
-            yield Clash("engine.speculative.method", "the bands have 2")
+            yield Clash("engine.speculative.method", "2 models")
         elif method == "mtp":
             yield Clash("engine.speculative.method", "no layers for multi-token prediction")
     if "pp" in scenario:

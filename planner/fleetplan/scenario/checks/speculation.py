@@ -40,7 +40,7 @@ def drafting_findings(scenario: Scenario, speculative: Speculative) -> Iterator[
     yield from _engine_findings(scenario.engine, speculative.method)
     models = {(served := band.model or scenario.model).name: served for band in scenario.bands}
     if len(models) > 1 and speculative.has_checkpoint:
-        message = f"a drafter suits one model, and the bands have {len(models)}"
+        message = f"a drafter suits one model, and the bands have {len(models)} models"
         yield (*KEYS, "method"), message, "plan each model in a scenario of its own"
     for model in models.values():
         yield from model_findings(model, speculative)
