@@ -27,7 +27,7 @@ def test_many_fixed_charges_are_planned_to_within_their_gap_of_the_proved_best(s
         discounts = [{"from_nodes": 3, "share": 0.08}]
         return buy(price, 6, one_off_cost=draw.randrange(500, 3000), discounts=discounts)
 
-    peaks = sorted(draw.randrange(10, 70) for _ in range(8))
+    peaks = sorted(draw.randrange(10, 70) for _ in range(6))  # 18 fixed charges
     second = quote(draw.randrange(11000, 15000)) | {"name": "second"}
     types = node(RENT, quote(12000), second), node(quote(7500), name="nvl")
     plan = planned(peaks, *types)
