@@ -51,7 +51,7 @@ def _nodes_words(plan: Plan, period: PlannedPeriod) -> str:
         > 1
     ):
         words += " What runs on them follows a schedule."
-    if any(node_type.has_hourly_offers for node_type in plan.scenario.node_types):
+    if plan.scenario.has_hourly_offers:
         return f"{words} Hourly nodes would not cost less."
     return f"{words} An offer with billing: hourly might cost less."
 

@@ -96,7 +96,7 @@ def _prices(currency: str, price: Price) -> list[str]:
 def accounting_rows(scenario: Scenario) -> Iterator[Row]:
     finance, site, currency = scenario.finance, scenario.site, scenario.currency
     billing = "Rented nodes are billed around the clock"
-    if any(node_type.has_hourly_offers for node_type in scenario.node_types):
+    if scenario.has_hourly_offers:
         billing += ", but for hourly ones, which are billed from when they are asked for"
     yield "Billing", f"A quarter is 2,190 hours. {billing}."
     if any(

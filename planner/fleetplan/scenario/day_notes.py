@@ -31,7 +31,7 @@ def day_notes(scenario: Scenario, quarters: Sequence[Period]) -> Iterator[str]:
                 f"{band.name}: it is taken to arrive evenly at its mean, so its peak is not used; "
                 "if it comes in bursts, give it a profile, or the last of a burst may be late"
             )
-    is_hourly = any(node.has_hourly_offers for node in scenario.node_types)
+    is_hourly = scenario.has_hourly_offers
     if (
         (is_hourly or deadlines)
         and not has_profiles(scenario)

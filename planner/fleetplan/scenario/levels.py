@@ -54,7 +54,7 @@ def hours_by_level(scenario: Scenario) -> list[Hours]:
     if not has_profiles(scenario):
         return [tuple(WEEK)]
     quarters, deadlines = periods(scenario), deadlines_of(scenario)
-    keeps_troughs = bool(deadlines) or any(node.has_hourly_offers for node in scenario.node_types)
+    keeps_troughs = bool(deadlines) or scenario.has_hourly_offers
     shapes = {band.name: band.week_shares for band in scenario.bands}
     shapes |= {name: _while_queued(shapes[name], hours) for name, hours in deadlines.items()}
     # Work that waits with the same pressure in every hour is served when others leave room.

@@ -137,6 +137,10 @@ class Scenario(Section):
     assumed: Defaults | None = None
     """Filled in on loading: the defaults that were taken, which reports show as assumed."""
 
+    @property
+    def has_hourly_offers(self) -> bool:
+        return any(node_type.has_hourly_offers for node_type in self.node_types)
+
     def gpu_of(self, node_type: NodeType) -> Gpu:
         return find_gpu(node_type.gpu, (card.resolved for card in self.gpus))
 

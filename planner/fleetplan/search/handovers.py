@@ -92,8 +92,8 @@ def with_handover_levels(state: SearchState, hours: set[int]) -> SearchState | N
         for is_beside in (True, False)
         if (part := tuple(hour for hour in whole if (hour in hours) == is_beside))
     ]
-    is_hourly = any(node_type.has_hourly_offers for node_type in state.scenario.node_types)
-    if not (is_hourly and state.supply.levels < len(parts) <= state.scenario.day.levels):
+    scenario = state.scenario
+    if not (scenario.has_hourly_offers and state.supply.levels < len(parts) <= scenario.day.levels):
         return None
     fed = {
         key: {band: [shares[level] for level, _ in parts] for band, shares in by_band.items()}
@@ -107,7 +107,6 @@ def _raised(
 ) -> tuple[FedShares, set[int]]:
     """At each such change, the level that needs the less work added for it is raised."""
     scenario, raised, hours = horizon.state.scenario, set[str](), set[int]()
-    is_hourly = any(node_type.has_hourly_offers for node_type in scenario.node_types)
     gpus = {band.name: gpus_for(scenario, band, quarter) for band in scenario.bands}
     shares = {
         band: [level.period.peak_rps[band] / peak_rps for level in levels]
@@ -124,7 +123,7 @@ def _raised(
     def added_work(sides: tuple[_Side, _Side]) -> float:
         level = sides[0].level
         added = sum(gpus[band] * (to - shares[band][level]) for band, to in lacking(*sides).items())
-        return added * len(levels[level].period.hours) if is_hourly else added
+        return added * len(levels[level].period.hours) if scenario.has_hourly_offers else added
 
     for hour, (before, after) in level_changes(horizon.supply.grouping).items():
         if _passes_gpus(horizon, levels[before], levels[after]):
