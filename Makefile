@@ -25,14 +25,14 @@ lint: $(INSTALLED)
 
 # About two hours; see docs/performance.md. Each script also runs alone.
 bench: $(INSTALLED)
+	$(BIN)/python benchmarks/quality.py --again
+	$(BIN)/python benchmarks/together.py --again
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/large_log.py
 	$(BIN)/python benchmarks/peer_replay.py
 	$(BIN)/python benchmarks/vllm_scheduler.py
 	$(BIN)/python benchmarks/vllm_scheduler.py --caching
 	$(BIN)/python benchmarks/engine_commands.py
-	$(BIN)/python benchmarks/quality.py --again
-	$(BIN)/python benchmarks/together.py --again
 
 # Needs uv. Run it after a change of dependencies.
 lock:

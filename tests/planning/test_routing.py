@@ -7,12 +7,12 @@ import pytest
 
 import fleetplan
 from fleetplan.capacities.candidates import Candidates
-from fleetplan.capacities.measurement import capacity_of
+from fleetplan.capacities.measurement import capacity_of, passing_part
 from fleetplan.errors import InputError
 from fleetplan.plans.audit import audit
 from fleetplan.runtime.store import Store
 from fleetplan.scenario import periods
-from fleetplan.simulation.pass_rule import Stage
+from fleetplan.simulation.pass_rule import Stage, miss_ratio
 from small_fleets import small_scenario, write_fleet
 
 ONE_GPU = [{"name": "one", "gpu": "h100-sxm", "gpus": 1, "price_per_gpu_hour": 3}]
@@ -44,6 +44,21 @@ def test_auto_carries_what_the_best_of_all_deployable_policies_does(band, winner
     each = [capacity(own)[0] for own in ("round-robin", "random", "power-of-two", "least-requests")]
     assert capacity("auto") == (pytest.approx(max(each), rel=0.011), winner)
     assert min(each[0], each[3]) < 0.97 * max(each)
+
+
+def test_a_policy_that_loses_at_the_best_budget_of_another_is_tried_at_its_own(load):
+    """Round-robin peaks at 512 tokens, where least-requests does worse; at 1,024 it does better."""
+    documents = (
+        "{name: docs, peak_rps: 1.88, input_tokens: {p50: 8000, p95: 20000, max: 30000},"
+        " output_tokens: 400, slo: {percentile: 95, ttft_ms: 6000, tpot_ms: 80}}"
+    )
+    candidate = candidate_of(load(f"bands=[{documents}]", "precisions=[fp8]", "tp=[2]"))
+    pools = candidate.simulated(4, ((candidate.streams[0], 1.88),))
+    passing = [n for n, pool in enumerate(pools) if miss_ratio(pool, Stage.USUAL) <= 1]
+    assert {candidate.setups[n].policy for n in passing} == {"least-requests"}
+    for likeliest in range(0, len(pools), 2):
+        found = passing_part(pools, Stage.USUAL, likeliest, Store(True))
+        assert (found.multiple, found.setup in passing) == (1, True)
 
 
 def test_a_plan_is_replayed_under_the_policy_that_it_chose_unless_another_is_named():

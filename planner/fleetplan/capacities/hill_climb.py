@@ -30,9 +30,8 @@ class Climb:
     def run(self, likeliest: int, start: float) -> tuple[float, int]:
         """The highest multiple that passes, or 0, and its setup.
 
-        It climbs over the budgets of each draft length, tries the other policies with the best
-        setup, and climbs over the budgets again if another policy did better. Policies are all
-        alike for one replica.
+        It climbs over the budgets of each draft length, and then over those of each other policy,
+        whose peak may be at another budget. Policies are all alike for one replica.
         """
         is_alone, first = self._pools[0].replicas == 1, self._power_of(start)
         if is_alone:
@@ -43,8 +42,9 @@ class Climb:
             if likeliest not in ladder and not self._is_done():
                 self._over_ladder(ladder, first)
         incumbent = likeliest if self._best is None else self._best
-        if not is_alone and (rival := self._over_policies(incumbent)) != incumbent:
-            self._over_budgets(rival, first)
+        for rival in range(incumbent % self._per_policy, len(self._pools), self._per_policy):
+            if rival != incumbent and not is_alone:
+                self._over_budgets(rival, first)
         return (0.0, likeliest) if self._best is None else (self._step**self._power, self._best)
 
     def _over_ladder(self, ladder: range, first: int) -> None:
@@ -67,17 +67,6 @@ class Climb:
                 if not (is_better or is_start or tries_all or self._may_lead_on(setup, setups)):
                     break
 
-    def _over_policies(self, incumbent: int) -> int:
-        """The one that passes the most with this budget, or else comes nearest to passing more."""
-        rivals = range(incumbent % self._per_policy, len(self._pools), self._per_policy)
-        for setup in rivals:
-            if not self._is_done():
-                self._improves(setup, None)
-        if self._best is None or self._best != incumbent or self._is_done():
-            return incumbent if self._best is None else self._best
-        ratios = {s: self._ratios.get((s, self._power + 1), math.inf) for s in (incumbent, *rivals)}
-        return min(ratios, key=ratios.__getitem__)
-
     def _improves(self, setup: int, guess: int | None) -> bool:
         powers = self._untried_powers(setup)
         found = highest_passing(
@@ -99,13 +88,14 @@ class Climb:
             return True
         if not (powers := self._untried_powers(setup)):
             return False
-        ratio, to_beat = (
-            self._ratio_at(setup, powers.start),
-            self._ratio_at(self._best, powers.start),
+        ratio, before, to_beat = (
+            self._ratio_at(other, powers.start)
+            for other in (setup, setup - setups.step, self._best)
         )
-        if setups.step > 0 and (self._stage is not Stage.PILOT or ratio == to_beat):
-            return ratio < to_beat
-        return ratio <= CLEARLY_WORSE * to_beat
+        if ratio < before:
+            return True
+        may_be_noise = setups.step < 0 or (self._stage is Stage.PILOT and ratio != to_beat)
+        return may_be_noise and ratio <= CLEARLY_WORSE * to_beat
 
     def _is_done(self) -> bool:
         return self._best is not None and self._step**self._power >= self._most
