@@ -1,4 +1,5 @@
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,12 +26,14 @@ def public_data():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    """Results start from nothing. The compiled simulator is shared by workers and by runs."""
-    cache = tmp_path_factory.mktemp("cache")
-    COMPILED.mkdir(parents=True, exist_ok=True)
-    (cache / "fleetplan").mkdir()
-    (cache / "fleetplan/compiled").symlink_to(COMPILED)
+def private_cache(tmp_path_factory, worker_id):
+    """Workers share the results of one run. The compiled simulator is also kept for the next."""
+    base = tmp_path_factory.getbasetemp()
+    cache = (base if worker_id == "master" else base.parent) / "cache"
+    for shared in (COMPILED, cache / "fleetplan"):
+        shared.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):  # Another worker was first.
+        (cache / "fleetplan/compiled").symlink_to(COMPILED)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(cache))
         yield

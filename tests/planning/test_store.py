@@ -62,6 +62,7 @@ def test_a_change_of_price_simulates_nothing_unless_the_cache_is_off(simulations
 @pytest.mark.parametrize(
     "change",
     [
+        "bands.chat.name=talk",
         "bands.chat.slo.ttft_ms=250",
         "bands.chat.output_tokens=32",
         "bands.chat.arrival_cv=2",

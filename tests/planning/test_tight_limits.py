@@ -8,7 +8,7 @@ from pytest import approx
 import fleetplan
 from fleetplan import Options
 from order_cases import RENT, buy, node, order_scenario, planned
-from small_fleets import small_scenario
+from small_fleets import searched, small_scenario
 
 
 @pytest.mark.parametrize("peak_rps", [150, 260, 420])
@@ -31,6 +31,6 @@ def test_many_fixed_charges_are_planned_to_within_their_gap_of_the_proved_best(s
     second = quote(draw.randrange(11000, 15000)) | {"name": "second"}
     types = node(RENT, quote(12000), second), node(quote(7500), name="nvl")
     plan = planned(peaks, *types)
-    proved = fleetplan.plan(order_scenario(peaks, *types), options=Options(gap=0))
+    proved = searched(order_scenario(peaks, *types), gap=0)
     assert proved.status == "optimal" and plan.cost.gap <= 0.0101
     assert plan.cost.lower_bound - 0.01 <= proved.cost.total <= plan.cost.total + 0.01

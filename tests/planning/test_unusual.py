@@ -10,7 +10,7 @@ from fleetplan.replay import bottleneck
 from fleetplan.replica import step_time
 from fleetplan.simulation import samplers
 from replicas import LLAMA_8B, replica_of
-from small_fleets import small_scenario, write_fleet
+from small_fleets import searched, small_scenario, write_fleet
 
 HGX = {"name": "hgx", "gpu": "h100-sxm", "gpus": 8, "price_per_gpu_hour": 3}
 DRAWN = dict.fromkeys(["peak_rps", "input_tokens", "output_tokens"])
@@ -50,7 +50,9 @@ def test_a_larger_pool_absorbs_bursts_that_one_replica_cannot_at_any_load(tmp_pa
 
 def test_bursts_that_no_pool_absorbs_are_named_as_the_cause():
     bursty = {"name": "bursty", "peak_rps": 1, "arrival_cv": 60}
-    (reason,) = fleetplan.plan(small_scenario({}, bursty)).reasons
+    (reason,) = fleetplan.plan(
+        small_scenario({}, bursty, routing={"policy": "round-robin"})
+    ).reasons
     assert reason.startswith("bursty ")
     assert "no room for its bursts" in reason
 
@@ -99,7 +101,7 @@ def test_a_short_log_is_not_repeated_for_a_year_to_share_a_pool(tmp_path):
         DRAWN | {"name": n, "trace": write_log(tmp_path / f"{n}.csv", *own)}
         for n, own in logs.items()
     )
-    candidates = fleetplan.plan(small_scenario(*bands)).candidates
+    candidates = searched(small_scenario(*bands), time_limit_s=0).candidates
     assert sorted(candidates.groups) == [("minute",), ("year",)]
     assert "a long log was not tried in one pool" in candidates.restrictions[0]
 

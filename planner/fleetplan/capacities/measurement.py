@@ -130,7 +130,7 @@ def _fails_alone(pool: SimulatedPool, store: Store) -> bool:
     """The answer holds for every size and mix that has the stream."""
     replica = pool.replica
     return any(
-        store.remember(("alone", replica.key, s.identity), partial(fails_alone, replica.idle, s))
+        store.remember(("alone", replica.key, s.shape), partial(fails_alone, replica.idle, s))
         for s, _ in pool.load
     )
 

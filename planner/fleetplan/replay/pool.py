@@ -179,7 +179,8 @@ def _replayed(
             sample = sampler_of(part, seed).sample(ONE_REPLAY)
         return {"checks": checks, "limited_by": bottleneck_of(sample, setup)}
 
-    inputs = "replay", whole.key, part.key, seed, length, is_easier_case
+    names = [stream.name for stream, _ in part.load]
+    inputs = "replay", names, whole.key, part.key, seed, length, is_easier_case
     return runtime.store.remember(inputs, simulate)
 
 

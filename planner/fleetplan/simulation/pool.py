@@ -60,8 +60,9 @@ class SimulatedPool:
 
     @property
     def key(self) -> str:
-        """Pools with equal keys give equal results."""
-        traffic = [(stream.identity, amount) for stream, amount in self.load]
+        """Pools with equal keys give equal results. A band counts by its place, not its name."""
+        bands = [stream.band.name for stream, _ in self.load]
+        traffic = [(bands.index(s.band.name), s.shape, amount) for s, amount in self.load]
         return repr((self.replica.key, self.replicas, traffic, self.lost_share))
 
     @cached_property

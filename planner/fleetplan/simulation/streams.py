@@ -63,10 +63,6 @@ class Stream:
         """The band's rate at an amount of 1: a trace as recorded, or one request a second."""
         return self.trace.peak_rps if self.trace else 1.0
 
-    @property
-    def identity(self) -> str:
-        return repr((self.band.name, self.shape))
-
     @cached_property
     def shape(self) -> str:
         """Everything that shapes its requests or judges them."""
