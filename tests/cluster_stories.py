@@ -19,7 +19,7 @@ LATENESS_S = 10  # of the controllers, on a machine that other tests keep busy
 
 
 def nodes_of(period):
-    return [own.replicas for own in period.placement for _ in range(own.count)]
+    return [layout.replicas for layout in period.placement for _ in range(layout.count)]
 
 
 def a_cold_spare_gets_a_lost_nodes_pods_in_the_plans_time(site):
@@ -276,7 +276,11 @@ def _claim(site, name):
 
 def _is_unschedulable(pod, why=""):
     conditions = pod.manifest["status"].get("conditions", [])
-    refusals = [own["message"] for own in conditions if own.get("reason") == "Unschedulable"]
+    refusals = [
+        condition["message"]
+        for condition in conditions
+        if condition.get("reason") == "Unschedulable"
+    ]
     return bool(pod.pool) and any(why in message for message in refusals)
 
 

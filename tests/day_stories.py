@@ -58,7 +58,7 @@ def readme(site):
 
 def hourly_labels(site):
     """One for each node, as the README's table asks an autoscaler for them."""
-    rows = [own.split("|") for own in readme(site).splitlines()]
+    rows = [line.split("|") for line in readme(site).splitlines()]
     hourly = (row for row in rows if len(row) > 3 and row[3].endswith(", hourly "))
     return [row[1].strip(" `") for row in hourly for _ in range(int(row[2]))]
 

@@ -28,7 +28,10 @@ class Pod(NamedTuple):
     def of(cls, manifest):
         metadata, conditions = manifest["metadata"], manifest["status"].get("conditions", [])
         is_stopping = "deletionTimestamp" in metadata
-        is_ready = any((own["type"], own["status"]) == ("Ready", "True") for own in conditions)
+        is_ready = any(
+            (condition["type"], condition["status"]) == ("Ready", "True")
+            for condition in conditions
+        )
         place = metadata["name"], metadata["labels"], manifest["spec"].get("nodeName")
         return cls(*place, is_ready and not is_stopping, is_stopping, manifest)
 
@@ -89,7 +92,7 @@ class Kubelets:
                 if event["type"] == "DELETED":
                     del pods[pod.name]
                 self.history[namespace].append(
-                    Counter(own.pool for own in pods.values() if own.is_ready and own.pool)
+                    Counter(pod.pool for pod in pods.values() if pod.is_ready and pod.pool)
                 )
                 self.pods[namespace] = pods
                 self._answer(pod, stopped)

@@ -48,7 +48,7 @@ def closed(schema):
         return schema | {"items": closed(schema["items"])}
     if "properties" not in schema:
         return schema
-    fields = {name: closed(own) for name, own in schema["properties"].items()}
+    fields = {name: closed(part) for name, part in schema["properties"].items()}
     return schema | {"properties": fields, "additionalProperties": False}
 
 
@@ -62,10 +62,10 @@ def assert_accepted(scaled):
     names = scaled["metadata"]["name"], spec["advanced"]["horizontalPodAutoscalerConfig"]["name"]
     assert max(map(len, names)) <= LONGEST_NAME and spec["triggers"]
     for trigger in spec["triggers"]:
-        own = trigger["metadata"]
-        assert trigger["type"] == "cron" and own["start"] != own["end"]
-        assert own.keys() == {"timezone", "start", "end", "desiredReplicas"}
-        assert int(own["desiredReplicas"]) > 0 and ZoneInfo(own["timezone"])
+        cron = trigger["metadata"]
+        assert trigger["type"] == "cron" and cron["start"] != cron["end"]
+        assert cron.keys() == {"timezone", "start", "end", "desiredReplicas"}
+        assert int(cron["desiredReplicas"]) > 0 and ZoneInfo(cron["timezone"])
 
 
 @cache
@@ -73,7 +73,7 @@ def wall_clock(zone, monday):
     """The minute, hour and day from Sunday, in each real minute of three weeks from that date."""
     start = datetime.fromisoformat(monday).replace(tzinfo=ZoneInfo(zone)).astimezone(UTC)
     times = [(start + timedelta(minutes=n)).astimezone(ZoneInfo(zone)) for n in range(3 * WEEK)]
-    return np.array([(own.minute, own.hour, own.isoweekday() % 7) for own in times]).T
+    return np.array([(time.minute, time.hour, time.isoweekday() % 7) for time in times]).T
 
 
 def hours_of_week(zone, monday):
@@ -96,9 +96,11 @@ def firings(cron, zone, monday):
 
 def is_active(trigger, monday):
     """In each minute of the week. It is off only while its next start is before its next end."""
-    own = trigger["metadata"]
-    starts, ends = (firings(own[key], own["timezone"], monday) for key in ("start", "end"))
-    start, end = (own[np.searchsorted(own, np.arange(WEEK), "right")] for own in (starts, ends))
+    cron = trigger["metadata"]
+    starts, ends = (firings(cron[key], cron["timezone"], monday) for key in ("start", "end"))
+    start, end = (
+        times[np.searchsorted(times, np.arange(WEEK), "right")] for times in (starts, ends)
+    )
     return ~(start < end)
 
 

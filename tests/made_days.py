@@ -33,20 +33,20 @@ def a_day(levels, *overrides, base=None, tp=(), zones=None):
         laid_out(nodes, *changes, tp=tp, zones=zones and zones[number])
         for number, (_, nodes) in enumerate(levels)
     ]
-    plan, periods = plans[0], [own.periods[0] for own in plans]
+    plan, periods = plans[0], [plan.periods[0] for plan in plans]
     resilience = plan.scenario.resilience
     spares = resilience.count if resilience.spare == "cold" else 0
     base = min(len(nodes) for _, nodes in levels) if base is None else base
     made = [
         Level(
             hours=sorted(hours),
-            demand_rps={band: rps / number for band, rps in own.demand_rps.items()},
-            capacity_rps=own.capacity_rps,
-            nodes={"hgx": spares + max(len(own.placement), base)},
-            hourly_nodes={"hgx": max(len(own.placement) - base, 0)},
-            **{key: getattr(own, key) for key in ("pools", "placement", "checks")},
+            demand_rps={band: rps / number for band, rps in source_level.demand_rps.items()},
+            capacity_rps=source_level.capacity_rps,
+            nodes={"hgx": spares + max(len(source_level.placement), base)},
+            hourly_nodes={"hgx": max(len(source_level.placement) - base, 0)},
+            **{key: getattr(source_level, key) for key in ("pools", "placement", "checks")},
         )
-        for number, (hours, own) in enumerate(zip(grouping, periods, strict=True), 1)
+        for number, (hours, source_level) in enumerate(zip(grouping, periods, strict=True), 1)
     ]
     by_level = [level.hourly_nodes["hgx"] for level in made]
     use = HourlyUse(nodes_by_level=by_level, lead_s=LEAD_S, node_hours=0, starting_node_hours=0)
@@ -56,7 +56,7 @@ def a_day(levels, *overrides, base=None, tp=(), zones=None):
 
 def documents(bundle, name, kind=None):
     found = yaml.load_all(bundle.files.get(name, ""), yaml.CSafeLoader)
-    return [own for own in found if kind in (None, own["kind"])]
+    return [manifest for manifest in found if kind in (None, manifest["kind"])]
 
 
 def exported(*arguments, **options):

@@ -50,18 +50,18 @@ def laid_out(nodes, *overrides, tp=(), zones=None):
         )
         for name, replicas in totals.items()
     ]
-    own = [check for check in period.checks if check.pool == period.pools[0].name]
-    checks = [changed(check, pool=pool.name) for pool in pools for check in own]
+    first_checks = [check for check in period.checks if check.pool == period.pools[0].name]
+    checks = [changed(check, pool=pool.name) for pool in pools for check in first_checks]
     period = changed(period, pools=pools, placement=placement, checks=checks)
     return changed(plan, scenario=scenario, periods=[period])
 
 
 def objects(plan, kind, **options):
     documents = yaml.safe_load_all(fleetplan.export(plan, **options).files["kubernetes.yaml"])
-    return [own for own in documents if own["kind"] == kind]
+    return [manifest for manifest in documents if manifest["kind"] == kind]
 
 
 def of_pools(plan, kind, **options):
     """Those of the replicas, without those of their routers."""
     found = objects(plan, kind, **options)
-    return [own for own in found if "fleetplan/pool" in own["metadata"]["labels"]]
+    return [manifest for manifest in found if "fleetplan/pool" in manifest["metadata"]["labels"]]

@@ -87,11 +87,16 @@ def open_metrics(pods):
 def answer(series):
     """The JSON of a range query, from labels, times and values."""
     result = [
-        {"metric": labels, "values": [[int(t), str(v)] for t, v in zip(times_s, own, strict=True)]}
-        for labels, times_s, own in series
+        {
+            "metric": labels,
+            "values": [[int(t), str(v)] for t, v in zip(times_s, samples, strict=True)],
+        }
+        for labels, times_s, samples in series
     ]
     return json.dumps({"status": "success", "data": {"resultType": "matrix", "result": result}})
 
 
 def saved(pods):
-    return answer((labels, pod.scrapes_s, own) for pod in pods for labels, own in pod.series())
+    return answer(
+        (labels, pod.scrapes_s, samples) for pod in pods for labels, samples in pod.series()
+    )

@@ -23,7 +23,9 @@ BENCHMARK = (
 
 
 def changed(model, **values):
-    kept = {key: tuple(own) if isinstance(own, list) else own for key, own in values.items()}
+    kept = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in values.items()
+    }
     return model.model_copy(update=kept)
 
 
@@ -51,10 +53,10 @@ def with_futures(plan, names=("low", "base", "high")):
         for n in range(1, len(names) + 1)
     ]
     futures = [
-        FutureRisk(name=name, probability=1 / len(names), planned=own, base_only=own)
-        for name, own in zip(names, outcomes, strict=True)
+        FutureRisk(name=name, probability=1 / len(names), planned=outcome, base_only=outcome)
+        for name, outcome in zip(names, outcomes, strict=True)
     ]
-    mean = sum(own.cost for own in outcomes) / len(names)
+    mean = sum(outcome.cost for outcome in outcomes) / len(names)
     risk = Risk(expected_cost=mean, base_only_expected_cost=mean, futures=futures)
     return changed(plan, risk=risk)
 
@@ -141,8 +143,10 @@ def with_actuals(plan):
 def with_costs(plan, amounts):
     """One quarter for each set of amounts, which are its parts of cost and then of cash."""
     periods, parts = [], list(CostParts.model_fields)
-    for n, own in enumerate(amounts):
-        amortised, cash = (CostParts(**dict(zip(parts, each, strict=False))) for each in own)
+    for n, quarter_amounts in enumerate(amounts):
+        amortised, cash = (
+            CostParts(**dict(zip(parts, each, strict=False))) for each in quarter_amounts
+        )
         cost = PeriodCost(
             total=amortised.total * 0.98**n,
             cash=cash.total,
@@ -153,7 +157,9 @@ def with_costs(plan, amounts):
         names = {"period": f"{2027 + year}Q{quarter + 1}", "fiscal_year": f"FY{27 + year}"}
         source = plan.periods[n % len(plan.periods)]
         share = amortised.total / len(source.band_costs)
-        bands = {band: changed(own, cost=share) for band, own in source.band_costs.items()}
+        bands = {
+            band: changed(band_cost, cost=share) for band, band_cost in source.band_costs.items()
+        }
         periods.append(changed(source, cost=cost, band_costs=bands, **names))
     total, cash = sum(p.cost.total for p in periods), sum(p.cost.cash for p in periods)
     return changed(plan, periods=periods, cost=changed(plan.cost, total=total, cash=cash))
@@ -163,9 +169,9 @@ def hardest(plan, name):
     """Twenty years, twelve node types with three orders each now, futures and every finding."""
     types = [changed(plan.scenario.node_types[0], name=f"{n}{name[2:]}") for n in range(12)]
     orders = [
-        order(kind, 1000 + n, own.name, name, period, cash_per_node=285_000 * (n < 1) + n)
+        order(kind, 1000 + n, node_type.name, name, period, cash_per_node=285_000 * (n < 1) + n)
         for period in ("2027Q3", "2027Q4")
-        for n, own in enumerate(types)
+        for n, node_type in enumerate(types)
         for kind in ("buy", "reserve", "rent")
     ]
     scenario = changed(

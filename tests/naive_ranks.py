@@ -17,12 +17,12 @@ class NaiveRank(NaiveEngine):
 class NaiveRanks:
     def __init__(self, server: Server):
         self.server, ranks = server, server.ranks
-        own = server._replace(
+        rank_server = server._replace(
             max_num_batched_tokens=server.max_num_batched_tokens // ranks,
             max_num_seqs=server.max_num_seqs // ranks,
             kv_blocks=server.kv_blocks // ranks,
         )
-        self.ranks, self.now_s, self.turn = [NaiveRank(own) for _ in range(ranks)], 0.0, 0
+        self.ranks, self.now_s, self.turn = [NaiveRank(rank_server) for _ in range(ranks)], 0.0, 0
 
     def offer(self, sequence):
         """As vLLM's balancer scores its engines, from one that moves on with every request."""

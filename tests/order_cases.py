@@ -65,4 +65,4 @@ def planned(peaks, *nodes, options=None, **values):
 
 def orders(made):
     """As (quarter counted from 0, offer, count)."""
-    return sorted((QUARTERS.index(own.period), own.offer, own.count) for own in made.orders)
+    return sorted((QUARTERS.index(order.period), order.offer, order.count) for order in made.orders)

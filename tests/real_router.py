@@ -68,7 +68,7 @@ class Router:
 
     def healthy(self):
         """The numbers of the workers that it sends to."""
-        urls = {own["url"] for own in self._states() if own["is_healthy"]}
+        urls = {worker["url"] for worker in self._states() if worker["is_healthy"]}
         return [number for number, worker in enumerate(self.workers) if worker.url in urls]
 
     def send(self, name, headers=(), **body):

@@ -33,7 +33,11 @@ def plan_with(*overrides, policy="round-robin", nodes=(2, 2), zones=None):
 def router_objects(plan):
     """Those in kubernetes.yaml, by kind."""
     objects = yaml.safe_load_all(fleetplan.export(plan).files["kubernetes.yaml"])
-    return {own["kind"]: own for own in objects if own["metadata"]["name"].endswith("--router")}
+    return {
+        manifest["kind"]: manifest
+        for manifest in objects
+        if manifest["metadata"]["name"].endswith("--router")
+    }
 
 
 def router_container(plan):

@@ -17,7 +17,7 @@ def events_of(served):
     """Each arrival and each end in turn, as whether it is an arrival and the request's index."""
     times_s = np.concatenate([served["finished_s"], served["arrival_s"]])
     in_turn = np.argsort(times_s, kind="stable")[: np.isfinite(times_s).sum()]
-    return [divmod(own, len(served)) for own in in_turn.tolist()]
+    return [divmod(turn, len(served)) for turn in in_turn.tolist()]
 
 
 def replayed(router, served, asking=lambda request: {}):

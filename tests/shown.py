@@ -57,7 +57,7 @@ def calculated(sheet, content):
         return [calculated(source, cell.value) for row in source[place] for cell in row]
 
     def sum_if(keys, key, values):
-        return sum(value for own, value in zip(keys, values, strict=True) if own == key)
+        return sum(value for name, value in zip(keys, values, strict=True) if name == key)
 
     def half_up(value, digits):
         return float(Decimal(f"{value:.15g}").quantize(Decimal(10) ** -digits, ROUND_HALF_UP))

@@ -28,13 +28,13 @@ def define_sets(cluster):
     cluster.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
 
 
-def _reconcile(site, own):
+def _reconcile(site, group):
     """A group that lacks a pod is made anew, and so is one stale group at a time."""
-    name, templates = own["metadata"]["name"], own["spec"]["leaderWorkerTemplate"]
+    name, templates = group["metadata"]["name"], group["spec"]["leaderWorkerTemplate"]
     revision = hashlib.sha256(json.dumps(templates).encode()).hexdigest()[:8]
     pods_path = f"/api/v1/namespaces/{site.name}/pods"
     found = site.cluster.call("GET", f"{pods_path}?labelSelector=fleetplan/group={name}")["items"]
-    groups = [[] for _ in range(own["spec"]["replicas"])]
+    groups = [[] for _ in range(group["spec"]["replicas"])]
     for pod in found:
         groups[int(pod["metadata"]["labels"]["index"])].append(pod)
     is_ready = [len(pods) == templates["size"] and all(map(_serves, pods)) for pods in groups]
@@ -43,7 +43,7 @@ def _reconcile(site, own):
         is_broken = sum("deletionTimestamp" not in p["metadata"] for p in pods) < templates["size"]
         if not pods:
             for rank in range(templates["size"]):
-                pod = _pod(own, index, rank, revision)
+                pod = _pod(group, index, rank, revision)
                 site.cluster.call("POST", f"{pods_path}?fieldValidation=Strict", pod)
         elif is_broken or (all(is_ready) and [index] == stale[:1]):
             for pod in pods:
@@ -54,10 +54,10 @@ def _reconcile(site, own):
     site.cluster.call("PATCH", path, {"status": counts})
 
 
-def _pod(own, index, rank, revision):
-    template = own["spec"]["leaderWorkerTemplate"]["workerTemplate" if rank else "leaderTemplate"]
-    owner = {key: own[key] for key in ("apiVersion", "kind")} | {"controller": True}
-    owner |= {key: own["metadata"][key] for key in ("name", "uid")}
+def _pod(group, index, rank, revision):
+    template = group["spec"]["leaderWorkerTemplate"]["workerTemplate" if rank else "leaderTemplate"]
+    owner = {key: group[key] for key in ("apiVersion", "kind")} | {"controller": True}
+    owner |= {key: group["metadata"][key] for key in ("name", "uid")}
     labels = template["metadata"]["labels"] | {"index": str(index), "revision": revision}
     name = f"{owner['name']}-{index}" + (f"-{rank}" if rank else "")
     return template | {"metadata": {"name": name, "labels": labels, "ownerReferences": [owner]}}
@@ -79,8 +79,8 @@ def controller_of(site):
         while not stopped.wait(LOOK_S):
             with suppress(RefusedError):  # Something changed between the look and the request.
                 path = f"/apis/{GROUP}/v1/namespaces/{site.name}/{PLURAL}"
-                for own in site.cluster.call("GET", path)["items"]:
-                    _reconcile(site, own)
+                for group in site.cluster.call("GET", path)["items"]:
+                    _reconcile(site, group)
 
     (thread := threading.Thread(target=run)).start()
     try:

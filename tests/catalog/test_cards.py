@@ -45,7 +45,9 @@ def test_the_manual_has_the_catalogue_s_figures():
     page = (Path(__file__).parents[2] / "docs" / "cards.md").read_text()
     for gpu in all_gpus():
         figures = (gpu.bf16_tflops, gpu.fp8_tflops, gpu.fp4_tflops, gpu.bandwidth_tb_s)
-        cells = [f"{own:g}" if own else "-" for own in (*figures, gpu.memory_gib, gpu.power_w)]
+        cells = [
+            f"{figure:g}" if figure else "-" for figure in (*figures, gpu.memory_gib, gpu.power_w)
+        ]
         assert f"| `{gpu.name}` | {' | '.join(cells)} |" in page
 
 
@@ -92,7 +94,9 @@ def test_an_own_card_borrows_in_proportion_and_says_so(written):
         23.5,
         None,
     )
-    assert {own.key: own.value for own in assumed_defaults(scenario)} == {
+    assert {
+        assumed_default.key: assumed_default.value for assumed_default in assumed_defaults(scenario)
+    } == {
         "gpus.My Card.power_w": 700,
         "gpus.My Card.fp8_tflops": pytest.approx(330, abs=0.3),
         "node_types.My Card.link": "pcie",
@@ -187,11 +191,16 @@ def test_predict_keeps_an_own_card_under_its_bandwidth(cli, written):
 
 def exported(cli, written, *overrides):
     scenario = written(SCENARIO)
-    assert cli("plan", scenario, "-o", "plan", *(f"--set={own}" for own in overrides)).code == 0
+    assert (
+        cli("plan", scenario, "-o", "plan", *(f"--set={override}" for override in overrides)).code
+        == 0
+    )
     scenario.unlink()
     assert cli("export", "plan/plan.json", "-o", "bundle").code == 0
     objects = yaml.safe_load_all(Path("bundle/kubernetes.yaml").read_text())
-    return next(own for own in objects if own["kind"] == "Deployment")["spec"]["template"]["spec"]
+    return next(manifest for manifest in objects if manifest["kind"] == "Deployment")["spec"][
+        "template"
+    ]["spec"]
 
 
 def test_a_plan_carries_its_card_into_the_benchmark(cli, written):
@@ -207,7 +216,7 @@ def test_amd_s_pods_ask_for_amd_s_gpus(cli, written):
     assert container["resources"]["limits"] == {"amd.com/gpu": 1}
     assert container["image"].startswith("vllm/vllm-openai-rocm:")
     assert find_gpu("mi300x").products[0] in json.dumps(pod["affinity"])
-    texts = (own.read_text() for own in Path("bundle").iterdir() if own.is_file())
+    texts = (path.read_text() for path in Path("bundle").iterdir() if path.is_file())
     assert not any(re.search("nvidia|cuda|nvlink", text, re.IGNORECASE) for text in texts)
 
 

@@ -274,10 +274,10 @@ def test_sglang_is_watched_by_its_own_names(chat, tmp_path):
 def test_tensorrt_llm_is_watched_with_or_without_its_prefix(chat, tmp_path):
     plan, cases = revised(chat, "engine.name=trtllm"), {}
     for names in (TRTLLM, PREFIXED):
-        name, own = names["requests"], {"names": names, "added_edges": ()}
-        cases[f"{name} at the peak"] = (fleet(plan, **own),)
-        cases[f"{name} above it"] = fleet(plan, **own, rps=110), "DemandAbovePlan"
-        cases[f"{name} late"] = fleet(plan, **own, ttft={0.1: 0.8, 0.6: 0.2}), "LimitMissed"
+        name, unsplit = names["requests"], {"names": names, "added_edges": ()}
+        cases[f"{name} at the peak"] = (fleet(plan, **unsplit),)
+        cases[f"{name} above it"] = fleet(plan, **unsplit, rps=110), "DemandAbovePlan"
+        cases[f"{name} late"] = fleet(plan, **unsplit, ttft={0.1: 0.8, 0.6: 0.2}), "LimitMissed"
     assert_fires(tmp_path, plan, cases)
     assert "the lengths of prompts and replies" in gaps_of(plan)
 
@@ -286,7 +286,7 @@ def test_a_name_with_braces_and_quotes_stays_text(tmp_path):
     name = '{{{ $value }} "} or up{'
     plan = fleetplan.plan(small_scenario({"name": name}))
     [pool], [group] = plan.periods[0].pools, yaml.safe_load(rules_of(plan))["groups"]
-    [rule] = [own for own in group["rules"] if own["alert"] == "FleetplanCoverLost"]
+    [rule] = [rule for rule in group["rules"] if rule["alert"] == "FleetplanCoverLost"]
     said = rule["annotations"] | {"summary": f"{pool.name} has lost its cover"}
     expected = {"exp_labels": rule["labels"], "exp_annotations": said}
     test = {"eval_time": "10m", "alertname": "FleetplanCoverLost", "exp_alerts": [expected]}
@@ -341,7 +341,11 @@ def test_the_manuals_scrape_job_finds_the_exported_pods(shared, tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text(encoding="utf-8")
     [job] = yaml.safe_load(page.split("```yaml")[1].partition("```")[0])["scrape_configs"]
     objects = yaml.safe_load_all(fleetplan.export(shared).files["kubernetes.yaml"])
-    pods = [own["spec"]["template"]["metadata"] for own in objects if own["kind"] == "Deployment"]
+    pods = [
+        manifest["spec"]["template"]["metadata"]
+        for manifest in objects
+        if manifest["kind"] == "Deployment"
+    ]
     del job["kubernetes_sd_configs"]
     job["static_configs"] = [{"targets": ["127.0.0.1"], "labels": discovered(p)} for p in pods]
     (tmp_path / "job.yaml").write_text(json.dumps({"scrape_configs": [job]}))

@@ -135,7 +135,9 @@ def test_tensorrt_llm_splits_prompts_and_admits_as_simulated(ranked, tmp_path):
 )
 def test_a_flag_is_given_only_to_versions_that_have_it(ranked, flag, without, first):
     queue, uncached = "routing.max_queued_requests=4", {"enable_prefix_caching": False}
-    old, new = (launch(ranked, own, queue, args=uncached) for own in (without, first))
+    old, new = (
+        launch(ranked, engine_name, queue, args=uncached) for engine_name in (without, first)
+    )
     assert flag not in options(old.arguments) and flag in options(new.arguments)
 
 
@@ -157,9 +159,11 @@ def test_a_cap_on_prefill_stays_within_the_context(ranked):
 )
 def test_images_are_turned_off_where_one_may_not_fit_a_step(ranked, version, budget, flag):
     model, args = "model=google/gemma-3-27b-it", {"max_num_batched_tokens": budget}
-    own = launch(ranked, f"vllm {version}", model, args=args)
-    assert options(own.arguments).keys() & {"language-model-only", "limit-mm-per-prompt"} == flag
-    assert any("text only" in words for words in own.cautions) == bool(flag)
+    command = launch(ranked, f"vllm {version}", model, args=args)
+    assert (
+        options(command.arguments).keys() & {"language-model-only", "limit-mm-per-prompt"} == flag
+    )
+    assert any("text only" in words for words in command.cautions) == bool(flag)
 
 
 @pytest.mark.parametrize(
@@ -192,7 +196,7 @@ def test_each_engine_limits_its_queue_in_its_own_way_or_says_that_it_cannot(rank
 
 def test_the_host_cache_is_stated_in_each_engines_unit(ranked):
     engines, args = ("vllm 0.35.0", "sglang 0.5.10", "trtllm 1.2.0"), {"kv_offloading_size": 256}
-    vllm, sglang, trtllm = (launch(ranked, own, tp=2, args=args) for own in engines)
+    vllm, sglang, trtllm = (launch(ranked, engine, tp=2, args=args) for engine in engines)
     assert options(vllm.arguments)["kv-offloading-size"] == "256"  # GiB, for the replica
     assert options(sglang.arguments)["hicache-size"] == "137"  # GB, for each GPU
     assert yaml.safe_load(trtllm.config)["kv_cache_config"]["host_cache_size"] == 2**37
@@ -202,8 +206,8 @@ def test_the_host_cache_is_stated_in_each_engines_unit(ranked):
 def test_a_replica_is_given_time_to_finish_its_longest_reply(ranked):
     long = "bands.chat.output_tokens={p50: 100, p95: 1000, max: 8000}"
     new, old = (
-        launch(ranked, own, long, args={"max_model_len": 9216})
-        for own in ("vllm 0.35.0", "vllm 0.17.0")
+        launch(ranked, version, long, args={"max_model_len": 9216})
+        for version in ("vllm 0.35.0", "vllm 0.17.0")
     )
     at_the_limits_s = 0.3 + 8000 * 0.03
     assert at_the_limits_s < new.shutdown_s < 3 * at_the_limits_s

@@ -26,7 +26,7 @@ def promtool(folder, rules, tests):
     groups = yaml.safe_load(rules)["groups"]
     for group in groups:
         group["rules"] = [
-            own for own in group["rules"] if "record" in own or "fleetplan:level" in own["expr"]
+            rule for rule in group["rules"] if "record" in rule or "fleetplan:level" in rule["expr"]
         ]
     (folder / "alerts.yaml").write_text(json.dumps({"groups": groups}))
     document = {"rule_files": ["alerts.yaml"], "evaluation_interval": "1m", "tests": tests}
@@ -41,7 +41,7 @@ def series(pool, replicas, rps=lambda _: 0):
     """Both are functions of the minute."""
     minutes = range(MINUTES)
     for number in range(max(map(replicas, minutes))):
-        values = " ".join("1" if number < replicas(own) else "stale" for own in minutes)
+        values = " ".join("1" if number < replicas(minute) else "stale" for minute in minutes)
         yield {"series": f'up{{fleetplan_pool="{pool}", instance="{number}"}}', "values": values}
     for number in range(2):
         labels = f'fleetplan_router="{pool}", instance="router-{number}"'
@@ -131,7 +131,7 @@ def test_a_band_that_is_absent_lends_no_allowance_to_the_others(tmp_path):
         name, labels = "vllm:time_to_first_token_seconds", 'fleetplan_pool="a"'
         yield from series("a", by_level(16, 8))
         yield counter(f"{name}_count{{{labels}}}", lambda _: 20)
-        yield counter(f'{name}_bucket{{{labels}, le="0.3"}}', lambda own: 20 - rps(own))
+        yield counter(f'{name}_bucket{{{labels}, le="0.3"}}', lambda trial: 20 - rps(trial))
 
     cases = [case(slow(by_level(1, 4))), case(slow(by_level(4, 1)), ("LimitMissed", None))]
     promtool(tmp_path, rules, cases)

@@ -82,7 +82,7 @@ def test_the_cold_start_and_the_report_take_the_routers_time(tmp_path):
     [period] = plan.periods
     [pool] = period.pools
     noticed_s = 1 + pool.replicas + math.ceil(pool.replicas / 10) / 10
-    reading_s = max(own.replicas.get(pool.name, 0) for own in period.placement) * 2**30 / 1e9
+    reading_s = max(layout.replicas.get(pool.name, 0) for layout in period.placement) * 2**30 / 1e9
     assert 10 < pool.replicas <= 16
     assert period.cold_start_s == round(noticed_s + 300 + reading_s * pool.memory.weights_gib)
     said = f"lost replica within {noticed_s:g} s"
@@ -118,14 +118,14 @@ def test_only_a_plan_of_the_first_release_is_exported_with_a_time_that_cannot_be
     with pytest.raises(fleetplan.InputError, match=r"9\.2 or more"):
         fleetplan.export(plan)
     bundle = fleetplan.export(changed(plan, assumed=None))
-    assert any("takes up to 9.2 s" in own for own in bundle.warnings)
+    assert any("takes up to 9.2 s" in warning for warning in bundle.warnings)
     assert "drops a lost replica within 9.2 s" in bundle.files["README.md"]
 
 
 def test_a_drill_takes_no_less_time_than_the_routers_can():
     drill = fleetplan.drill(small_plan(), ["resilience.detection_s=0", "resilience.startup_s=10"])
     assert drill.moments[1].time_s >= 2.1
-    assert any(f"takes up to {drill.moments[1].time_s:g} s" in own for own in drill.notes)
+    assert any(f"takes up to {drill.moments[1].time_s:g} s" in note for note in drill.notes)
 
 
 @pytest.mark.parametrize(

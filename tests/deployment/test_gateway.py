@@ -30,7 +30,7 @@ def with_pools(*pools, **chat):
     """Each pool is what it changes of the planned one, and `chat` changes that band."""
     plan = shared_plan()
     [period] = plan.periods
-    made = [changed(period.pools[0], name=f"p{n}", **own) for n, own in enumerate(pools)]
+    made = [changed(period.pools[0], name=f"p{n}", **changes) for n, changes in enumerate(pools)]
     bands = [changed(plan.scenario.bands[0], **chat), plan.scenario.bands[1]]
     scenario = changed(plan.scenario, bands=bands)
     return Rollout(changed(plan, periods=[changed(period, pools=made)], scenario=scenario), 0)
@@ -51,13 +51,15 @@ def rule_for(routes, headers, path="/v1/chat/completions"):
         if path.startswith(match["path"]["value"] + "/")
         and all(has_header(headers, **wanted) for wanted in match.get("headers", ()))
     ]
-    return max(matching, key=lambda own: own[0], default=(0, None))[1]
+    return max(matching, key=lambda pair: pair[0], default=(0, None))[1]
 
 
 def shares_for(rollout, headers):
     backends = rule_for(gateway_routes(rollout), headers)["backendRefs"]
-    whole = sum(own["weight"] for own in backends)
-    return {own["name"].removesuffix("--router"): own["weight"] / whole for own in backends}
+    whole = sum(backend["weight"] for backend in backends)
+    return {
+        backend["name"].removesuffix("--router"): backend["weight"] / whole for backend in backends
+    }
 
 
 def test_each_band_reaches_its_pools_in_the_planned_shares():
@@ -113,14 +115,18 @@ def test_each_session_keeps_to_one_pool_and_the_pools_get_their_shares(spelling)
 @pytest.mark.parametrize(("pools", "rules"), [(15, [16]), (16, [])])
 def test_no_route_exceeds_what_the_api_takes(pools, rules):
     rollout = with_pools(*[{"bands": {"chat": 1 / pools}}] * pools, prefix_hit_rate="auto")
-    assert [len(own["spec"]["rules"]) for own in gateway_routes(rollout)] == rules
+    assert [
+        len(gateway_route["spec"]["rules"]) for gateway_route in gateway_routes(rollout)
+    ] == rules
     assert any("left to you" in warning for warning in gateway_warnings(rollout)) == (not rules)
 
 
 def test_the_table_gives_each_pools_policy():
-    pools = [{"bands": {"chat": 0.5}, "routing_policy": own} for own in ("random", "round-robin")]
+    pools = [
+        {"bands": {"chat": 0.5}, "routing_policy": policy} for policy in ("random", "round-robin")
+    ]
     routes = routing_table(with_pools(*pools))["routes"]
-    assert [(own["policy"], own["router"]) for own in routes] == [
+    assert [(route["policy"], route["router"]) for route in routes] == [
         ("random", "p0--router:8000"),
         ("round-robin", "p1--router:8000"),
     ]

@@ -14,8 +14,8 @@ RANKS = {"tp": 1, "pp": 1, "ep": 4}
 
 
 def templates(plan):
-    [own] = objects(plan, "LeaderWorkerSet")
-    both = own["spec"]["leaderWorkerTemplate"]
+    [group] = objects(plan, "LeaderWorkerSet")
+    both = group["spec"]["leaderWorkerTemplate"]
     return both["leaderTemplate"], both["workerTemplate"]
 
 
@@ -24,9 +24,9 @@ def arguments(template):
 
 
 def test_the_pods_take_exactly_the_gpus_that_the_plan_pays_for():
-    [own], [period] = objects(wide_plan(), "LeaderWorkerSet"), wide_plan().periods
+    [group], [period] = objects(wide_plan(), "LeaderWorkerSet"), wide_plan().periods
     assert (
-        own["spec"]["replicas"] * own["spec"]["leaderWorkerTemplate"]["size"]
+        group["spec"]["replicas"] * group["spec"]["leaderWorkerTemplate"]["size"]
         == period.nodes["pair"]
     )
     for template in templates(wide_plan()):
@@ -40,7 +40,7 @@ def test_over_tcp_no_adapter_is_asked_for():
 
 
 def test_only_leaders_are_routed_to_and_scraped():
-    leader, worker = (own["metadata"] for own in templates(wide_plan()))
+    leader, worker = (template["metadata"] for template in templates(wide_plan()))
     selector = objects(wide_plan(), "Service")[0]["spec"]["selector"].items()
     assert selector <= leader["labels"].items() and not selector <= worker["labels"].items()
     assert "prometheus.io/scrape" in leader["annotations"].keys() - worker["annotations"].keys()
@@ -48,9 +48,9 @@ def test_only_leaders_are_routed_to_and_scraped():
 
 def test_a_drain_may_take_no_more_workers_than_the_pool_can_spare_replicas():
     _, worker = templates(wide_plan())
-    budgets = (own["spec"] for own in objects(wide_plan(), "PodDisruptionBudget"))
+    budgets = (manifest["spec"] for manifest in objects(wide_plan(), "PodDisruptionBudget"))
     labels = worker["metadata"]["labels"].items()
-    [budget] = (own for own in budgets if own["selector"]["matchLabels"].items() <= labels)
+    [budget] = (budget for budget in budgets if budget["selector"]["matchLabels"].items() <= labels)
     assert budget["maxUnavailable"] == 1
 
 
@@ -86,8 +86,11 @@ def test_a_days_schedule_switches_whole_replicas():
     plan = fleetplan.plan(wide_scenario(bands=[band], node_types=[node], pp=[2]))
     peak, trough = (level.pools[0].replicas for level in plan.periods[0].levels)
     [scaled] = yaml.safe_load_all(fleetplan.export(plan).files["schedule.yaml"])
-    sets = {own["metadata"]["name"]: own["spec"] for own in objects(plan, "LeaderWorkerSet")}
+    sets = {
+        manifest["metadata"]["name"]: manifest["spec"]
+        for manifest in objects(plan, "LeaderWorkerSet")
+    }
     target = scaled["spec"]["scaleTargetRef"]
     assert target["kind"] == "LeaderWorkerSet" and "replicas" not in sets.pop(target["name"])
     assert scaled["spec"]["maxReplicaCount"] == peak - trough > 0
-    assert [own["replicas"] for own in sets.values()] == [trough]
+    assert [spec["replicas"] for spec in sets.values()] == [trough]

@@ -77,8 +77,8 @@ def test_a_checkpoint_on_a_path_is_mounted_where_the_engine_reads_it(checkpoint,
     plan = laid_out(TWO_NODES, f"precisions.fp8.checkpoint={checkpoint}")
     pod = pod_of(plan)
     [container] = pod["containers"]
-    [volume] = [own for own in pod["volumes"] if "persistentVolumeClaim" in own]
-    [mount] = [own for own in container["volumeMounts"] if own["name"] == volume["name"]]
+    [volume] = [volume for volume in pod["volumes"] if "persistentVolumeClaim" in volume]
+    [mount] = [mount for mount in container["volumeMounts"] if mount["name"] == volume["name"]]
     assert volume["persistentVolumeClaim"]["claimName"] == claim
     assert (mount["mountPath"], mount["subPath"]) == (path, "fp8")
     assert container["args"][0] == path.replace("$", "$$")
@@ -113,7 +113,7 @@ def test_no_layout_lets_a_bridged_pair_be_broken(replicas):
 @pytest.mark.parametrize(("link", "starts"), [("NV12", True), ("NODE", False)])
 def test_a_pinned_pair_starts_only_on_a_bridge(link, starts, tmp_path):
     deployments = of_pools(laid_out([{"a": 1, "b": 1}] * 2, NVL, tp={"b": 2}), "Deployment")
-    pods = [own["spec"]["template"]["spec"] for own in deployments]
+    pods = [deployment["spec"]["template"]["spec"] for deployment in deployments]
     [check] = [check for pod in pods for check in pod.get("initContainers", [])]
     table = f"\tGPU0\tGPU1\nGPU0\t X \t{link}\nGPU1\t{link}\t X \n\nLegend:\n  NV#  = NVLinks"
     (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{table}'\n")
@@ -131,7 +131,9 @@ def test_a_node_keeps_its_label_for_as_long_as_it_holds_the_same():
 
 def test_the_wait_on_a_lost_node_is_the_plans():
     def waits_s(plan):
-        return [own.get("tolerationSeconds") for own in pod_of(plan)["tolerations"]][1:]
+        return [toleration.get("tolerationSeconds") for toleration in pod_of(plan)["tolerations"]][
+            1:
+        ]
 
     assert waits_s(laid_out(TWO_NODES)) == [0, 0]
     assert waits_s(laid_out(TWO_NODES, "resilience.reschedule_s=370")) == [300, 300]
@@ -156,10 +158,11 @@ def test_every_object_is_of_the_fleet_and_of_a_kind_that_is_pruned():
     files = fleetplan.export(laid_out(TWO_NODES, "engine.name=trtllm")).files
     [fleet] = re.findall(r"^fleet=(.*)", files["apply.sh"], re.MULTILINE)
     for name, pruned_by in (("kubernetes.yaml", "apply.sh"), ("gateway.yaml", "README.md")):
-        for own in yaml.safe_load_all(files[name]):
-            assert own["metadata"]["labels"]["fleetplan/fleet"] == fleet
+        for manifest in yaml.safe_load_all(files[name]):
+            assert manifest["metadata"]["labels"]["fleetplan/fleet"] == fleet
             assert re.search(
-                rf"--prune-allowlist \S*{own['apiVersion']}/{own['kind']} ", files[pruned_by]
+                rf"--prune-allowlist \S*{manifest['apiVersion']}/{manifest['kind']} ",
+                files[pruned_by],
             )
 
 

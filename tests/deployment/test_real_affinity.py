@@ -25,8 +25,8 @@ def turns(arrival_s, sessions, prompt_tokens, output_tokens):
 
 
 def asking(request):
-    own = [int(request["session"])] * (request["prompt_tokens"] - SHARED_TOKENS)
-    return {"headers": {"x-session-id": str(own[0])}, "prompt": [0] * SHARED_TOKENS + own}
+    private = [int(request["session"])] * (request["prompt_tokens"] - SHARED_TOKENS)
+    return {"headers": {"x-session-id": str(private[0])}, "prompt": [0] * SHARED_TOKENS + private}
 
 
 def simulated(policy, requests, closed=()):
@@ -51,8 +51,8 @@ def test_cache_aware_follows_sessions_and_their_thresholds_as_simulated():
     rng = np.random.default_rng(2)
     sessions, added = rng.integers(1, 30, 120), rng.choice([20, 69, 70, 71, 400], 120)
     prompts = [
-        SHARED_TOKENS + added[: n + 1] @ (sessions[: n + 1] == own)
-        for n, own in enumerate(sessions)
+        SHARED_TOKENS + added[: n + 1] @ (sessions[: n + 1] == session)
+        for n, session in enumerate(sessions)
     ]
     arrival_s, replies = rng.exponential(0.03, 120).cumsum(), rng.geometric(1 / 40, 120)
     served = simulated("cache-aware", turns(arrival_s, sessions, prompts, replies))
@@ -63,8 +63,13 @@ def test_cache_aware_follows_sessions_and_their_thresholds_as_simulated():
 
 def test_a_hashed_session_stays_put_and_moves_only_with_its_replica():
     count = 80
-    first, second = (turns(np.arange(count), np.arange(count) + 1, own, 1) for own in (40, 90))
-    runs = [simulated("session-hash", *own) for own in ([first], [second], [second, [0]])]
+    first, second = (
+        turns(np.arange(count), np.arange(count) + 1, count_of_users, 1)
+        for count_of_users in (40, 90)
+    )
+    runs = [
+        simulated("session-hash", *turns_sent) for turns_sent in ([first], [second], [second, [0]])
+    ]
     with real_router("session-hash") as router:
         real = [replayed(router, run, asking) for run in runs[:2]]
         router.remove(0)

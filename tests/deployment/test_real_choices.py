@@ -41,11 +41,13 @@ def habits(served, chosen):
     """How often a choice is a least loaded replica, a most loaded one, the last one, and each."""
     loads, seen, chosen = [0] * REPLICAS, [], chosen.tolist()
     for arrives, index in events_of(served):
-        own = chosen[index]
+        picked = chosen[index]
         if arrives:
-            ends = loads[own] == min(loads), loads[own] == max(loads)
-            seen.append([*ends, own == chosen[index - 1], *(own == n for n in range(REPLICAS))])
-        loads[own] += 1 if arrives else -1
+            ends = loads[picked] == min(loads), loads[picked] == max(loads)
+            seen.append(
+                [*ends, picked == chosen[index - 1], *(picked == n for n in range(REPLICAS))]
+            )
+        loads[picked] += 1 if arrives else -1
     return np.mean(seen, axis=0)
 
 
@@ -78,6 +80,8 @@ def test_refusals_are_retried_as_simulated_and_open_no_breaker():
         assert list(replayed(router, served)) == list(served["engine"])
     attempts = [router.attempts[str(index)] for index in range(len(served))]
     assert list(map(len, attempts)) == list(served["attempts"])
-    waits_s = np.diff([[each.time_s for each in own] for own in attempts if own[-1].is_refused])
+    waits_s = np.diff(
+        [[each.time_s for each in attempt] for attempt in attempts if attempt[-1].is_refused]
+    )
     backoffs_ms = np.floor(FIRST_BACKOFF_MS * BACKOFF_MULTIPLIER ** np.arange(MOST_ATTEMPTS - 1))
     assert np.all(waits_s * 1000 >= backoffs_ms * (1 - BACKOFF_JITTER) - 1)

@@ -31,9 +31,11 @@ class Cluster:
         scaled = scaled_objects(bundle)
         self.nodes, self.held = {}, defaultdict(lambda: np.zeros(WEEK, int))
         """By label; and on one node, by label and pool."""
-        for own in documents(bundle, "kubernetes.yaml", "Deployment"):
-            if "fleetplan/pool" in own["metadata"]["labels"]:
-                self._add(own["spec"], scaled.pop(own["metadata"]["name"], None), monday)
+        for deployment in documents(bundle, "kubernetes.yaml", "Deployment"):
+            if "fleetplan/pool" in deployment["metadata"]["labels"]:
+                self._add(
+                    deployment["spec"], scaled.pop(deployment["metadata"]["name"], None), monday
+                )
         assert not scaled
 
     def _add(self, spec, scaled, monday):
@@ -49,12 +51,14 @@ class Cluster:
         self.held[label, pool] += replicas // nodes
 
     def replicas(self, pool):
-        held = (self.nodes[label] * own for (label, name), own in self.held.items() if name == pool)
+        held = (
+            self.nodes[label] * held for (label, name), held in self.held.items() if name == pool
+        )
         return sum(held)
 
     def planned(self, pool):
         by_hour = {
-            hour: sum(own.replicas for own in level.pools if own.name == pool)
+            hour: sum(running.replicas for running in level.pools if running.name == pool)
             for level in self.levels
             for hour in level.hours
         }
@@ -62,9 +66,9 @@ class Cluster:
 
     def placement(self, minute):
         by_label = defaultdict(dict)
-        for (label, pool), own in self.held.items():
-            if own[minute]:
-                by_label[label][pool] = int(own[minute])
+        for (label, pool), by_minute in self.held.items():
+            if by_minute[minute]:
+                by_label[label][pool] = int(by_minute[minute])
         return [
             Layout(node_type="hgx", count=int(self.nodes[label]), replicas=held)
             for label, held in by_label.items()
@@ -75,19 +79,19 @@ class Cluster:
         return sum(self.nodes[label] * (self.on_a_node(label) > 0) for label in hourly)
 
     def on_a_node(self, label):
-        return sum(own for (name, _), own in self.held.items() if name == label)
+        return sum(held for (name, _), held in self.held.items() if name == label)
 
     def assert_runs_the_plan(self):
         """In the middle of every hour, when no replica is starting or handing over."""
         for minute in range(25, WEEK, 60):
-            level = next(own for own in self.levels if self.hours[minute] in own.hours)
+            level = next(level for level in self.levels if self.hours[minute] in level.hours)
             assert nodes_in(self.placement(minute)) == nodes_in(level.placement), minute
         assert max(self.on_a_node(label).max() for label in self.nodes) <= NODE_GPUS
 
 
 def scaled_objects(bundle):
     found = documents(bundle, "schedule.yaml", "ScaledObject")
-    return {own["metadata"]["name"]: own for own in found}
+    return {manifest["metadata"]["name"]: manifest for manifest in found}
 
 
 def patches(bundle, file):
@@ -104,7 +108,9 @@ def patches(bundle, file):
 
 
 def nodes_in(placement):
-    return Counter(frozenset(own.replicas.items()) for own in placement for _ in range(own.count))
+    return Counter(
+        frozenset(layout.replicas.items()) for layout in placement for _ in range(layout.count)
+    )
 
 
 def at(day, hour, minute=0):
@@ -116,7 +122,7 @@ def test_hourly_nodes_come_ahead_of_their_level_and_go_as_it_ends():
     cluster = Cluster(plan, bundle)
     cluster.assert_runs_the_plan()
     [scaled] = documents(bundle, "schedule.yaml")
-    assert [own["metadata"] for own in scaled["spec"]["triggers"]] == [
+    assert [trigger["metadata"] for trigger in scaled["spec"]["triggers"]] == [
         {"timezone": "Europe/Paris", "start": "44 7 * * *", "end": "0 18 * * *"}
         | {"desiredReplicas": "8"}
     ]
@@ -177,11 +183,14 @@ def test_any_levels_are_placed_as_planned_on_the_nodes_that_are_paid_for(seed):
 
     def nodes(count):
         shares = [draw.randint(1, 3) for _ in range(count)]
-        return [{"a": own, "b": draw.randint(1, NODE_GPUS - own)} for own in shares]
+        return [{"a": share, "b": draw.randint(1, NODE_GPUS - share)} for share in shares]
 
     hours = [draw.randrange(3) for _ in range(168)]
     levels = [
-        ([hour for hour, own in enumerate(hours) if own == number], nodes(draw.randint(5, 9)))
+        (
+            [hour for hour, level_number in enumerate(hours) if level_number == number],
+            nodes(draw.randint(5, 9)),
+        )
         for number in range(3)
     ]
     plan, bundle = exported(levels, base=draw.randint(0, 7))
@@ -189,8 +198,8 @@ def test_any_levels_are_placed_as_planned_on_the_nodes_that_are_paid_for(seed):
     cluster.assert_runs_the_plan()
     cover = cover_of(plan.scenario.resilience)
     budgets = {
-        own["metadata"]["name"]: own["spec"]
-        for own in documents(bundle, "kubernetes.yaml", "PodDisruptionBudget")
+        manifest["metadata"]["name"]: manifest["spec"]
+        for manifest in documents(bundle, "kubernetes.yaml", "PodDisruptionBudget")
     }
     hourly, patched = cluster.hourly_nodes(), patches(bundle, "schedule.yaml")
     for level in cluster.levels:
@@ -284,11 +293,13 @@ def test_a_replica_across_nodes_is_all_base_or_all_hourly():
     [period] = plan.periods
     pairs = Layout(node_type="hgx", count=0, replicas={"a": 1}, nodes_per_replica=2)
     levels = [
-        changed(own, placement=[changed(pairs, count=len(own.placement))]) for own in period.levels
+        changed(level, placement=[changed(pairs, count=len(level.placement))])
+        for level in period.levels
     ]
     node_groups = node_groups_of(plan.scenario, changed(period, levels=levels))
     assert {
-        (own.is_hourly, *(at.replicas_of("a") for at in own.by_level)) for own in node_groups
+        (node_group.is_hourly, *(at.replicas_of("a") for at in node_group.by_level))
+        for node_group in node_groups
     } == {
         (False, 2, 2),
         (True, 2, 0),
@@ -297,9 +308,9 @@ def test_a_replica_across_nodes_is_all_base_or_all_hourly():
 
 def test_no_pod_waiting_for_an_hourly_node_can_take_a_cold_spare():
     _, bundle = exported([(OFFICE, FOUR), (None, TWO)], "resilience.spare=cold")
-    for own in documents(bundle, "kubernetes.yaml", "Deployment")[:2]:
-        affinity = json.dumps(own["spec"]["template"]["spec"]["affinity"]["nodeAffinity"])
-        assert ("-spare" in affinity) != ("--hourly-" in own["metadata"]["name"])
+    for deployment in documents(bundle, "kubernetes.yaml", "Deployment")[:2]:
+        affinity = json.dumps(deployment["spec"]["template"]["spec"]["affinity"]["nodeAffinity"])
+        assert ("-spare" in affinity) != ("--hourly-" in deployment["metadata"]["name"])
     assert "a lost hourly node is back after" in bundle.warnings[0]
 
 
@@ -313,13 +324,13 @@ def test_pinned_replicas_never_share_a_gpu(night):
     bundle = fleetplan.export(plan)
     scaled = scaled_objects(bundle)
     users = defaultdict(lambda: np.zeros(WEEK, int))
-    for own in documents(bundle, "kubernetes.yaml", "Deployment"):
-        pod, name = own["spec"]["template"], own["metadata"]["name"]
+    for deployment in documents(bundle, "kubernetes.yaml", "Deployment"):
+        pod, name = deployment["spec"]["template"], deployment["metadata"]["name"]
         env = {o["name"]: o.get("value") for o in pod["spec"]["containers"][0]["env"]}
         for gpu in filter(None, env.get("NVIDIA_VISIBLE_DEVICES", "").split(",")):
             is_on = replicas_of(scaled[name], WINTER) > 0 if name in scaled else 1
             users[pod["metadata"]["labels"]["fleetplan/layout"], gpu] += is_on
-    assert max(own.max() for own in users.values()) == 1
+    assert max(user.max() for user in users.values()) == 1
     Cluster(plan, bundle).assert_runs_the_plan()
 
 

@@ -68,7 +68,7 @@ class Handler(BaseHTTPRequestHandler):
         usage = {"prompt_tokens": len(prompt), "completion_tokens": len(reply)}
         usage["prompt_tokens_details"] = {"cached_tokens": cached}
         ids = [[token] if body.get("return_token_ids") else None for token in reply]
-        chunks = [{"choices": [{"index": 0, "text": "a", "token_ids": own}]} for own in ids]
+        chunks = [{"choices": [{"index": 0, "text": "a", "token_ids": key}]} for key in ids]
         self.send_response(200)
         if body.get("use_beam_search"):
             assert not body["stream"] and not body["stream_options"]  # or vLLM refuses it
@@ -129,14 +129,14 @@ def play(plan, folder, server, speed=600, **options):
 def test_users_wait_and_extend_their_own_contexts(agents, tmp_path, server):
     assert play(agents, tmp_path, server).returncode == 0
     sessions = {}
-    for own in server.served:
-        sessions.setdefault(own["session"], []).append(own)
+    for request in server.served:
+        sessions.setdefault(request["session"], []).append(request)
     assert max(map(len, sessions.values())) == 5
-    for earlier, later in (pair for own in sessions.values() for pair in pairwise(own)):
+    for earlier, later in (pair for session in sessions.values() for pair in pairwise(session)):
         assert later["prompt"][:-40] == earlier["context"]
         assert later["cached"] == len(earlier["context"])
-    assert max(own[0]["cached"] for own in sessions.values()) in (64, 65)
-    spans = [own["span"] for own in server.served]
+    assert max(session[0]["cached"] for session in sessions.values()) in (64, 65)
+    spans = [request["span"] for request in server.served]
     assert max(sum(start <= at < end for start, end in spans) for at, _ in spans) <= 6
     verdict = fleetplan.accept(agents, [tmp_path / RESULT])
     assert verdict.passed
@@ -169,7 +169,7 @@ def test_a_run_that_did_not_test_the_plan_is_not_accepted(agents, tmp_path, serv
     assert "the plan needs 6 users" in judged(acceptance_traffic=fewer).faults[0]
     assert "only the exported client" in judged(acceptance_traffic=None).faults[0]
     # The limits allow a reply 5 s + 8 x 0.5 s.
-    assert [own.passed for own in judged(mean_e2el_ms=9001).checks] == [True, True, False]
+    assert [check.passed for check in judged(mean_e2el_ms=9001).checks] == [True, True, False]
 
 
 def test_a_slice_that_hits_more_than_its_pool_is_not_accepted(tmp_path, server):
@@ -215,7 +215,9 @@ def test_a_logs_prompts_share_the_blocks_that_it_recorded(tmp_path):
     made = [prompts.make(line, 0) for line in script[-60:]]
     shared = [shared_tokens(*pair) // 512 for pair in pairwise(made)]
     assert sorted(shared[:57]) == [1] * 19 + [2] * 38
-    assert [len(own) for own in made] == [line["prompt_tokens"] for line in script[-60:]]
+    assert [len(pools_made) for pools_made in made] == [
+        line["prompt_tokens"] for line in script[-60:]
+    ]
 
 
 def test_a_plan_of_plain_rates_has_no_client():

@@ -80,11 +80,13 @@ def test_credentials_are_sent_and_written_nowhere(cli, serve, is_in_url):
     basic = base64.b64encode(f"me:{SECRET}".encode()).decode()
     words = "bands", "--prometheus", url, "--since", "2h", *LENGTHS, "-o", "draft.yaml"
     outcomes = [cli(*words), cli(*words, "--json")]
-    assert [own.code for own in outcomes] == [0, 0]
+    assert [outcome.code for outcome in outcomes] == [0, 0]
     assert {sent for _, sent in server.asked} == {
         f"Basic {basic}" if is_in_url else f"Bearer {SECRET}"
     }
-    texts = [own.out + own.err for own in outcomes] + [own.read_text() for own in Path().iterdir()]
+    texts = [outcome.out + outcome.err for outcome in outcomes] + [
+        path.read_text() for path in Path().iterdir()
+    ]
     assert "Prometheus warns" in texts[0]
     assert [text for text in texts if SECRET in text or basic in text] == []
 
@@ -97,7 +99,11 @@ def test_a_redirect_elsewhere_is_not_followed(cli, serve):
 
 
 def test_a_redirect_within_the_server_keeps_the_token(serve):
-    server = serve(lambda own: steady(own) if "/new/" in own.path else (307, "", f"/new{own.path}"))
+    server = serve(
+        lambda request: (
+            steady(request) if "/new/" in request.path else (307, "", f"/new{request.path}")
+        )
+    )
     assert fleetplan.bands(prometheus=server.url, since="2h").bands[0].peak_rps == 5
     assert {sent for _, sent in server.asked} == {f"Bearer {SECRET}"}
 

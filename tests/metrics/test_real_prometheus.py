@@ -52,7 +52,7 @@ class Counters(Pod):
 
     def series(self):
         kept = {f"vllm:{name}" for name in ("request_success_total", *self.others)}
-        return (own for own in super().series() if own[0]["__name__"] in kept)
+        return (series for series in super().series() if series[0]["__name__"] in kept)
 
 
 def overloaded_pod():
@@ -151,7 +151,7 @@ def test_a_labels_value_stays_text_in_a_query_and_in_the_draft(url, prod):
     with pytest.raises(fleetplan.InputError, match="has no vllm:request_success_total"):
         survey(url, 'none"} or vllm:request_success_total{namespace="prod')
     scenario = fleetplan.load_scenario(prod.written[0])
-    assert [own.name for own in scenario.bands] == [own.name for own in prod.bands]
+    assert [band.name for band in scenario.bands] == [band.name for band in prod.bands]
 
 
 def test_two_weeks_are_read_past_the_cap_on_points(url):
@@ -191,7 +191,7 @@ def test_a_saved_range_query_gives_what_the_server_does(url, prod, tmp_path):
     [saved], live = fleetplan.bands(tmp_path / "saved.json").bands, prod.bands[1]
     assert saved.requests == pytest.approx(live.requests, rel=0.005)
     assert saved.peak_rps == pytest.approx(live.peak_rps, rel=0.05)
-    lengths = [own.input_tokens.model_dump(exclude_none=True) for own in (saved, live)]
+    lengths = [band.input_tokens.model_dump(exclude_none=True) for band in (saved, live)]
     assert lengths[0] == pytest.approx(lengths[1], rel=0.02)
     assert saved.prefix_hit_rate == live.prefix_hit_rate
 

@@ -26,7 +26,7 @@ def survey(tmp_path):
 
 def panel(headings, cells, step_s=60, start_s=MONDAY_S, zone=UTC, hours=DAY):
     """As Grafana writes it. Each row has the rate of the step that ends at its time."""
-    rows = [",".join('"' + own.replace('"', '""') + '"' for own in ["Time", *headings])]
+    rows = [",".join('"' + heading.replace('"', '""') + '"' for heading in ["Time", *headings])]
     for offset_s in range(0, len(hours) * 3600, step_s):
         time_s = start_s + offset_s + step_s
         time = (
@@ -115,7 +115,7 @@ def test_a_draft_replaces_neither_its_source_nor_an_edit(survey, tmp_path):
 @pytest.mark.parametrize("name", ["../weights", "hf://a/b", "x\nmodel: y", "no", "1e3"])
 def test_a_served_name_is_never_looked_up_as_a_model(survey, tmp_path, name):
     times_s = scrapes(1)
-    text = answer(({"model_name": own}, times_s, 0 * times_s + 1) for own in (name, "other"))
+    text = answer(({"model_name": model}, times_s, 0 * times_s + 1) for model in (name, "other"))
     survey(text, output=tmp_path / "draft.yaml", **LENGTHS)
     bands = fleetplan.load_scenario(tmp_path / "draft.yaml").bands
     assert {band.model.name for band in bands} == {"meta-llama/Llama-3.3-70B-Instruct"}
@@ -197,7 +197,7 @@ COUNTER = {"__name__": "vllm:request_success_total"}
         (panel(["Hits"], "{}%".format), "is not an exact count or a rate"),
         (panel(["vllm:request_success_total"], "{}K".format), "Formatted data off"),
     ],
-    ids=lambda own: own[:20],
+    ids=lambda text: text[:20],
 )
 def test_what_is_no_rate_of_requests_is_refused(survey, text, words):
     with pytest.raises(fleetplan.InputError, match=words):

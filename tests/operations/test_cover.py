@@ -39,7 +39,7 @@ def plans():
 def fewest_left(pool, placement, resilience):
     """Every set of zones, then of nodes, then of GPUs, one by one."""
     nodes = [(lay.zone, lay.replicas.get(pool, 0)) for lay in placement for _ in range(lay.count)]
-    replicas = [(zone, n, own) for n, (zone, held) in enumerate(nodes) for own in range(held)]
+    replicas = [(zone, n, slot) for n, (zone, held) in enumerate(nodes) for slot in range(held)]
     lost = dict.fromkeys(("zone", "node", "gpu"), 0)
     lost[resilience.lose] = resilience.count * (resilience.spare == "hot")
     return min(

@@ -64,8 +64,10 @@ def test_an_envelope_is_of_the_pool_that_takes_the_bands_peak():
     plan = a_day([(OFFICE, [{"a": 4}] * 3), (None, [{"b": 2}] * 3)], tp={"b": 2})
     [band] = plan.periods[0].pools[0].bands
     later = with_night(plan, demand_rps=plan.periods[0].demand_rps | {band: 1e3})
-    for own, tp in ((plan, 1), (later, 2)):
-        assert subject_of(own.scenario, own, EnvelopeOptions(band=band), {}).config.replica.tp == tp
+    for made, tp in ((plan, 1), (later, 2)):
+        assert (
+            subject_of(made.scenario, made, EnvelopeOptions(band=band), {}).config.replica.tp == tp
+        )
 
 
 @pytest.mark.parametrize(("share_of_limit", "level", "alive"), [(0.01, 0, 12), (0.999, 1, 4)])

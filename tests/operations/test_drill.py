@@ -85,7 +85,10 @@ def test_a_small_spike_is_absorbed_and_a_large_one_is_not(covered):
     )
     assert (small.passed, small.recovered_s, large.passed) == (True, 0, False)
     assert large.recovered_s > 30
-    extra = [only_band(own).requests.sent / own.pools[0].runs for own in (small, large)]
+    extra = [
+        only_band(envelope_of_size).requests.sent / envelope_of_size.pools[0].runs
+        for envelope_of_size in (small, large)
+    ]
     assert extra[1] - extra[0] == pytest.approx((3 - 1.1) * 55 * 30, rel=0.05)
 
 

@@ -19,7 +19,9 @@ RESERVED = {"count": 1, "offer": "reserve", "last_period": "2027Q4"}
 
 
 def assumed(scenario):
-    return {own.key: own.value for own in assumed_figures(scenario)}
+    return {
+        assumed_figure.key: assumed_figure.value for assumed_figure in assumed_figures(scenario)
+    }
 
 
 def assumption_notes(plan):
@@ -79,7 +81,7 @@ def test_an_assumed_figure_stays_assumed_in_a_stored_plan(tmp_path):
     text = planned([10], HELD, site={}).to_json()
     (tmp_path / "plan.json").write_text(text)
     stored = fleetplan.load_plan(tmp_path / "plan.json").scenario
-    assert [own["value"] for own in json.loads(text)["assumed"]] == [0.12, 1.3, 10.2]
+    assert [assumption["value"] for assumption in json.loads(text)["assumed"]] == [0.12, 1.3, 10.2]
     revised = revise_scenario(stored, ["node_types.sxm.gpu=l40s", "site.pue=1.3"])
     assert assumed(revised) == {"site.price_per_kwh": 0.12, "node_types.sxm.power_kw": 5.1}
     with pytest.raises(InputError, match=r"site\.price_per_kwh: is missing"):
@@ -97,7 +99,9 @@ def test_a_plan_that_stored_free_electricity_and_no_draw_is_as_it_was():
 def test_a_diff_shows_the_figures_in_force():
     def changes(node_type):
         old, new = (planned([10], node_type, site=s) for s in ({"price_per_kwh": 0, "pue": 1}, {}))
-        return [(own.what, own.before, own.after) for own in fleetplan.diff(old, new).inputs]
+        return [
+            (change.what, change.before, change.after) for change in fleetplan.diff(old, new).inputs
+        ]
 
     assert changes(HELD) == [("site.price_per_kwh", 0, 0.12), ("site.pue", 1, 1.3)]
     assert changes(node(RENT)) == []

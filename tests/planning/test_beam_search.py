@@ -58,9 +58,9 @@ def test_beams_get_a_pool_of_their_own_that_no_run_vouches_for(plan):
 
 
 def test_the_first_token_comes_with_the_last(plan):
-    checks = {own.metric: own for own in plan.periods[0].checks if own.band == "translate"}
+    checks = {check.metric: check for check in plan.periods[0].checks if check.band == "translate"}
     assert checks["ttft_ms"].value == checks["e2e_ms"].value
-    assert not any(own.streaming for own in checks.values())
+    assert not any(check.streaming for check in checks.values())
 
 
 def test_the_bundle_serves_and_sends_beam_searches(plan):
@@ -69,7 +69,7 @@ def test_the_bundle_serves_and_sends_beam_searches(plan):
     body = json.loads(re.search(r"--extra-body '(.*)'", files["benchmark.sh"])[1])
     assert (body["n"], body["use_beam_search"], body["stream"]) == (12, True, False)
     groups = yaml.safe_load(files["alerts.yaml"])["groups"]
-    watched = {"translate" in own["name"]: "_seconds" in str(own) for own in groups}
+    watched = {"translate" in group["name"]: "_seconds" in str(group) for group in groups}
     assert watched == {True: False, False: True}
     assert "each token of a beam as a request" in files["README.md"]
 

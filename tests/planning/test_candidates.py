@@ -36,7 +36,7 @@ def groups_of(*bands):
 
 
 def test_five_bands_are_grouped_in_every_way():
-    every = {"".join(own) for n in range(5) for own in combinations("01234", n + 1)}
+    every = {"".join(combination) for n in range(5) for combination in combinations("01234", n + 1)}
     assert groups_of(*[{}] * 5) == every
 
 
@@ -66,7 +66,7 @@ def test_bands_with_like_limits_share_a_pool_across_a_band_between_them():
     lengths = (
         {"input_tokens": n, "name": name} for n, name in [(900, "a"), (1000, "b"), (1100, "c")]
     )
-    bands = (own | more for own, more in zip((TIGHT, LAX, TIGHT), lengths, strict=True))
+    bands = (limits | more for limits, more in zip((TIGHT, LAX, TIGHT), lengths, strict=True))
     pools = fleetplan.plan(small_scenario(*bands, node_types=[ONE])).periods[0].pools
     assert sorted(sorted(pool.bands) for pool in pools) == [["a", "c"], ["b"]]
 

@@ -42,7 +42,10 @@ def is_accepted(candidate, alive, load):
 
 def test_no_pool_passes_above_the_bound_that_other_sizes_and_mixes_give_it(table):
     demands = demands_of({"peak_rps": 600}, LONG | {"peak_rps": 120})
-    ceilings = {own: table.optimistic_spans(own, demand) for own, demand in demands.items()}
+    ceilings = {
+        candidate: table.optimistic_spans(candidate, demand)
+        for candidate, demand in demands.items()
+    }
     for candidate, demand in demands.items():
         other_mix = (demand[0], *scaled(demand[1:], 0.5))
         assert table.estimate_anew([LoadedPool(candidate, 8, other_mix, 1)])

@@ -51,7 +51,7 @@ def test_a_node_joins_the_base_where_it_is_needed_for_longer_than_the_break_even
     burst_hours = sum(max(nodes - base, 0) * 8 for nodes in (2, 10, 5)) * DAYS
     assert counts(plan).get("base", 0) == base
     assert plan.cost.total == pytest.approx(base * HOURS * price + burst_hours * 3)
-    assert [own.utilisation for own in plan.break_even] == [pytest.approx(price / 3)]
+    assert [point.utilisation for point in plan.break_even] == [pytest.approx(price / 3)]
 
 
 def test_a_node_is_paid_from_when_it_is_asked_for():
@@ -90,7 +90,7 @@ def test_too_few_hourly_nodes_are_named():
 def test_the_cover_for_a_failure_holds_at_every_level():
     plan = planned_day([CHAT], hourly(3), resilience=AT_ONCE | {"lose": "node"})
     assert nodes_by_hour(plan.periods[0])[:24] == [3] * 8 + [11] * 8 + [6] * 8
-    assert all(any(c.state == "degraded" for c in own.checks) for own in plan.periods[0].levels)
+    assert all(any(c.state == "degraded" for c in level.checks) for level in plan.periods[0].levels)
 
 
 def test_peaks_that_do_not_meet_do_not_add():
@@ -179,7 +179,7 @@ def test_that_room_is_also_measured_where_no_node_can_be_added(mean_rps, status)
         resilience=AT_ONCE | {"lose": "node"},
     )
     assert plan.status == status
-    assert any("not every way" in own for own in plan.reasons) == (status == "infeasible")
+    assert any("not every way" in reason for reason in plan.reasons) == (status == "infeasible")
 
 
 def test_a_short_deadline_cannot_wait_for_the_night():
@@ -215,7 +215,9 @@ def cheapest_of_all(needs_by_quarter, prices, most_hourly, lead_hours):
 
     def quarter_cost(needs, reserved, rented):
         extra = [max(need - reserved - rented, 0) for need in needs]
-        started = sum(max(own - extra[hour - 1], 0) for hour, own in enumerate(extra))
+        started = sum(
+            max(extra_nodes - extra[hour - 1], 0) for hour, extra_nodes in enumerate(extra)
+        )
         bill = (sum(extra) + started * lead_hours) * DAYS * hourly_price
         base = (reserved * reserved_price + rented * rent_price) * HOURS
         return base + bill if max(extra) <= most_hourly else math.inf
@@ -306,7 +308,7 @@ def test_a_written_fleet_is_replayed_at_every_level(tmp_path):
 def test_a_plan_that_is_given_as_the_fleet_brings_all_its_levels(whole_day, tmp_path, capsys):
     (path := tmp_path / "plan.json").write_text(whole_day.to_json())
     result = fleetplan.verify(whole_day.scenario, fleet=path)
-    assert [sum(pool.replicas for pool in own.pools) for own in result.fleets] == [10, 5, 4]
+    assert [sum(pool.replicas for pool in fleet.pools) for fleet in result.fleets] == [10, 5, 4]
     show_verification(whole_day.scenario, result)
     assert "passes its replay for Q1, on" in capsys.readouterr().out
 
@@ -319,7 +321,7 @@ def test_work_that_waits_is_fed_evenly_to_a_written_pool_of_its_own(tmp_path):
     (path := tmp_path / "fleet.json").write_text(json.dumps({"pools": pools}))
     scenario = day_scenario([CHAT, waiting("nightly", 8, 24)], quarterly(1))
     levels = [level for level, _ in fleets_to_run(scenario, None, path, None)]
-    assert [own.peak_rps["nightly"] for own in levels] == pytest.approx([8] * 3, rel=1e-4)
+    assert [level.peak_rps["nightly"] for level in levels] == pytest.approx([8] * 3, rel=1e-4)
 
 
 def test_a_pool_keeps_its_name_and_arguments_while_waiting_work_comes_and_goes():

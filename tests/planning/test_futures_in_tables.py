@@ -69,4 +69,4 @@ def test_a_band_may_exist_in_one_future_only():
     table = rows("a", "base", 20, 20) + rows("a", "other", 20, 20)
     table += rows("b", "base", 0, 0) + rows("b", "other", 0, 10)
     made = two_bands(table, node(RENT), cost_per_rps=1000)
-    assert [own.planned.cost for own in made.risk.futures] == approx([12000, 15000])
+    assert [future.planned.cost for future in made.risk.futures] == approx([12000, 15000])

@@ -190,7 +190,7 @@ def test_unit_costs_and_utilisation_are_at_the_mean_rate():
 def test_fiscal_years_sum_their_own_quarters():
     plan = planned([10] * 3, node(buy(8000)), finance={"fiscal_year_start_month": 7})
     years = table_rows(plan)["fiscal_years"]
-    assert [(own["fiscal_year"], own["cost_hardware"], own["cash"]) for own in years] == [
+    assert [(year["fiscal_year"], year["cost_hardware"], year["cash"]) for year in years] == [
         ("FY27", 4000, 8000),
         ("FY28", 2000, 0),
     ]

@@ -41,11 +41,11 @@ def random_scenario(seed, with_futures):
         **terms(1),
     )
     held = [{"count": pick([0, 1, 2]), pick(["first_period", "last_period"]): pick(QUARTERS[:3])}]
-    own = {"power_kw": 1, "holdings": held, "max_nodes": pick([None, None, 3])}
+    first_type = {"power_kw": 1, "holdings": held, "max_nodes": pick([None, None, 3])}
     if is_mixed := pick([True, False]):
-        nodes = [node(first, reservation, **own), node(purchase, name="nvl", power_kw=0.5)]
+        nodes = [node(first, reservation, **first_type), node(purchase, name="nvl", power_kw=0.5)]
     else:
-        nodes = [node(first, reservation, purchase, **own)]
+        nodes = [node(first, reservation, purchase, **first_type)]
     lose = pick(["none", "none", "node"])
     most = (12 if lose == "node" else 16) if is_mixed else 20
     finance = {"discount_rate": pick([0, 0.2]), "budget_per_quarter": pick([None, None, 11000])}
@@ -71,7 +71,7 @@ def with_a_quotes_terms(scenario, seed):
     values = scenario.model_dump(mode="json", exclude_none=True)
     for node_type in values["node_types"]:
         node_type["rack_units"] = pick([10, 15, 22])
-        for offer in (own for own in node_type["offers"] if own["kind"] != "rent"):
+        for offer in (offer for offer in node_type["offers"] if offer["kind"] != "rent"):
             steps = pick([[], [(3, 0.4)], [(2, 0.1), (4, 0.5)], [(2, 0.55)]])
             offer["discounts"] = [{"from_nodes": n, "share": share} for n, share in steps]
             offer |= {"one_off_cost": pick([0, 300, 1500]), "tax_rate": pick([0, 0.2])}
@@ -145,13 +145,17 @@ def discounts_of(scenario):
 def fits_the_racks(scenario, counts):
     """By trying every rack for every node."""
     site = scenario.site
-    nodes = [own for own, n in zip(scenario.node_types, counts, strict=True) for _ in range(n)]
+    nodes = [
+        node_type
+        for node_type, n in zip(scenario.node_types, counts, strict=True)
+        for _ in range(n)
+    ]
     if len(nodes) > 4 * site.racks:  # None is under 10U.
         return False
     for places in product(range(site.racks), repeat=len(nodes)):
         racks = [list(compress(nodes, np.equal(places, rack))) for rack in range(site.racks)]
-        units = max(sum(own.rack_units for own in rack) for rack in racks)
-        kw = max(sum(own.power_kw for own in rack) for rack in racks)
+        units = max(sum(node_type.rack_units for node_type in rack) for rack in racks)
+        kw = max(sum(node_type.power_kw for node_type in rack) for rack in racks)
         if units <= 42 and kw <= (site.max_kw_per_rack or np.inf):
             return True
     return False
@@ -163,12 +167,17 @@ class Schedules:
     def __init__(self, scenario):
         self.scenario = scenario
         self.choices = sorted(choices_of(scenario), key=lambda choice: not choice.is_now)
-        grids = np.meshgrid(*(range(len(own.counts)) for own in self.choices), indexing="ij")
-        self.picks = [(own, grid.ravel()) for own, grid in zip(self.choices, grids, strict=True)]
-        self.counts = np.stack([np.take(own.counts, rows) for own, rows in self.picks], axis=1)
+        grids = np.meshgrid(*(range(len(choice.counts)) for choice in self.choices), indexing="ij")
+        self.picks = [
+            (choice, grid.ravel()) for choice, grid in zip(self.choices, grids, strict=True)
+        ]
+        self.counts = np.stack(
+            [np.take(choice.counts, rows) for choice, rows in self.picks], axis=1
+        )
         self.carried = sum(
-            (self.nodes(own) - (scenario.resilience.lose == "node")).clip(0) * RPS_OF_GPU[own.gpu]
-            for own in scenario.node_types
+            (self.nodes(node_type) - (scenario.resilience.lose == "node")).clip(0)
+            * RPS_OF_GPU[node_type.gpu]
+            for node_type in scenario.node_types
         )
         self.base = np.array([period.peak_rps["chat"] for period in periods(scenario)])
 
@@ -176,8 +185,8 @@ class Schedules:
         return sum(getattr(choice, name)[rows] for choice, rows in self.picks)
 
     def nodes(self, node_type, only_owned=False):
-        serves = [own.kw > 0 if only_owned else own.serves for own in self.choices]
-        is_of_type = [[own.node_type is node_type] for own in self.choices]
+        serves = [choice.kw > 0 if only_owned else choice.serves for choice in self.choices]
+        is_of_type = [[choice.node_type is node_type] for choice in self.choices]
         return self.counts @ (np.array(serves, int) * is_of_type)
 
     def keep_the_limits(self):
@@ -187,12 +196,17 @@ class Schedules:
         limits = [
             (cash, finance.budget_per_quarter),
             (cash @ np.column_stack([is_early, ~is_early]), finance.budget_per_year),
-            (self.counts @ np.array([own.kw for own in self.choices]) * site.pue, site.max_kw),
-            *((self.nodes(own), own.max_nodes) for own in scenario.node_types),
+            (
+                self.counts @ np.array([choice.kw for choice in self.choices]) * site.pue,
+                site.max_kw,
+            ),
+            *((self.nodes(node_type), node_type.max_nodes) for node_type in scenario.node_types),
         ]
         kept = np.all([(used <= (most or np.inf) + 1e-9).all(axis=1) for used, most in limits], 0)
         if site.racks:
-            owned = np.stack([self.nodes(own, only_owned=True) for own in scenario.node_types], 2)
+            owned = np.stack(
+                [self.nodes(node_type, only_owned=True) for node_type in scenario.node_types], 2
+            )
             fits = np.zeros(owned.max(axis=(0, 1)) + 1, bool)
             for counts in np.ndindex(fits.shape):
                 fits[counts] = fits_the_racks(scenario, counts)

@@ -65,7 +65,7 @@ def test_two_models_share_nodes_and_their_spare():
     [layout] = period.placement
     assert (layout.count, list(layout.replicas.values())) == (3, [1, 1])
     assert {pool.model for pool in period.pools if "other" in pool.bands} == {OTHER_MODEL}
-    assert [own.cost for own in period.band_costs.values()] == [4500, 4500]
+    assert [band_cost.cost for band_cost in period.band_costs.values()] == [4500, 4500]
 
 
 def test_of_equally_cheap_precisions_todays_is_kept_or_else_the_leanest(tmp_path):

@@ -34,11 +34,11 @@ def test_the_quote_in_the_manual():
         | {"on_ordering": 9900, "on_delivery": 23100, "each_quarter": 0}
     )
     costs = [period.cost for period in plan.periods]
-    assert [own.amortised_parts.hardware for own in costs] == approx([900, 10500, 9750])
-    assert [own.amortised_parts.power for own in costs] == approx([0, 876, 876])
-    assert [own.amortised_parts.colocation for own in costs] == approx([0, 480, 480])
-    assert [own.amortised_parts.total for own in costs] == approx([14400, 11856, 11106])
-    assert [round(own.total) for own in costs] == [14400, 10778, 9179]
+    assert [cost.amortised_parts.hardware for cost in costs] == approx([900, 10500, 9750])
+    assert [cost.amortised_parts.power for cost in costs] == approx([0, 876, 876])
+    assert [cost.amortised_parts.colocation for cost in costs] == approx([0, 480, 480])
+    assert [cost.amortised_parts.total for cost in costs] == approx([14400, 11856, 11106])
+    assert [round(cost.total) for cost in costs] == [14400, 10778, 9179]
     assert cash(plan) == approx([23400, 24456, 1356])
     assert (plan.status, round(plan.cost.total), round(plan.cost.cash)) == ("optimal", 34357, 49212)
     assert plan.cost.total == approx(23400 + 24456 / 1.1 + 1356 / 1.1**2 - 16500 / 1.1**3)
@@ -87,8 +87,8 @@ def test_a_held_reservation_keeps_its_offers_discount_and_tax():
     terms = {"discounts": [{"from_nodes": 2, "share": "10%"}], "tax_rate": "20%", "max_nodes": 0}
     held = {"count": 2, "offer": "reserve", "first_period": "2026Q4"}
     all_in = held | {"price_per_node_month": 400}
-    nodes = [node(reserve(500, **terms), holdings=[own]) for own in (held, all_in)]
-    assert [planned([20], own).cost.cash for own in nodes] == approx([3240, 2400])
+    nodes = [node(reserve(500, **terms), holdings=[holding]) for holding in (held, all_in)]
+    assert [planned([20], node).cost.cash for node in nodes] == approx([3240, 2400])
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_the_balance_on_nodes_that_are_on_order_is_cash_and_no_cost(stated, due)
     held = {"count": 2, "offer": "buy", "first_period": "2027Q2"} | stated
     plan = planned([10, 20], node(RENT, offer, holdings=[held]))
     assert (cash(plan), plan.cost.total) == ([3000, due], 3000)
-    is_named = any(own.key.endswith("balance_per_node") for own in plan.assumed)
+    is_named = any(assumption.key.endswith("balance_per_node") for assumption in plan.assumed)
     assert is_named == bool(due)
 
 
@@ -134,8 +134,10 @@ def test_node_types_share_racks_only_as_they_really_fit():
     small = node(buy(400), name="nvl", power_kw=2.5)
     plan = planned([38], large, small, site=FREE_POWER | {"racks": 2, "max_kw_per_rack": 10})
     assert orders(plan) == [(0, "buy", 2), (0, "rent", 1)]
-    assert [(own.count, own.nodes) for own in plan.periods[0].racks] == [(2, {"nvl": 1, "sxm": 1})]
-    assert {own.key for own in plan.assumed} >= {"node_types.nvl.rack_units"}
+    assert [(rack.count, rack.nodes) for rack in plan.periods[0].racks] == [
+        (2, {"nvl": 1, "sxm": 1})
+    ]
+    assert {assumption.key for assumption in plan.assumed} >= {"node_types.nvl.rack_units"}
 
 
 @pytest.mark.parametrize(
@@ -156,7 +158,9 @@ def test_a_yearly_budget_follows_the_fiscal_year(finance, expected):
     plan = planned([20] * 3, node(RENT, buy(10000)), finance=finance)
     assert bought(plan) == expected
     is_unsaid = "fiscal_year_start_month" in finance and "spent_this_year" not in finance
-    assert any(own.key == "finance.spent_this_year" for own in plan.assumed) == is_unsaid
+    assert (
+        any(assumption.key == "finance.spent_this_year" for assumption in plan.assumed) == is_unsaid
+    )
 
 
 def test_a_resale_after_the_forecast_does_not_pay_for_its_last_year():
@@ -208,10 +212,12 @@ def test_a_supply_tells_what_any_schedule_costs_and_takes_also_past_the_forecast
     years = [used[SupplyLimit("finance.budget_per_year", "cash", first)] for first in (0, 4)]
     assert years == approx([0.3 * paid, 0.7 * paid + 2 * 5 * 339])
     flows = [0.3 * paid, 0.7 * paid + 5 * 339, 5 * 339, -paid / 2]
-    assert supply.cost_of(counts) == approx(sum(own / 1.1**n for n, own in enumerate(flows, 3)))
+    assert supply.cost_of(counts) == approx(sum(flow / 1.1**n for n, flow in enumerate(flows, 3)))
 
 
 def test_a_scenario_with_none_of_the_terms_has_none_in_its_order_model():
     supply = Supply(order_scenario([10, 10], node(RENT, buy(4000), reserve(500))), 2)
     assert not supply.limits
-    assert not any(own.setup or own.price_breaks or own.racking for own in supply.sources(8))
+    assert not any(
+        source.setup or source.price_breaks or source.racking for source in supply.sources(8)
+    )

@@ -41,7 +41,10 @@ def test_auto_carries_what_the_best_of_all_deployable_policies_does(band, winner
         found = capacity_of(pools, Store(True), Stage.USUAL)
         return found.multiple, candidate.setups[found.setup].policy
 
-    each = [capacity(own)[0] for own in ("round-robin", "random", "power-of-two", "least-requests")]
+    each = [
+        capacity(policy)[0]
+        for policy in ("round-robin", "random", "power-of-two", "least-requests")
+    ]
     assert capacity("auto") == (pytest.approx(max(each), rel=0.011), winner)
     assert min(each[0], each[3]) < 0.97 * max(each)
 
@@ -95,7 +98,9 @@ def test_the_pools_of_a_first_release_take_their_scenarios_policy():
     stored = json.loads(FIRST_RELEASE.read_text())
     stored["scenario"]["routing"]["policy"] = "round-robin"
     plan = fleetplan.Plan.model_validate(stored)
-    assert {pool.routing_policy for own in plan.periods for pool in own.pools} == {"round-robin"}
+    assert {pool.routing_policy for period in plan.periods for pool in period.pools} == {
+        "round-robin"
+    }
 
 
 @pytest.mark.parametrize(

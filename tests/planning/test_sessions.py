@@ -160,7 +160,7 @@ def test_a_log_of_sessions_is_judged_on_several_placements_that_follow_the_seed(
     (file := tmp_path / "scenario.json").write_text(json.dumps(values))
     candidate, load = only_candidate(fleetplan.load_scenario(file))
     samples = (sample_of(candidate, 4, load, 1, seed) for seed in (0, 1))
-    placements = [run.requests["engine"].tobytes() for own in samples for run in own.runs]
+    placements = [run.requests["engine"].tobytes() for sample in samples for run in sample.runs]
     assert len(set(placements)) == len(placements) >= 8
     assert "session-hash" not in {setup.policy for setup in candidate.setups}
     named = fleetplan.load_scenario(file, ["routing.policy=session-hash"])

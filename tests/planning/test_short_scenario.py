@@ -11,11 +11,13 @@ UNLIMITED = {"percentile": 90, "ttft_ms": 1000}
 
 
 def test_a_plan_lists_its_defaults_also_when_it_is_loaded_and_changed(tmp_path):
-    values = {key: own for key, own in VALUES.items() if key not in ("precisions", "node_types")}
+    values = {
+        key: value for key, value in VALUES.items() if key not in ("precisions", "node_types")
+    }
     scenario = fleetplan.Scenario.model_validate(values | {"bands": [CHAT]})
     (tmp_path / "plan.json").write_text(fleetplan.plan(scenario).to_json())
     loaded = fleetplan.load_plan(tmp_path / "plan.json")
-    assert {own.key: own.value for own in loaded.assumed} == {
+    assert {assumption.key: assumption.value for assumption in loaded.assumed} == {
         "precisions": "[fp16, fp8]",
         "node_types.h100-sxm.gpu": "h100-sxm",
         "node_types.h100-sxm.gpus": 8,

@@ -42,11 +42,11 @@ def simulations(monkeypatch):
 
 
 def remembered(key, value):
-    own = Store(True)
+    opened = Store(True)
     try:
-        return own.remember(key, lambda: value)
+        return opened.remember(key, lambda: value)
     finally:
-        own.close()
+        opened.close()
 
 
 def test_a_change_of_price_simulates_nothing_unless_the_cache_is_off(simulations):
@@ -122,10 +122,10 @@ def test_a_damaged_file_is_begun_again(database):
 
 def test_the_cache_stays_within_its_size_and_the_oldest_entries_go_first(monkeypatch, database):
     monkeypatch.setattr(store, "MOST_BYTES", 200_000)
-    noise, own = random.Random(0), Store(True)
+    noise, opened = random.Random(0), Store(True)
     for key in range(1000):
-        own.remember(key, lambda: noise.randbytes(1000).hex())
-    own.close()
+        opened.remember(key, lambda: noise.randbytes(1000).hex())
+    opened.close()
     assert database.stat().st_size < 1.1 * store.MOST_BYTES
     assert (remembered(999, "new") != "new", remembered(0, "new")) == (True, "new")
 

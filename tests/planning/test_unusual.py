@@ -98,8 +98,8 @@ def test_a_quiet_trace_is_not_multiplied_until_it_fills_a_replica(tmp_path, shor
 def test_a_short_log_is_not_repeated_for_a_year_to_share_a_pool(tmp_path):
     logs = {"year": (200, 365 * 86_400), "minute": (300, 60)}
     bands = (
-        DRAWN | {"name": n, "trace": write_log(tmp_path / f"{n}.csv", *own)}
-        for n, own in logs.items()
+        DRAWN | {"name": n, "trace": write_log(tmp_path / f"{n}.csv", *size)}
+        for n, size in logs.items()
     )
     candidates = searched(small_scenario(*bands), time_limit_s=0).candidates
     assert sorted(candidates.groups) == [("minute",), ("year",)]

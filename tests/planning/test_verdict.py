@@ -29,10 +29,10 @@ def test_a_purchase_pays_back_when_the_rent_has_come_to_its_price():
 
 def test_what_a_reservation_saves_does_not_pay_for_a_purchase():
     """One node may be bought. The three that are reserved save 1,800 a quarter on renting."""
-    own = node(
+    node_type = node(
         RENT, buy(8000, max_nodes=1, changes=[{"period": "2027Q2", "max_nodes": 0}]), reserve(800)
     )
-    plan = planned([40] * 4, own)
+    plan = planned([40] * 4, node_type)
     assert orders(plan) == [(0, "buy", 1), (0, "reserve", 3)]
     assert plan.verdict.renting.payback_period == "2027Q3"
 
@@ -147,8 +147,8 @@ def test_a_purchase_that_arrives_after_the_forecast_pays_back():
 
 
 def test_nodes_in_hand_with_no_end_serve_through_the_steady_quarters():
-    own = node(RENT, buy(8000, lead_quarters=2), holdings=[{"count": 1}])
-    plan = fleetplan.plan(order_scenario([10, 10], own), overrides=STEADY)
+    node_type = node(RENT, buy(8000, lead_quarters=2), holdings=[{"count": 1}])
+    plan = fleetplan.plan(order_scenario([10, 10], node_type), overrides=STEADY)
     assert (plan.orders, plan.minimised_cost) == ((), 0)
 
 

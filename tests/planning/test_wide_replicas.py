@@ -139,7 +139,7 @@ def test_wide_replicas_are_placed_whole_in_zones_beside_narrow_ones(tmp_path):
     narrow = wide | {"name": "narrow", "tp": 1, "pp": 1, "replicas": 4}
     path.write_text(json.dumps({"pools": [wide, narrow]}))
     placement = fill_in(load_fleets(path, scenario).by_level[0], scenario).placement
-    assert [(own.count, own.zone, own.replicas) for own in placement] == [
+    assert [(layout.count, layout.zone, layout.replicas) for layout in placement] == [
         (4, 0, {"all": 1}),
         (2, 1, {"all": 1}),
         (1, 0, {"narrow": 2}),

@@ -39,7 +39,7 @@ def saved(folder, scenario):
 def test_a_late_delivery_costs_a_quarter_of_rent_and_a_price_is_a_price():
     result = fleetplan.compare(job(), cases=[LATE, DEARER, f"{LATE}; {DEARER};"])
     today, late, dearer, both = result.options
-    assert [own.name for own in result.options[:3]] == ["as it stands", LATE, DEARER]
+    assert [option.name for option in result.options[:3]] == ["as it stands", LATE, DEARER]
     assert today.cost.total == 2 * NODE_RENT + 2 * PRICE * 3 / LIFE
     assert late.case.cost_change_by_part == {"rent": 2 * NODE_RENT, "hardware": -2 * PRICE / LIFE}
     assert late.case.cause == (
@@ -50,7 +50,7 @@ def test_a_late_delivery_costs_a_quarter_of_rent_and_a_price_is_a_price():
     assert (dearer.case.cash_change, dearer.case.order_moved) == (0.2 * PRICE, 0)
     assert both.cost.total == pytest.approx(4 * NODE_RENT + 2.2 * PRICE * 2 / LIFE)
     assert (result.cheapest, result.order, result.ranking) == (None, (), None)
-    assert not any(own.like_for_like or own.failure for own in result.options)
+    assert not any(option.like_for_like or option.failure for option in result.options)
 
 
 @pytest.mark.parametrize(
@@ -156,8 +156,8 @@ def test_less_cover_shows_what_verify_finds_under_the_scenarios_failure(tmp_path
     cases = ["resilience.lose=none", "resilience.spare=cold", "resilience.count=2"]
     _, bare, cold, safer = fleetplan.compare(scenario, cases=cases).options
     checks = fleetplan.verify(bare.plan, ["resilience.lose=node"]).checks
-    missed = [own for own in checks if not own.passed]
-    assert bare.failure.worst == max(missed, key=lambda own: own.value / own.limit)
+    missed = [check for check in checks if not check.passed]
+    assert bare.failure.worst == max(missed, key=lambda check: check.value / check.limit)
     assert bare.failure.replicas_left < bare.failure.replicas and bare.failure.lasts_s is None
     assert cold.failure.lasts_s == cold.plan.periods[0].cold_start_s > 0
     assert safer.failure is None
@@ -190,9 +190,9 @@ def test_the_doubts_are_ranked_by_how_far_they_move_the_first_order(risks):
 
 def test_each_doubt_is_repeated_by_its_own_text(risks):
     doubts = risks.options[1:]
-    again = fleetplan.compare(job(HEAVIER), cases=[own.case.text for own in doubts]).options[1:]
-    assert [own.cost.total for own in again] == [own.cost.total for own in doubts]
-    assert all(own.case.source for own in doubts)
+    again = fleetplan.compare(job(HEAVIER), cases=[doubt.case.text for doubt in doubts]).options[1:]
+    assert [option.cost.total for option in again] == [doubt.cost.total for doubt in doubts]
+    assert all(doubt.case.source for doubt in doubts)
 
 
 def test_todays_order_costs_idle_nodes_if_demand_falls_and_rent_if_it_rises(risks):
@@ -235,8 +235,8 @@ def test_a_log_is_given_longer_prompts_and_keeps_its_own_bursts(tmp_path, foreca
     )
     result = fleetplan.compare(path, by="risk")
     today, longer = (o for o in result.options if o.name.startswith(("as it", "prompts")))
-    tokens = [own.plan.periods[-1].band_costs["chat"] for own in (today, longer)]
-    assert [own.tokens / own.requests for own in tokens] == pytest.approx([516, 616])
+    tokens = [option.plan.periods[-1].band_costs["chat"] for option in (today, longer)]
+    assert [token.tokens / token.requests for token in tokens] == pytest.approx([516, 616])
     assert "burstier arrivals" not in named(result) and not result.unasked
 
 
@@ -247,5 +247,5 @@ def test_a_forecasts_table_is_doubted_too():
     ]
     doubts = named(fleetplan.compare(job(offers=[CLOUD], forecast={"table": table}), by="risk"))
     assert doubts["30% more demand"].plan.periods[1].demand_rps == {"chat": 1.3}
-    own = doubts["prompts 20% longer"].plan.periods[1].band_costs["chat"]
-    assert own.tokens / own.requests == pytest.approx(1216)
+    band_cost = doubts["prompts 20% longer"].plan.periods[1].band_costs["chat"]
+    assert band_cost.tokens / band_cost.requests == pytest.approx(1216)

@@ -21,14 +21,15 @@ def precisions():
 
 def test_the_page_and_the_workbook_have_the_comparisons_figures(precisions, tmp_path):
     html, xlsx = fleetplan.write_comparison(precisions, tmp_path)
-    fp16, fp8 = (own.cost.total for own in precisions.options)
+    fp16, fp8 = (option.cost.total for option in precisions.options)
     page = Page(html.read_text())
     assert ["Cost (USD)", f"{fp16:,.0f}", f"{fp8:,.0f}"] in page.tables[0]
     assert f"USD {fp16 - fp8:,.0f} less" in page.text and "fp8 has no score" in page.text
     widths = [v for name, v in page.attributes if name == "style" and v.startswith("width:")]
     assert widths == ["width:100.0cqw", f"width:{round(100 * fp8 / fp16, 2)}cqw"]
     values, formulas = (
-        openpyxl.load_workbook(xlsx, data_only=own)["Comparison"] for own in (True, False)
+        openpyxl.load_workbook(xlsx, data_only=data_only)["Comparison"]
+        for data_only in (True, False)
     )
     assert [values[cell].value for cell in ("A3", "E2", "E3", "F3")] == [
         "fp8",

@@ -24,7 +24,8 @@ def day():
 
 def at_level(bands, hour):
     return [
-        own | {"peak_rps": own["peak_rps"] * own["profile"][hour], "profile": None} for own in bands
+        band | {"peak_rps": band["peak_rps"] * band["profile"][hour], "profile": None}
+        for band in bands
     ]
 
 
@@ -42,7 +43,10 @@ def test_a_fleet_carries_what_its_tightest_hours_allow(tmp_path):
     night, noon = (carried(at_level(APART, hour)).multiple for hour in (0, 12))
     whole = carried(APART)
     assert whole.multiple == min(night, noon) < max(night, noon)
-    assert {own.pool: own.multiple for own in whole.healthy.pools} == {"chat": noon, "docs": night}
+    assert {pool.pool: pool.multiple for pool in whole.healthy.pools} == {
+        "chat": noon,
+        "docs": night,
+    }
 
 
 def test_nodes_in_hand_are_arranged_for_each_level():
@@ -52,14 +56,14 @@ def test_nodes_in_hand_are_arranged_for_each_level():
         band("docs", peak_rps=10, profile=[1] * 12 + [0] * 12),
     ]
     result = fleetplan.capacity(day_scenario(bands, node={"holdings": [{"count": 2}]}))
-    assert [[pool.replicas for pool in own.fleet.pools] for own in result.levels] == [[2], [2]]
+    assert [[pool.replicas for pool in level.fleet.pools] for level in result.levels] == [[2], [2]]
     assert not result.reasons
 
 
 def test_a_budget_pays_for_hourly_nodes_only_while_they_run(capsys):
     budget = 2 * 17 * 8 * DAYS * 3
     result = fleetplan.capacity(day_scenario([CHAT], hourly(3)), budget=budget)
-    assert [own.fleet.nodes["sxm"] for own in result.levels] == [20, 10, 4]
+    assert [level.fleet.nodes["sxm"] for level in result.levels] == [20, 10, 4]
     assert result.cash <= budget * (1 + 1e-9)
     show_capacity(result)
     assert "rent up to 20 sxm (burst) by the hour" in in_one_line(capsys.readouterr().out)
@@ -69,7 +73,7 @@ def test_a_plan_grows_only_as_far_as_every_level_can():
     """The peak leaves half a node free, and the other hours none."""
     plan = planned_day([band("chat", peak_rps=25, profile=[25] * 12 + [20] * 12)], hourly(3))
     result, explained = fleetplan.capacity(plan), fleetplan.explain(plan)
-    assert [own.level for own in result.healthy.pools] == [1]
+    assert [pool.level for pool in result.healthy.pools] == [1]
     assert explained.growth.as_deployed == pytest.approx(result.multiple - 1)
     assert explained.hourly_nodes == {"sxm": 3}
 
@@ -77,9 +81,9 @@ def test_a_plan_grows_only_as_far_as_every_level_can():
 def test_offers_are_compared_on_what_the_hours_cost(day, cli, tmp_path):
     fleetplan.write_plan(day, tmp_path)
     result = fleetplan.compare(day.scenario, by="offer")
-    options = {own.name: own for own in result.options}
+    options = {option.name: option for option in result.options}
     assert options["burst"].mean_gpus == pytest.approx(17 / 3)
-    (price,) = (own for found in result.break_even for own in found.prices)
+    (price,) = (price for found in result.break_even for price in found.prices)
     assert price.break_even == pytest.approx(1.5 * 10 * 3 / 17, rel=0.01)
     shown = in_one_line(cli("compare", "plan.json", "--by", "offer").out)
     assert "by the hour" in shown

@@ -42,7 +42,7 @@ def test_a_looser_limit_saves_what_a_plan_with_it_does(plan, explained):
 
 def test_limits_that_time_does_not_reach_are_left_unpriced(plan):
     hurried = fleetplan.explain(plan, options=Options(time_limit_s=0))
-    assert [own.saving for own in hurried.relaxations] == [None, None]
+    assert [relaxation.saving for relaxation in hurried.relaxations] == [None, None]
 
 
 def test_the_fleet_absorbs_the_growth_stated_and_little_more(plan, explained):

@@ -58,10 +58,12 @@ def said(cli, tmp_path, scenario, command, *arguments):
 @pytest.mark.parametrize("quick", [False, True])
 def test_each_option_costs_what_it_plans_to_at_the_widest_shared_margin(quick):
     result = fleetplan.compare(rivals(6), by="node-type", quick=quick)
-    margin = max(pool.shared_margin for own in result.options for pool in own.pools)
-    totals = [alone(own, margin).cost.total for own in (SXM, nvl(6))]
-    alike = [own.like_for_like for own in result.options]
-    assert [(own.margin, own.total) for own in alike] == [(margin, total) for total in totals]
+    margin = max(pool.shared_margin for option in result.options for pool in option.pools)
+    totals = [alone(node_type, margin).cost.total for node_type in (SXM, nvl(6))]
+    alike = [option.like_for_like for option in result.options]
+    assert [(figures.margin, figures.total) for figures in alike] == [
+        (margin, total) for total in totals
+    ]
     assert alike[1].saving.total == totals[0] - totals[1]
     assert (result.ranking is None, result.is_untested) == (quick, quick)
 
@@ -124,8 +126,8 @@ def test_a_fixed_margin_is_the_one_margin_and_takes_no_further_plan(plans_made):
     scenario = small_scenario(BAND, precisions=["fp16", "fp8"], headroom={"performance": 0.1})
     result = fleetplan.compare(scenario)
     assert plans_made == ["fp16", "fp8"]
-    for own in result.options:
-        assert (own.like_for_like.margin, own.like_for_like.total) == (0.1, own.cost.total)
+    for option in result.options:
+        assert (option.like_for_like.margin, option.like_for_like.total) == (0.1, option.cost.total)
 
 
 def test_settings_on_the_same_hardware_are_at_one_margin_but_share_the_error(plans_made):
@@ -139,7 +141,7 @@ def test_settings_on_the_same_hardware_are_at_one_margin_but_share_the_error(pla
 def test_margins_that_are_themselves_compared_are_left_as_they_are(cli, tmp_path):
     by = "headroom.performance=0,50%"
     result = fleetplan.compare(small_scenario(BAND), by=by)
-    assert [own.like_for_like for own in result.options] == [None, None]
+    assert [option.like_for_like for option in result.options] == [None, None]
     assert result.options[1].saving.total < 0
     words = said(cli, tmp_path, small_scenario(BAND), "compare", "--by", by)
     assert "performance=0 is cheapest" in words and "Like for like" not in words

@@ -51,7 +51,7 @@ TWO_QUOTES = job(node_type("a", quote("qa", 80_000), CLOUD), node_type("b", quot
 
 def test_each_quote_is_bridged_by_a_rental_of_any_type_and_saves_on_renting():
     result = fleetplan.compare(TWO_QUOTES, by="offer")
-    assert {own.name: own.cost.total for own in result.options} == {
+    assert {option.name: option.cost.total for option in result.options} == {
         "qa": bridged(80_000),
         "qb": bridged(48_000),
         "cloud": 4 * RENT,
@@ -60,7 +60,10 @@ def test_each_quote_is_bridged_by_a_rental_of_any_type_and_saves_on_renting():
     assert (result.baseline, result.cheapest) == ("cloud", "qb")
     assert result.order == ("qb", "qa", "cloud")
     qb = named(result)["qb"]
-    assert {(own.offer, own.count) for own in qb.first_orders} == {("qb", 2), ("cloud", 2)}
+    assert {(first_order.offer, first_order.count) for first_order in qb.first_orders} == {
+        ("qb", 2),
+        ("cloud", 2),
+    }
     assert qb.cost.cash == RENT + 96_000
     # From the second quarter it saves 26,280 of rent in each, and four of those exceed 96,000.
     assert (qb.payback.period, qb.payback.renting_cost) == ("2028Q1", 4 * RENT)
@@ -70,7 +73,7 @@ def test_each_quote_is_bridged_by_a_rental_of_any_type_and_saves_on_renting():
 def test_a_node_type_keeps_the_rental_that_bridges_it_though_that_is_a_type_of_its_own():
     types = [node_type("a", quote("qa", 80_000)), node_type("b", quote("qb", 48_000))]
     result = fleetplan.compare(job(*types, node_type("c", CLOUD)), by="node-type")
-    costs = [own.cost.total for own in result.options]
+    costs = [option.cost.total for option in result.options]
     assert costs == [bridged(80_000), bridged(48_000), 4 * RENT]
 
 
@@ -78,7 +81,7 @@ def test_a_break_even_price_moves_the_quote_and_not_the_rental_that_bridges_it()
     for by, option in (("offer", "qa"), ("node-type", "a")):
         found = fleetplan.compare(TWO_QUOTES, by=by).break_even[0]
         assert found.option == option
-        assert [(own.offer, own.break_even) for own in found.prices] == [
+        assert [(price.offer, price.break_even) for price in found.prices] == [
             ("qa", pytest.approx(48_000))
         ]
 
@@ -128,7 +131,7 @@ def test_offers_that_share_a_name_are_told_apart_and_a_closed_one_is_no_option()
     old = quote("old", 1000, max_nodes=0)
     held = node_type("a", CLOUD, old, holdings=[{"count": 1, "offer": "old"}])
     result = fleetplan.compare(job(held, node_type("b", CLOUD)), by="offer")
-    assert [own.name for own in result.options] == ["a/cloud", "b/cloud", "best mix"]
+    assert [option.name for option in result.options] == ["a/cloud", "b/cloud", "best mix"]
     assert named(result)["b/cloud"].nodes["a"] == 1
 
 
@@ -183,7 +186,7 @@ def test_under_steady_demand_every_option_runs_to_the_same_quarter(cli, tmp_path
     steady = {"start": "2027Q1", "quarters": 1, "after": "steady"}
     scenario = job(node_type("a", short, CLOUD), node_type("b", long), forecast=steady)
     result = fleetplan.compare(scenario, by="offer")
-    assert [own.expected_cost for own in result.options] == [80_000, 48_000, 4 * RENT, 48_000]
+    assert [option.expected_cost for option in result.options] == [80_000, 48_000, 4 * RENT, 48_000]
     assert result.break_even[0].prices[0].break_even == pytest.approx(12_000)
     assert "Costs run to 2027Q4" in said(cli, tmp_path, scenario, "compare", "--by", "offer")
     (forced,) = fleetplan.explain(scenario, why_not="rent").why_not

@@ -34,12 +34,12 @@ def test_the_readme_shows_the_real_answer(cli):
 
 def test_the_costs_are_those_worked_by_hand(cli):
     out = cli(*QUICK, "--price-per-gpu-hour", 2, "--mean-rps", 10).out
-    servers = [int(own) for own in cells(out, "Servers")]
+    servers = [int(cell) for cell in cells(out, "Servers")]
     monthly = [count * 2 * 730 for count in servers]
     millions = 10 * 2016 * 730 * 3600 / 1e6
     assert len(servers) == 2
     assert cells(out, "Cost a month") == [f"${cost:,}" for cost in monthly]
-    shown = [float(own[1:]) for own in cells(out, "Cost a million")]
+    shown = [float(cell[1:]) for cell in cells(out, "Cost a million")]
     assert shown == pytest.approx([cost / millions for cost in monthly], abs=0.005)
     assert "assumed price" not in out and "--price-per-gpu-hour" not in out
 
@@ -61,7 +61,7 @@ def test_each_column_is_a_replayed_plan_that_survives_a_failure():
         (pool,) = plan.periods[0].pools
         assert (pool.precision, pool.replicas_alive, audit(plan)) == (name, pool.replicas - 1, [])
         assert fleetplan.verify(plan, seed=1).passed
-    assert sizing.plan.cost.total == min(own.cost.total for own in sizing.by_precision.values())
+    assert sizing.plan.cost.total == min(sized.cost.total for sized in sizing.by_precision.values())
 
 
 @pytest.mark.parametrize("more", [(), ("--precision", "fp8", "--servers-down", 0, "--tpot-ms", 30)])
@@ -98,7 +98,7 @@ def test_its_terms_are_explained_and_the_usual_lengths_are_given(cli):
     assert "1 H100 GPU (card type h100-sxm)" in out
     assert "16 bits (fp16) and 8 bits (fp8), on the software vllm" in out
     ends = re.search(r"most are ([\d,]+) to ([\d,]+) tokens in", out).groups()
-    assert [int(own.replace(",", "")) for own in ends] == pytest.approx([634, 3846], rel=0.03)
+    assert [int(end.replace(",", "")) for end in ends] == pytest.approx([634, 3846], rel=0.03)
     assert not re.search("weight|of their mean|slower by", out)
 
 

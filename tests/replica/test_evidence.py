@@ -58,7 +58,7 @@ def test_a_poorly_predicted_class_raises_the_margin_of_the_unmeasured():
 @pytest.mark.parametrize("gpu", ["a100-sxm-80", "l40s"])
 def test_a_few_light_runs_on_a_card_never_cost_more_than_none(gpu):
     """Nobody has run vLLM on an H100 PCIe."""
-    few, none = (replica_of(LLAMA_70B, "fp16", 4, own) for own in (gpu, "h100-pcie"))
+    few, none = (replica_of(LLAMA_70B, "fp16", 4, card) for card in (gpu, "h100-pcie"))
     assert margin_of(few, sequences=200).slowdown == margin_of(none, sequences=200).slowdown
 
 
@@ -76,10 +76,10 @@ def test_fp16_and_fp8_share_their_margin_at_one_operating_point():
         (2048, {"sequences": 4 * MOST_SEQUENCES}, "sequences in a step", 0.10),
     ],
 )
-def test_an_operating_point_that_nobody_measured_pays_for_it(budget, point, missing, own):
+def test_an_operating_point_that_nobody_measured_pays_for_it(budget, point, missing, extra):
     found = margin_of(replica_of(LLAMA_70B, "fp8", 2, max_num_batched_tokens=budget), **point)
     assert found.evidence == "extrapolated" and missing in found.missing
-    assert found.slowdown - found.shared == pytest.approx(own, abs=0.011)
+    assert found.slowdown - found.shared == pytest.approx(extra, abs=0.011)
 
 
 POINTS = st.fixed_dictionaries(

@@ -76,7 +76,7 @@ def test_failed_requests_count_as_misses(documents, failed, value):
 def test_an_easier_test_than_the_plans_does_not_count(documents, changes, fault):
     run = documents(**changes)
     assert not run.passed and run.checks[0].passed
-    assert [own for own in run.faults if fault in own], run.faults
+    assert [words for words in run.faults if fault in words], run.faults
 
 
 def test_results_name_their_quarter_and_their_slice(plan, results, tmp_path):
@@ -95,8 +95,8 @@ def test_the_bands_of_a_pool_must_have_run_together(hostile_plan, tmp_path):
 
 
 def test_a_result_that_does_not_name_its_run_needs_its_pool(plan, results, tmp_path):
-    own = ("acceptance_", "fleetplan_", "p90", "p95", "p100")
-    bare = {key: value for key, value in results[DOCUMENTS].items() if not key.startswith(own)}
+    added = ("acceptance_", "fleetplan_", "p90", "p95", "p100")
+    bare = {key: value for key, value in results[DOCUMENTS].items() if not key.startswith(added)}
     files = written(tmp_path, {"other.json": bare})
     with pytest.raises(fleetplan.InputError, match="--pool"):
         fleetplan.accept(plan, files)
@@ -127,9 +127,11 @@ def test_the_same_files_go_into_calibrate(plan, results, tmp_path):
     found = read_measurements(written(tmp_path, results), {})
     points = [placed.point for placed in found.points]
     assert len(points) == len(results) - 1 and "lengths varied" in found.warnings[0]
-    servers = {(own.model, own.gpu, own.weights, own.kv_cache, own.tp) for own in points}
+    servers = {
+        (point.model, point.gpu, point.weights, point.kv_cache, point.tp) for point in points
+    }
     assert servers == {("meta-llama/Llama-3.1-8B-Instruct", "h100-sxm", "fp8", "fp8", 1)}
-    loads = [own.load / own.replicas for own in points if own.input_tokens < 12_000]
+    loads = [point.load / point.replicas for point in points if point.input_tokens < 12_000]
     assert len(loads) == 5 and min(loads) == 1 and max(loads) >= 8
 
 
@@ -140,8 +142,8 @@ def test_a_pool_near_saturation_is_calibrated_in_open_loop_too(results, tmp_path
     band = {"peak_rps": 100, "input_tokens": 2000, "output_tokens": 20}
     plan = fleetplan.plan(small_scenario(band | {"slo": {"percentile": 90, "ttft_ms": 5000}}))
     [pool] = plan.periods[0].pools
-    own = {name: run for name, run in results_for(plan).items() if "near-saturation" in name}
-    [placed] = read_measurements(written(tmp_path, own), {}).points
+    runs = {name: run for name, run in results_for(plan).items() if "near-saturation" in name}
+    [placed] = read_measurements(written(tmp_path, runs), {}).points
     assert (placed.point.load_kind, placed.point.arrival_cv) == ("rate", 1)
     # At the plan's own lengths, it is the rate on a replica with a node down.
     on_one = placed.point.load / placed.point.replicas
@@ -150,8 +152,8 @@ def test_a_pool_near_saturation_is_calibrated_in_open_loop_too(results, tmp_path
 
 def sglang_result(results, completed):
     """SGLang records only the requests that completed, here of 4,800."""
-    own = ("acceptance_", "fleetplan_", "num_prompts")
-    result = {key: value for key, value in results[DOCUMENTS].items() if not key.startswith(own)}
+    added = ("acceptance_", "fleetplan_", "num_prompts")
+    result = {key: value for key, value in results[DOCUMENTS].items() if not key.startswith(added)}
     totals = {"total_input_tokens": completed * 12_000, "total_output_tokens": completed * 16}
     return {"sglang.json": result | totals | {"backend": "sglang", "completed": completed}}
 

@@ -63,7 +63,7 @@ def layouts(plan, hostile_plan, infeasible_plan, tmp_path_factory):
     plans = {"plan": plan, "hostile": hostile_plan, "infeasible": infeasible_plan, "long": long}
     plans["findings"] = with_every_finding(with_futures(plan))
     keys = [(name, width) for name in plans for width in WIDTHS]
-    pages = {name: html.escape(html_report(own)) for name, own in plans.items()}
+    pages = {name: html.escape(html_report(made)) for name, made in plans.items()}
     frames = "".join(f'<iframe width={w} srcdoc="{pages[name]}"></iframe>' for name, w in keys)
     page = f"<meta charset=utf-8>{MEASURE}{frames}"
     dom = chromium(tmp_path_factory.mktemp("browser"), page, "--dump-dom", "--hide-scrollbars")
@@ -130,7 +130,7 @@ def test_the_first_page_is_one_sheet_and_the_appendix_starts_the_next(
         "capitals": hardest(plan, "WWW-MEGACOMPUTE-HGX-H200-NVL-" * 2),
         "longest": hardest(plan, "a long name " * 16 + "that end"),
     }
-    page = "".join(opening(own, name) for name, own in plans.items())
+    page = "".join(opening(made, name) for name, made in plans.items())
     _, places, size_pt = printed(tmp_path, f"{page}<style>@page {{ size: {paper} }}</style>")
     assert float(size_pt[1]) == pytest.approx(height_pt, abs=1)
     for number, name in enumerate(plans):

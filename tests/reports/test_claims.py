@@ -38,7 +38,7 @@ def with_log(plan, seconds, rows=(), **stated):
     facts = TraceFacts(requests=2 * seconds, peak_rps=4, mean_rps=2, **lengths)
     chat, documents = plan.scenario.bands
     logged = changed(documents, trace=TraceSource(file="log.csv", facts=facts), **stated)
-    table = [ForecastRow(period="2027Q3", band="documents", **own) for own in rows]
+    table = [ForecastRow(period="2027Q3", band="documents", **row) for row in rows]
     forecast = changed(plan.scenario.forecast, table=table)
     scenario = changed(plan.scenario, bands=[chat, logged], forecast=forecast)
     return with_mean_rates(changed(plan, scenario=scenario))
@@ -164,8 +164,10 @@ def test_lengths_that_never_vary_are_listed_as_assumed(plan):
 
 
 def test_a_short_scenarios_summary_explains_its_terms_or_does_without_them(capsys):
-    values = {key: own for key, own in VALUES.items() if key not in ("precisions", "node_types")}
-    band = {key: own for key, own in CHAT.items() if key != "name"}
+    values = {
+        key: value for key, value in VALUES.items() if key not in ("precisions", "node_types")
+    }
+    band = {key: value for key, value in CHAT.items() if key != "name"}
     band["slo"] = {"percentile": 90, "ttft_ms": 1000}
     show_plan(fleetplan.plan(fleetplan.Scenario.model_validate(values | {"bands": [band]})))
     out = in_one_line(capsys.readouterr().out)

@@ -42,7 +42,7 @@ def rows_of(folder, name):
 
 
 def drawn(html, series):
-    return [float(own) for own in re.findall(rf'title="[^"]*:00, {series}: ([\d.]+)"', html)]
+    return [float(figure) for figure in re.findall(rf'title="[^"]*:00, {series}: ([\d.]+)"', html)]
 
 
 def test_every_view_gives_the_base_the_hourly_nodes_and_their_risk(day, written, capsys):
@@ -142,10 +142,10 @@ def test_a_diff_shows_hours_that_grow_with_no_more_nodes(day):
     longer = band("chat", peak_rps=100, profile=[2] * 8 + [10] * 12 + [5] * 4)
     offers = quarterly(1.7), OFFERS[1]
     diff = diff_plans(day, planned_day([longer, DARK], *offers))
-    assert [(own.before, own.after) for own in diff.orders] == [
+    assert [(order.before, order.after) for order in diff.orders] == [
         (round(NODE_HOURS), round(5 * 12.5 * DAYS))
     ]
-    assert {own.what for own in diff.nodes} == {
+    assert {node.what for node in diff.nodes} == {
         "sxm, hourly, 08:00-16:00",
         "sxm, hourly, 08:00-20:00",
     }

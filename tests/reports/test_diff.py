@@ -15,7 +15,10 @@ def revised(plan, *overrides):
 
 
 def lines(changes):
-    return [(own.action, own.period, own.what, own.before, own.after) for own in changes]
+    return [
+        (change.action, change.period, change.what, change.before, change.after)
+        for change in changes
+    ]
 
 
 def test_a_plan_does_not_differ_from_itself(plan, folder, cli):
@@ -33,15 +36,15 @@ def test_inputs_are_named_by_keys_that_set_takes_back(plan):
     }
     new = revised(plan, *(f"{key}={value}" for key, value in overrides.items()))
     inputs = fleetplan.diff(plan, new).inputs
-    assert {own.what: own.after for own in inputs} == overrides
-    assert [own.action for own in inputs] == ["change", "change", "change", "add"]
+    assert {change.what: change.after for change in inputs} == overrides
+    assert [change.action for change in inputs] == ["change", "change", "change", "add"]
 
 
 def test_order_is_no_change_and_another_model_is_one(plan):
     turned = changed(plan, scenario=changed(plan.scenario, bands=plan.scenario.bands[::-1]))
     assert not fleetplan.diff(plan, turned).changed
     other = revised(plan, "model=meta-llama/Llama-3.3-70B-Instruct")
-    assert [own.what for own in fleetplan.diff(plan, other).inputs] == ["model"]
+    assert [change.what for change in fleetplan.diff(plan, other).inputs] == ["model"]
 
 
 def test_pools_are_matched_by_what_they_are_and_not_by_name(plan):
@@ -58,7 +61,7 @@ def test_pools_are_matched_by_what_they_are_and_not_by_name(plan):
 
 def test_orders_of_a_past_quarter_are_not_dropped_but_later_ones_are(plan):
     order = changed(plan.orders[0], kind="rent", offer="rent", count=2)
-    orders = [changed(order, period=own.period, ready=own.period) for own in plan.periods]
+    orders = [changed(order, period=period.period, ready=period.period) for period in plan.periods]
     old = changed(plan, orders=orders)
     new = changed(plan, periods=plan.periods[1:3], orders=[orders[1], changed(orders[2], count=5)])
     diff = fleetplan.diff(old, new)
@@ -66,14 +69,14 @@ def test_orders_of_a_past_quarter_are_not_dropped_but_later_ones_are(plan):
         ("change", "2028Q1", "rent hgx", 2, 5),
         ("remove", "2028Q2", "rent hgx", 2, None),
     ]
-    assert [own.what for own in diff.quarters] == ["2027Q3", "2028Q2"]
-    both = sum(own.cost.amortised_parts.total for own in plan.periods[1:3])
+    assert [quarter.what for quarter in diff.quarters] == ["2027Q3", "2028Q2"]
+    both = sum(period.cost.amortised_parts.total for period in plan.periods[1:3])
     assert diff.shared_quarters.before == diff.shared_quarters.after == pytest.approx(both)
 
 
 def test_the_last_line_is_the_total(plan, cli, tmp_path):
-    for name, total, own in (("a", 1000, plan), ("b", 1250, revised(plan, "site.pue=1.5"))):
-        (tmp_path / name).write_text(changed(own, cost=changed(own.cost, total=total)).to_json())
+    for name, total, made in (("a", 1000, plan), ("b", 1250, revised(plan, "site.pue=1.5"))):
+        (tmp_path / name).write_text(changed(made, cost=changed(made.cost, total=total)).to_json())
     out = cli("diff", "a", "b").out.splitlines()
     assert "  ~ site.pue: 1.25 -> 1.5" in out
     assert out[-1] == "Total cost: USD 1,000 -> USD 1,250 (+250, +25.0%)"
@@ -87,8 +90,8 @@ def test_amounts_that_cannot_be_compared_are_not_subtracted(plan, infeasible_pla
 
 def test_hostile_names_are_printed_as_they_are(plan, hostile_plan, names, cli, tmp_path):
     broken = revised(plan, r'precisions.fp16.checkpoint="a\n+ b\e[2J"')
-    for name, own in (("a", hostile_plan), ("b", broken)):
-        (tmp_path / name).write_text(own.to_json(), encoding="utf-8")
+    for name, made in (("a", hostile_plan), ("b", broken)):
+        (tmp_path / name).write_text(made.to_json(), encoding="utf-8")
     out = cli("diff", "a", "b").out
     assert f"- node_types.{names['node']}:" in out
     assert r"a\n+ b\x1b[2J" in out

@@ -31,7 +31,7 @@ def calls_of(plan, folder, script, *arguments, env=(), **options):
     path = f"{folder}{os.pathsep}{os.environ['PATH']}"
     env = {"PATH": path, "CALLS": str(folder / "calls"), **dict(env)}
     subprocess.run(["bash", script, *arguments], cwd=folder, env=env, check=True)
-    return [own.read_text("utf-8").split("\0")[:-1] for own in (folder / "calls").iterdir()]
+    return [path.read_text("utf-8").split("\0")[:-1] for path in (folder / "calls").iterdir()]
 
 
 def flag(call, name):
@@ -73,7 +73,7 @@ def test_hostile_names_run_nothing(hostile_plan, names, script, tmp_path):
 
 def test_hostile_names_stay_text_in_yaml(hostile_plan, names):
     routes = yaml.safe_load(fleetplan.export(hostile_plan).files["routing.yaml"])["routes"]
-    assert [(own["band"], own["priority"]) for own in routes] == list(
+    assert [(route["band"], route["priority"]) for route in routes] == list(
         zip(names["bands"], (1, 0), strict=True)
     )
     [deployment] = of_pools(hostile_plan, "Deployment")
@@ -115,23 +115,30 @@ def test_plain_names_keep_their_slugs_and_look_alikes_never_swap():
 def test_the_manifests_alone_give_the_plans_failure_cover(plan):
     period = plan.periods[-1]
     pods, most_on_a_node, gpus_on_a_node, nodes = Counter(), Counter(), Counter(), {}
-    for own in of_pools(plan, "Deployment", period=period.period):
-        labels, spec = own["spec"]["selector"]["matchLabels"], own["spec"]["template"]["spec"]
+    for deployment in of_pools(plan, "Deployment", period=period.period):
+        labels, spec = (
+            deployment["spec"]["selector"]["matchLabels"],
+            deployment["spec"]["template"]["spec"],
+        )
         pool, layout = labels["fleetplan/pool"], labels["fleetplan/layout"]
         [spread] = spec["topologySpreadConstraints"]
         assert spread["labelSelector"]["matchLabels"] == labels
         assert spread["whenUnsatisfiable"] == "DoNotSchedule" and spread["minDomains"] > 5000
-        pods[pool] += own["spec"]["replicas"]
+        pods[pool] += deployment["spec"]["replicas"]
         most_on_a_node[pool] = max(most_on_a_node[pool], spread["maxSkew"])
         gpus = spec["containers"][0]["resources"]["limits"]["nvidia.com/gpu"]
         gpus_on_a_node[layout] += spread["maxSkew"] * gpus
-        nodes[layout] = max(nodes.get(layout, 0), own["spec"]["replicas"] / spread["maxSkew"])
+        nodes[layout] = max(
+            nodes.get(layout, 0), deployment["spec"]["replicas"] / spread["maxSkew"]
+        )
     assert pods == {pool.name: pool.replicas for pool in period.pools}
     assert max(gpus_on_a_node.values()) <= 4 and sum(nodes.values()) <= period.nodes["hgx"]
     alive = {pool.name: pool.replicas_alive for pool in period.pools}
     assert pods - most_on_a_node == alive
     budgets = of_pools(plan, "PodDisruptionBudget", period=period.period)
-    assert {own["metadata"]["name"]: own["spec"]["minAvailable"] for own in budgets} == alive
+    assert {
+        budget["metadata"]["name"]: budget["spec"]["minAvailable"] for budget in budgets
+    } == alive
 
 
 def test_a_band_of_fixed_lengths_is_sent_at_its_peak_with_its_bursts(plan, tmp_path):
@@ -161,15 +168,15 @@ def test_a_pool_too_busy_for_one_client_is_sliced(plan):
 
 def test_varied_lengths_keep_their_tail(plan):
     requests = requests_of(fleetplan.export(plan).files["requests/chat-1.chat.jsonl"])
-    prompts = [own["input_length"] for own in requests]
+    prompts = [request["input_length"] for request in requests]
     assert np.percentile(prompts, [50, 95, 100]) == pytest.approx([400, 1500, 3000], rel=0.04)
-    assert len({own["hash_ids"][0] for own in requests}) == len(requests) == 40 * 600
+    assert len({request["hash_ids"][0] for request in requests}) == len(requests) == 40 * 600
 
 
 def test_prompts_share_as_much_as_the_band_says_is_cached(hostile_plan):
     files = fleetplan.export(hostile_plan).files
     [text] = [text for name, text in files.items() if ".donnees" in name]
-    one, other = (own["hash_ids"] for own in requests_of(text)[:2])
+    one, other = (request["hash_ids"] for request in requests_of(text)[:2])
     assert [a == b for a, b in zip(one, other, strict=True)] == [True, True, False, False]
 
 
@@ -183,7 +190,7 @@ def test_a_trace_is_replayed_at_its_own_times_or_for_its_busiest_hour(plan, hour
     band = {"name": "chat", "trace": trace, "slo": {"ttft_ms": 200}}
     bundle = fleetplan.export(revised(plan, f"bands.chat={json.dumps(band)}"))
     requests = requests_of(bundle.files["requests/chat-1.chat.jsonl"])
-    gaps = np.diff([own["timestamp"] for own in requests])
+    gaps = np.diff([request["timestamp"] for request in requests])
     assert len(requests) == sent and (gaps < 0.1).sum() == 49
     assert " --self-timed" in bundle.files["benchmark.sh"]
 

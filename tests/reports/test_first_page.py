@@ -51,16 +51,18 @@ def test_each_figure_of_the_first_page_is_that_of_plan_json(plan, folder):
     page = Page((folder / "report.html").read_text("utf-8").partition('id="orders"')[0])
     for name, key in (("Cost", "total"), ("Cash", "cash")):
         assert f"{name}USD {stored['cost'][key]:,.0f}" in page.text
-    now = [own for own in stored["orders"] if own["period"] == "2027Q3"]
+    now = [order for order in stored["orders"] if order["period"] == "2027Q3"]
     assert now
-    for own in now:
-        [line] = [line for line in first_page(plan).orders if own["offer"] in line]
-        assert line in page.text and line.startswith(f"{own['kind'].title()} {own['count']} hgx")
-        assert f"USD {own['count'] * own['cash_per_node']:,.0f}" in line
+    for due in now:
+        [line] = [line for line in first_page(plan).orders if due["offer"] in line]
+        assert line in page.text and line.startswith(f"{due['kind'].title()} {due['count']} hgx")
+        assert f"USD {due['count'] * due['cash_per_node']:,.0f}" in line
     [(_, *years, _)] = page.tables
     for name, *_, cash in years:
-        own = [p["cost"]["cash"] for p in stored["periods"] if name.startswith(p["fiscal_year"])]
-        assert int(cash.replace(",", "")) == pytest.approx(sum(own), abs=1)
+        quarters_cash = [
+            p["cost"]["cash"] for p in stored["periods"] if name.startswith(p["fiscal_year"])
+        ]
+        assert int(cash.replace(",", "")) == pytest.approx(sum(quarters_cash), abs=1)
     assert len(years) == 2 and "Approved by" in page.text
 
 
@@ -79,7 +81,7 @@ def test_page_terminal_summary_and_workbook_say_the_same(plan, capsys):
     assert len(page.findings) == 10
     said = [page.headline, page.service, *page.orders, page.later, *page.risk]
     said += [words for point in page.findings for words in point]
-    said += [words for own in page.totals for words in (own.meaning, f"{own.amount:,.0f}")]
+    said += [words for total in page.totals for words in (total.meaning, f"{total.amount:,.0f}")]
     said += [row[-1] for row in page.years.rows]
     for text in map(in_one_line, texts):
         assert [words for words in said if in_one_line(words) not in text] == []
@@ -117,7 +119,7 @@ def test_orders_that_the_first_page_has_no_room_for_are_summed_there(plan):
     made = hardest(plan, "hgx")
     lines = first_page(made).orders
     values = [int(re.search(r"USD ([\d,]+)", line)[1].replace(",", "")) for line in lines]
-    now = [own.count * own.cash_per_node for own in made.orders if own.period == "2027Q3"]
+    now = [order.count * order.cash_per_node for order in made.orders if order.period == "2027Q3"]
     assert len(lines) == 5 and sum(values) == sum(now) and "32 more orders" in lines[-1]
 
 
@@ -201,7 +203,7 @@ def test_the_horizon_capital_and_providers_are_stated(plan):
 
 
 def test_a_plan_with_no_rival_names_the_next_precision(plan):
-    dearer = next(own for own in plan.alternatives if not own.chosen)
+    dearer = next(alternative for alternative in plan.alternatives if not alternative.chosen)
     words = findings(with_verdict(plan))["Best alternative"]
     assert f"({dearer.name}) costs USD {dearer.total:,.0f}" in words and "%" not in words
 
@@ -229,9 +231,11 @@ def test_an_assumed_price_is_in_the_headline(plan):
 def test_kw_is_that_on_site_everywhere(plan, folder):
     on_site = [period.site_kw for period in plan.periods]
     tables = Page((folder / "report.html").read_text("utf-8")).tables
-    tables += [list(own.values) for own in openpyxl.load_workbook(folder / "plan.xlsx")]
-    columns = [own for table in tables for own in zip(*table, strict=True) if "kW" in own[0]]
-    assert [own[0] for own in columns] == ["kW on site"] * 2
+    tables += [list(sheet.values) for sheet in openpyxl.load_workbook(folder / "plan.xlsx")]
+    columns = [
+        column for table in tables for column in zip(*table, strict=True) if "kW" in column[0]
+    ]
+    assert [column[0] for column in columns] == ["kW on site"] * 2
     for column in columns:
         assert [float(cell) for cell in column[1:5]] == pytest.approx(on_site, abs=0.5)
 

@@ -39,7 +39,7 @@ def bursty(tmp_path_factory):
 
 def test_the_benchmark_sends_the_window_that_sized_the_fleet(bursty):
     requests = sent(bursty)
-    assert sum(own["input_length"] == BURST_TOKENS for own in requests) == BURST_REQUESTS
+    assert sum(request["input_length"] == BURST_TOKENS for request in requests) == BURST_REQUESTS
     assert len(requests) == 360 / 2 + BURST_REQUESTS
 
 
@@ -61,7 +61,7 @@ def test_a_band_that_starts_later_in_the_replay_keeps_its_window(tmp_path):
     slo = {"slo": CHAT["slo"] | {"ttft_ms": 2000, "tpot_ms": 100}}
     plan = fleetplan.plan(small_scenario(*(band | slo for band in bands)))
     assert len(plan.periods[0].pools) == 1
-    assert sum(own["input_length"] == BURST_TOKENS for own in sent(plan)) == len(burst)
+    assert sum(request["input_length"] == BURST_TOKENS for request in sent(plan)) == len(burst)
 
 
 def test_a_short_log_is_repeated_in_the_benchmark_too(tmp_path):

@@ -21,7 +21,9 @@ SECTIONS = "recommendation orders risks demand cost precisions nodes latency mem
 
 
 def with_pools(plan, **values):
-    periods = [changed(p, pools=[changed(own, **values) for own in p.pools]) for p in plan.periods]
+    periods = [
+        changed(p, pools=[changed(pool, **values) for pool in p.pools]) for p in plan.periods
+    ]
     return changed(plan, periods=periods)
 
 
@@ -88,7 +90,7 @@ def test_gpus_are_split_by_how_they_were_got(plan):
     gpus = gpus_by_source(plan)
     assert gpus["held"] == [8] * 4
     assert gpus["buy"][:2] == [0, 0] and gpus["buy"][-1] > 0  # delivery takes two quarters
-    assert [sum(own) for own in zip(*gpus.values(), strict=True)] == [
+    assert [sum(column) for column in zip(*gpus.values(), strict=True)] == [
         4 * period.nodes["hgx"] for period in plan.periods
     ]
 
@@ -103,7 +105,7 @@ def test_the_gravest_risk_comes_first(plan, hostile_plan):
 
 @pytest.mark.parametrize(("lower_bound", "is_open"), [(300, False), (250, True)])
 def test_precisions_have_their_costs_as_planned_and_no_saving(plan, lower_bound, is_open, capsys):
-    full, small = sorted(plan.alternatives, key=lambda own: own.name)
+    full, small = sorted(plan.alternatives, key=lambda entry: entry.name)
     dearer = changed(full, total=300, lower_bound=lower_bound, status="feasible")
     made = changed(plan, alternatives=[dearer, changed(small, total=100)])
     show_plan(made)

@@ -49,7 +49,11 @@ def test_the_columns_of_the_report_and_the_summary_add_up(any_plan):
 
 def test_the_columns_of_the_terminal_add_up(any_plan, capsys):
     show_plan(any_plan)
-    [table] = [own for own in capsys.readouterr().out.split("\n\n") if "Cash (USD)" in own]
+    [table] = [
+        paragraph
+        for paragraph in capsys.readouterr().out.split("\n\n")
+        if "Cash (USD)" in paragraph
+    ]
     rows = [re.split(r"\s{2,}", line.strip()) for line in table.splitlines() if "─" not in line]
     assert assert_adds_up([[[row[0], *row[-2:]] for row in rows]], any_plan) == 2
 
@@ -80,12 +84,12 @@ def test_the_orders_sheet_has_the_running_costs_and_the_total_of_the_cash_flow(a
 def test_each_year_is_within_a_unit_of_the_plans_figure_and_the_years_add_up(plan, amounts):
     made = with_costs(plan, amounts)
     years = year_entries(made)
-    assert sum(own.cost for own in years.values()) == round(made.cost.total)
-    assert sum(own.cash for own in years.values()) == round(made.cost.cash)
+    assert sum(year.cost for year in years.values()) == round(made.cost.total)
+    assert sum(year.cash for year in years.values()) == round(made.cost.cash)
     for year, entry in years.items():
         costs = [period.cost for period in made.periods if period.fiscal_year == year]
-        assert entry.cost == pytest.approx(sum(own.total for own in costs), abs=1)
-        assert entry.cash == pytest.approx(sum(own.cash for own in costs), abs=1)
+        assert entry.cost == pytest.approx(sum(cost.total for cost in costs), abs=1)
+        assert entry.cash == pytest.approx(sum(cost.cash for cost in costs), abs=1)
 
 
 def test_rounding_moves_the_amounts_that_lose_least_by_it():
@@ -100,5 +104,5 @@ def test_owned_reserved_and_rented_nodes_are_told_apart(plan):
     orders = [order("rent", 3), order("reserve", 1, ready="2027Q4", last_period="2028Q3")]
     periods = [changed(period, nodes={"hgx": 9}) for period in plan.periods]
     nodes = nodes_by_tenure(changed(plan, scenario=scenario, orders=orders, periods=periods))
-    counts = [[own[kind]["hgx"] for kind in ("buy", "reserve", "rent")] for own in nodes.values()]
+    counts = [[node[kind]["hgx"] for kind in ("buy", "reserve", "rent")] for node in nodes.values()]
     assert counts == [[4, 2, 3], [6, 3, 0], [8, 1, 0], [8, 1, 0]]

@@ -40,7 +40,7 @@ def stored(agents, tmp_path_factory):
 
 
 def promise(plan, state):
-    return next(own for own in plan.periods[0].checks if own.users and own.state == state)
+    return next(check for check in plan.periods[0].checks if check.users and check.state == state)
 
 
 def test_a_token_is_priced_at_the_rate_that_users_get(agents):
@@ -71,7 +71,9 @@ def test_the_audit_wants_every_user_replayed(agents):
 
     assert faults() == []
     assert "fewer than its 50 users" in faults(demand_users={"agents": 50})[0]
-    assert "was not judged" in faults(checks=[own for own in period.checks if not own.users])[0]
+    assert (
+        "was not judged" in faults(checks=[check for check in period.checks if not check.users])[0]
+    )
 
 
 def test_the_report_and_the_workbook_show_the_checks_figures(agents):
@@ -109,8 +111,8 @@ def test_verify_and_capacity_speak_of_users(cli, stored):
 
 def test_host_memory_that_is_too_small_to_help_is_remarked_on(agents):
     small = fleetplan.plan(agents.scenario, ["node_types.pair.host_cache_gib=64"])
-    assert any("does not use the host_cache_gib of pair" in own for own in small.warnings)
-    assert not any("host_cache_gib" in own for own in agents.warnings)
+    assert any("does not use the host_cache_gib of pair" in warning for warning in small.warnings)
+    assert not any("host_cache_gib" in warning for warning in agents.warnings)
 
 
 def test_a_looser_limit_is_not_taken_for_less_demand(agents):

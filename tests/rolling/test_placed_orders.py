@@ -29,11 +29,11 @@ def later(current, *holdings, start="2027Q2", offers=OFFERS, **values):
 
 
 def held(scenario):
-    return sorted((own.offer, own.count) for own in scenario.node_types[0].holdings)
+    return sorted((holding.offer, holding.count) for holding in scenario.node_types[0].holdings)
 
 
 def cash(made):
-    return [own.cost.cash for own in made.periods]
+    return [period.cost.cash for period in made.periods]
 
 
 def test_last_quarters_orders_are_not_placed_again(first):
@@ -41,7 +41,9 @@ def test_last_quarters_orders_are_not_placed_again(first):
     assert orders(made) == orders(by_hand) == []
     assert cash(made) == cash(by_hand) == approx([2100, 36_000, 0, 0, 0])
     assert made.cost.total == by_hand.cost.total
-    assert any("3 sxm bought in 2027Q1 on buy, serving 2027Q3" in own for own in made.warnings)
+    assert any(
+        "3 sxm bought in 2027Q1 on buy, serving 2027Q3" in warning for warning in made.warnings
+    )
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,7 @@ def test_an_old_holding_does_not_stand_for_a_new_order(tmp_path, offer, old):
     moved = revise_scenario(
         scenario, ["forecast.start=2027Q2", f"current_fleet={tmp_path}/plan.json"]
     )
-    assert [own.count for own in moved.node_types[0].holdings] == [2, made.orders[0].count]
+    assert [holding.count for holding in moved.node_types[0].holdings] == [2, made.orders[0].count]
 
 
 def test_loading_planning_and_rolling_again_add_nothing(first, tmp_path):

@@ -71,9 +71,11 @@ def assert_a_year_changes_nothing(scenario, tmp_path):
     for passed, quarter in enumerate(QUARTERS[1:5], 1):
         later = saved(rolled(folder, quarter), folder := tmp_path / quarter)
         assert orders_from(later, quarter) == orders_from(first, quarter)
-        assert [own.nodes for own in later.periods] == [p.nodes for p in first.periods[passed:]]
-        cash = [own.cost.cash for own in first.periods[passed:]]
-        assert [own.cost.cash for own in later.periods] == approx(cash, abs=0.01)
+        assert [period.nodes for period in later.periods] == [
+            p.nodes for p in first.periods[passed:]
+        ]
+        cash = [period.cost.cash for period in first.periods[passed:]]
+        assert [period.cost.cash for period in later.periods] == approx(cash, abs=0.01)
         assert later.cost.committed_after_horizon == approx(first.cost.committed_after_horizon)
         change = fleetplan.diff(first, later).shared_with_capital
         assert change.after == approx(change.before)
@@ -96,7 +98,7 @@ def test_what_a_fiscal_year_has_spent_counts_against_its_budget(tmp_path):
     spent = [
         fleetplan.load_plan(tmp_path / q / "plan.json").scenario.finance for q in QUARTERS[3:5]
     ]
-    assert spent[0].spent_this_year == approx(sum(own.cost.cash for own in first.periods[:3]))
+    assert spent[0].spent_this_year == approx(sum(period.cost.cash for period in first.periods[:3]))
     assert spent[1].spent_this_year == 0
 
 
@@ -109,8 +111,8 @@ def demand(scenario, passed=0):
     return [
         figure or 0
         for future in scenario.futures or [None]
-        for own in periods(scenario, future)[passed:]
-        for figures in (own.peak_rps, own.mean_rps, own.input_scale, own.output_scale)
+        for period in periods(scenario, future)[passed:]
+        for figures in (period.peak_rps, period.mean_rps, period.input_scale, period.output_scale)
         for figure in figures.values()
     ]
 
@@ -128,12 +130,13 @@ RATES = st.sampled_from(
 @settings(max_examples=15)
 @given(RATES, GROWTH, GROWTH, GROWTH, GROWTH, st.integers(1, 3))
 def test_every_quarter_keeps_its_demand_in_every_future(
-    any_plan, tmp_path_factory, rates, own, shared, lengths, extra, passed
+    any_plan, tmp_path_factory, rates, band_growth, shared, lengths, extra, passed
 ):
     months = [f"{2027 + n // 12}-{n % 12 + 1:02}" for n in range(18)]
     table = [{"period": m, "band": "listed", "peak_rps": 5 + n} for n, m in enumerate(months)]
     scenario = small_scenario(
-        {"name": "own", "growth_per_year": own, "input_growth_per_quarter": lengths} | rates,
+        {"name": "own", "growth_per_year": band_growth, "input_growth_per_quarter": lengths}
+        | rates,
         {"name": "shared"} | rates,
         {"name": "listed", "peak_rps": None, "mean_rps": 2, "output_growth_per_quarter": lengths},
         forecast={"growth_per_quarter": shared, "table": table},
@@ -212,9 +215,9 @@ def test_a_models_config_is_named_and_a_profile_is_kept(any_plan, tmp_path):
     }
     config |= {"num_attention_heads": 8, "intermediate_size": 4096, "max_position_embeddings": 8192}
     (tmp_path / "mine.json").write_text(json.dumps(config))
-    own = order_scenario([10, 10], node(RENT), engine={"profile": shipped_profile("vllm")})
+    base = order_scenario([10, 10], node(RENT), engine={"profile": shipped_profile("vllm")})
     (tmp_path / "job.json").write_text(
-        json.dumps(own.model_dump(mode="json") | {"model": "mine.json"})
+        json.dumps(base.model_dump(mode="json") | {"model": "mine.json"})
     )
     scenario = fleetplan.load_scenario(tmp_path / "job.json")
     (tmp_path / "plan.json").write_text(
@@ -275,7 +278,9 @@ def test_what_has_ended_or_cannot_arrive_is_left_out_and_named(tmp_path):
     slow = node(buy(1e6, lead_quarters=2)) | {"name": "slow"}
     saved(order_scenario([20, 20, 20], node(RENT), old, slow), tmp_path)
     result = fleetplan.roll(tmp_path / "plan.json", tmp_path / "next.yaml")
-    assert [own.name for own in fleetplan.load_scenario(result.file).node_types] == ["sxm"]
+    assert [node_type.name for node_type in fleetplan.load_scenario(result.file).node_types] == [
+        "sxm"
+    ]
     assert result.notes[0] == "The holding of 1 nvl ended in 2027Q1"
     assert [note.split()[0] for note in result.notes[1:]] == ["nvl", "slow"]
 
@@ -311,7 +316,7 @@ def test_a_growing_forecast_may_be_rolled_past_its_end(tmp_path):
     forecast = {"start": "2027Q1", "quarters": 1, "growth_per_quarter": 0.5}
     saved(order_scenario([], node(RENT), forecast=forecast), tmp_path)
     later = rolled(tmp_path, "2027Q2", "forecast.quarters=2")
-    assert [own.peak_rps["chat"] for own in periods(later)] == [30, 45]
+    assert [period.peak_rps["chat"] for period in periods(later)] == [30, 45]
 
 
 def test_a_short_scenario_keeps_what_it_assumes(any_plan, tmp_path):

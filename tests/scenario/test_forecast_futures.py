@@ -41,7 +41,7 @@ def peaks(scenario, band):
         "Case,2027Q1,2027Q2,2027Q3 \nSLOW case,10,11,0\nBase case,10,20,0\nHigh case,12,40,0\n",
         "Quarter;Slow case;Base (req/s);High (RPM)\n2027Q1;10;10;720\n2027Q2;11;20;2400\n",
         "quarter,outlook,chat\n"
-        + "".join(f"2027Q{n + 1},{f},{own[n]}\n" for f, own in CHAT.items() for n in (0, 1)),
+        + "".join(f"2027Q{n + 1},{f},{rates[n]}\n" for f, rates in CHAT.items() for n in (0, 1)),
     ],
 )
 def test_one_bands_futures_are_read_in_any_layout(read, text):
@@ -62,9 +62,9 @@ def test_one_bands_futures_are_read_in_any_layout(read, text):
         "rag (slow),1,2\nrag (base),3,4\nrag (high),5,6\n",
         "future,period,band,peak_rps\n"
         + "".join(
-            f"{future},2027Q{n + 1},{band},{own[n]}\n"
+            f"{future},2027Q{n + 1},{band},{rates[n]}\n"
             for band, table in (("chat", CHAT), ("rag", RAG))
-            for future, own in table.items()
+            for future, rates in table.items()
             for n in (0, 1)
         ),
     ],

@@ -150,7 +150,7 @@ def test_any_demand_in_any_layout_is_read_exactly(forecast, drawn, whole, locale
         grid = [("period", "band", "peak_rps"), (second, "chat", c), (first, "chat", a)]
         grid += [(first, "rag", b), (second, "rag", d)]
     read = peaks(forecast("|".join(map(delimiter.join, grid))))
-    assert [rate for own in read.values() for rate in own.values()] == rates
+    assert [rate for by_band in read.values() for rate in by_band.values()] == rates
 
 
 CELLS = [

@@ -63,13 +63,16 @@ def test_no_hour_has_more_demand_than_its_level(seed):
     found = levels(day_scenario(bands, offer, day={"levels": most}))
     assert len(found) <= most
     assert sorted(hour for level in found for hour in level.hours) == list(range(168))
-    for own, profile in zip(bands, profiles, strict=True):
+    for band_values, profile in zip(bands, profiles, strict=True):
         rates = [
-            own["peak_rps"] * profile[hour % len(profile)] / max(profile) for hour in range(168)
+            band_values["peak_rps"] * profile[hour % len(profile)] / max(profile)
+            for hour in range(168)
         ]
         for level in found:
-            assert level.peak_rps[own["name"]] == pytest.approx(max(rates[h] for h in level.hours))
-        means = (level.mean_rps[own["name"]] * level.share_of_time for level in found)
+            assert level.peak_rps[band_values["name"]] == pytest.approx(
+                max(rates[h] for h in level.hours)
+            )
+        means = (level.mean_rps[band_values["name"]] * level.share_of_time for level in found)
         assert sum(means) == pytest.approx(fmean(rates))
     backwards = levels(day_scenario(bands[::-1], offer, day={"levels": most}))
     assert [level.hours for level in backwards] == [level.hours for level in found]
@@ -85,7 +88,9 @@ def test_the_grouping_of_one_band_is_near_the_best_of_all(seed):
         for tops in combinations(rates, 4)
     )
     assert (
-        least <= sum(own.peak_rps["a"] * own.share_of_time for own in found) + 1e-9 < least * 1.03
+        least
+        <= sum(level.peak_rps["a"] * level.share_of_time for level in found) + 1e-9
+        < least * 1.03
     )
 
 
@@ -108,7 +113,9 @@ def test_waiting_work_keeps_up_in_the_busiest_month_of_a_quarter():
     ]
     bands = [waiting("nightly", 1, 24), band("chat", peak_rps=None, profile=OFFICE)]
     scenario = day_scenario(bands, quarterly(1), forecast={"table": table})
-    assert fmean(own.peak_rps["nightly"] for own in levels(scenario)) == pytest.approx(30, rel=1e-4)
+    assert fmean(level.peak_rps["nightly"] for level in levels(scenario)) == pytest.approx(
+        30, rel=1e-4
+    )
     assert not any("Which is right" in note for note in scenario_notes(scenario))
 
 
@@ -133,8 +140,8 @@ def test_waiting_work_goes_last_where_the_engine_can_rank_it(load, engine, prior
     nightly = (
         "{name: n, requests_per_day: 1M, deadline_hours: 24, input_tokens: 9, output_tokens: 9}"
     )
-    (own,) = load(f"engine={engine}", f"bands=[{nightly}]").bands
-    assert (own.priority, own.slo[0].e2e_ms) == (priority, 24 * 3_600_000)
+    (loaded,) = load(f"engine={engine}", f"bands=[{nightly}]").bands
+    assert (loaded.priority, loaded.slo[0].e2e_ms) == (priority, 24 * 3_600_000)
 
 
 @pytest.mark.parametrize(("hours", "mean_rps"), [(1, 5 * 17 / 30), (48, 5)])

@@ -71,9 +71,9 @@ def test_no_output_holds_a_path_of_the_machine(cli, tmp_path):
     fleet = write_fleet(tmp_path, small_scenario(), 2)
     bands = [BAND, CHAT | {"name": "other", "model": str(tmp_path / "b/llama")}]
     precision = {"name": "fp8", "checkpoint": "/models/llama-fp8"}
-    own = {"model": str(tmp_path / "a/llama"), "current_fleet": str(fleet)}
+    paths = {"model": str(tmp_path / "a/llama"), "current_fleet": str(fleet)}
     Path("job.yaml").write_text(
-        json.dumps(VALUES | own | {"bands": bands, "precisions": [precision]})
+        json.dumps(VALUES | paths | {"bands": bands, "precisions": [precision]})
     )
     printed = cli("plan", tmp_path / "job.yaml", "-o", "out", "--json").out
     assert json.loads(printed) == json.loads(Path("out/plan.json").read_text())

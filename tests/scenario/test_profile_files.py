@@ -96,7 +96,7 @@ BAD_FILES = {
     r"without 03:00-04:00": lines(["hour,rate"], HOURLY[:3], HOURLY[4:]),
     r"rates.csv:26: hour: has the same time as line 2": lines(["hour,rate"], HOURLY * 2),
     r"hour 1 may begin at midnight": lines(f"{h + 1},{rate}" for h, rate in enumerate(DAY)),
-    r"some count days from Sunday": lines(["weekday,hour,rate"], (f"0,{own}" for own in HOURLY)),
+    r"some count days from Sunday": lines(["weekday,hour,rate"], (f"0,{rate}" for rate in HOURLY)),
     r"2 columns of numbers \('mean', 'max'\)": lines(["hour,mean,max"], (f"{o},9" for o in HOURLY)),
     r"1,500 is ambiguous": lines(["hour;rate"], (f"{hour};1,500" for hour in range(24))),
     r"covers 20 hours": lines(stamped(DAY[:20], "%Y-%m-%dT%H:%MZ")),

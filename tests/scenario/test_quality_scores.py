@@ -19,13 +19,19 @@ POINTS, FRACTIONS, PERCENTS = (86.0, 85.6, 83.1), (0.86, 0.856, 0.831), ("86%", 
 
 
 def scored(scores, floor=None):
-    precisions = [{"name": name, "quality": own} for name, own in zip(NAMES, scores, strict=True)]
+    precisions = [
+        {"name": name, "quality": score} for name, score in zip(NAMES, scores, strict=True)
+    ]
     return small_scenario({"min_quality": floor}, precisions=precisions)
 
 
 def allowed(scenario):
     assert not list(quality_findings(scenario.precisions, scenario.bands))
-    return [own.name for own in scenario.precisions if is_good_enough(scenario.bands[0], own)]
+    return [
+        precision.name
+        for precision in scenario.precisions
+        if is_good_enough(scenario.bands[0], precision)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +87,9 @@ def test_narrowing_changes_no_verdict(scores, names):
     whole = scored(scores, scores[1] - 0.001)
     expected = [name for name in names if name != "int4"]
     assert allowed(revise_scenario(whole, [f"precisions=[{', '.join(names)}]"])) == expected
-    kept = tuple(own for name in names for own in whole.precisions if own.name == name)
+    kept = tuple(
+        precision for name in names for precision in whole.precisions if precision.name == name
+    )
     stored = whole.model_copy(update={"precisions": kept}).model_dump_json()
     assert allowed(Scenario.model_validate_json(stored)) == expected
 
@@ -89,7 +97,7 @@ def test_narrowing_changes_no_verdict(scores, names):
 def test_a_new_list_counts_against_the_old_score_unless_it_has_its_own():
     def shares(text):
         scenario = revise_scenario(scored(POINTS), [text])
-        return [own.quality_share for own in scenario.precisions]
+        return [precision.quality_share for precision in scenario.precisions]
 
     assert shares("precisions=[{name: int8, quality: 43}, bf16]") == [0.5, 1]
     assert shares("precisions=[{name: fp16, quality: 50}, {name: fp8, quality: 49}]") == [1, 0.98]
@@ -130,5 +138,5 @@ def test_a_plan_of_the_first_release_keeps_its_scores_and_its_audit(tmp_path):
         band["min_quality"] = band["min_quality"] and 0.83
     (tmp_path / "plan.json").write_text(json.dumps(stored))
     plan = fleetplan.load_plan(tmp_path / "plan.json")
-    assert [own.quality for own in plan.scenario.precisions[:2]] == [0.86, 0.856]
+    assert [precision.quality for precision in plan.scenario.precisions[:2]] == [0.86, 0.856]
     assert audit(plan) == []

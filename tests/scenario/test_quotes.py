@@ -16,7 +16,7 @@ QUOTE, RENT = f"{NODE}.offers.buy", f"{NODE}.offers.rent"
 
 
 def offer_with(*settings):
-    scenario = revise_scenario(manual_quote(), [f"{QUOTE}.{own}" for own in settings])
+    scenario = revise_scenario(manual_quote(), [f"{QUOTE}.{setting}" for setting in settings])
     assert Scenario.model_validate_json(scenario.model_dump_json()) == scenario
     return scenario.node_types[0].offers[0]
 
@@ -122,5 +122,8 @@ def test_nodes_fit_a_rack_exactly_when_some_pattern_holds_them(sizes):
         units, kw = (
             sum(n * size[k] for n, size in zip(counts, sizes, strict=True)) for k in (0, 1)
         )
-        holds = (all(own.get(f"type{t}", 0) >= n for t, n in enumerate(counts)) for own in patterns)
+        holds = (
+            all(pattern.get(f"type{t}", 0) >= n for t, n in enumerate(counts))
+            for pattern in patterns
+        )
         assert any(holds) == (units <= 42 and kw <= 17)

@@ -25,8 +25,10 @@ def questioned(scenario, *overrides):
     try:
         revise_scenario(scenario, overrides)
     except InputError as error:
-        assert all("usual" in own.message or "draws" in own.message for own in error.problems)
-        return [own.field for own in error.problems]
+        assert all(
+            "usual" in problem.message or "draws" in problem.message for problem in error.problems
+        )
+        return [problem.field for problem in error.problems]
     return []
 
 

@@ -166,8 +166,8 @@ def test_drawn_sessions_are_whole_and_within_the_longest(seed, max_tokens, scale
 )
 def test_what_cannot_be_planned_is_refused_with_its_cause(users, overrides, cause):
     settings = [
-        own if own.startswith(("engine", "forecast")) else f"bands.chat.{own}"
-        for own in overrides.split("|")
+        change if change.startswith(("engine", "forecast")) else f"bands.chat.{change}"
+        for change in overrides.split("|")
     ]
     with pytest.raises(InputError, match=cause):
         users(*settings)

@@ -144,7 +144,10 @@ def test_a_prefix_hit_is_not_computed_and_turns_prefix_caching_on(replay):
     cached = {"peak_rps": 60, "prefix_hit_rate": 0.75}
     plain, hit = planned({"peak_rps": 60}), planned(cached)
     assert hit.gpus_used < plain.gpus_used
-    assert [own.pools[0].engine_args.enable_prefix_caching for own in (plain, hit)] == [False, True]
+    assert [verified.pools[0].engine_args.enable_prefix_caching for verified in (plain, hit)] == [
+        False,
+        True,
+    ]
     assert hit.checks[0].activity.prefill_tokens_per_s == pytest.approx(60 * 512, rel=0.02)
     off = {"engine_args": {"enable_prefix_caching": False}}
     assert not replay(cached, replicas=hit.gpus_used, pool=off)["chat", "ttft_ms"].passed
@@ -154,8 +157,8 @@ def test_shared_blocks_count_once_and_samples_share_their_prompt(replay):
     band = {"peak_rps": 10, "output_tokens": 64}
     engine = {"max_num_batched_tokens": 2048, "max_num_seqs": 256}
     plain, shared, sampled = (
-        replay(band | own, engine=engine)["chat", "ttft_ms"].activity
-        for own in ({}, {"shared_prefix_tokens": 1024}, {"samples": 4})
+        replay(band | more, engine=engine)["chat", "ttft_ms"].activity
+        for more in ({}, {"shared_prefix_tokens": 1024}, {"samples": 4})
     )
     assert plain.resident_tokens.limit - shared.resident_tokens.limit == 1024
     # Blocks hold 64 tokens, and a reply takes one of its own.
@@ -169,8 +172,8 @@ def test_shared_blocks_count_once_and_samples_share_their_prompt(replay):
 def test_end_to_end_gaps_and_overhead_add_up_for_a_lone_request(replay):
     slo = dict.fromkeys(("ttft_ms", "tpot_ms", "itl_ms", "e2e_ms"), 1000) | {"percentile": 90}
     plain, far = (
-        {metric: check.value for (_, metric), check in replay(ALONE | {"slo": slo} | own).items()}
-        for own in ({}, {"ttft_overhead_ms": 120})
+        {metric: check.value for (_, metric), check in replay(ALONE | {"slo": slo} | more).items()}
+        for more in ({}, {"ttft_overhead_ms": 120})
     )
     assert plain["e2e_ms"] == pytest.approx(plain["ttft_ms"] + 15 * plain["tpot_ms"], rel=1e-3)
     assert plain["itl_ms"] == pytest.approx(plain["tpot_ms"], rel=0.01)

@@ -59,10 +59,13 @@ def test_every_request_ends_as_it_does_in_one_piece(short_stretches, limits):
     assert expected.engines["preemptions"].sum() > 10
     for event in ("arrival_s", "first_token_s", "finished_s"):
         np.testing.assert_allclose(replayed.run.requests[event], expected.requests[event])
-    own = expected.requests["band"] == 0
-    refused = own & np.isinf(expected.requests["finished_s"])
+    is_first_band = expected.requests["band"] == 0
+    refused = is_first_band & np.isinf(expected.requests["finished_s"])
     ttft, itl = (readings for (band, _), readings in replayed.windows.items() if band == 0)
-    assert (ttft.misses, ttft.weights.sum()) == (np.sum(expected.ttft_ms[own] > 200), 3000)
+    assert (ttft.misses, ttft.weights.sum()) == (
+        np.sum(expected.ttft_ms[is_first_band] > 200),
+        3000,
+    )
     lost_gaps = np.sum(expected.requests["output_tokens"][refused] - 1)
     assert itl.misses == expected.gaps[0, 0, BIN_TOPS_S > 0.03].sum() + lost_gaps
     assert replayed.fates["refused"][0] == refused.sum()

@@ -30,8 +30,11 @@ def ratios_to_lock_step(server, requests):
     pairs = zip((run.ttft_ms, run.tpot_ms), serve_in_lock_step(server, requests), strict=True)
     return [
         ratio
-        for own, true in pairs
-        for ratio in (own.mean() / true.mean(), np.percentile(own, 95) / np.percentile(true, 95))
+        for simulated_ms, true in pairs
+        for ratio in (
+            simulated_ms.mean() / true.mean(),
+            np.percentile(simulated_ms, 95) / np.percentile(true, 95),
+        )
     ]
 
 
@@ -73,8 +76,11 @@ def ratios_to_stages(replica, budget, requests):
     staged = serve_in_stages(step_time(replica, budget), replica.pp, budget, requests)
     return [
         ratio
-        for own, true in zip((run.ttft_ms, run.tpot_ms), staged, strict=True)
-        for ratio in (own.mean() / true.mean(), np.percentile(own, 99) / np.percentile(true, 99))
+        for simulated_ms, true in zip((run.ttft_ms, run.tpot_ms), staged, strict=True)
+        for ratio in (
+            simulated_ms.mean() / true.mean(),
+            np.percentile(simulated_ms, 99) / np.percentile(true, 99),
+        )
     ]
 
 

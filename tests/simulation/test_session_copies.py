@@ -35,8 +35,10 @@ def stream_of(tmp_path_factory):
 def sessions_of(requests):
     """How often each run of prompts and replies comes under one key."""
     runs = defaultdict(list)
-    for own in requests:
-        runs[own["session"]].append((int(own["prompt_tokens"]), int(own["output_tokens"])))
+    for request in requests:
+        runs[request["session"]].append(
+            (int(request["prompt_tokens"]), int(request["output_tokens"]))
+        )
     return Counter(map(tuple, runs.values()))
 
 
@@ -60,7 +62,9 @@ def test_sessions_stay_whole_across_bands_copies_and_laps(stream_of, amount, cop
     assert len(middle) == pytest.approx(2 * amount * len(parts[0].trace.log[0]), rel=0.04)
     assert requests["session"].all()
     assert len(np.unique(requests["arrival_s"])) == len(requests)
-    pieces = [own for own, _ in playback.stretches(0, 777)] + [playback.between(777, 4 * span_s)]
+    pieces = [stretch for stretch, _ in playback.stretches(0, 777)] + [
+        playback.between(777, 4 * span_s)
+    ]
     assert np.concatenate(pieces).tolist() == requests.tolist()
 
 

@@ -108,7 +108,7 @@ def test_no_user_is_lost_or_doubled_in_a_failure():
     )
     assert drilled.retried.sum() > 50
     assert np.isfinite(drilled.run.requests["finished_s"]).all()
-    after, usual = ((own.run.requests["arrival_s"] > 40).sum() for own in (drilled, calm))
+    after, usual = ((outcome.run.requests["arrival_s"] > 40).sum() for outcome in (drilled, calm))
     assert after == pytest.approx(usual, rel=0.012)  # One user is 1.7% of them.
 
 

@@ -36,7 +36,9 @@ def every_window(rows, length_s, least):
             [row for row in rows if start_s <= row[0] < end_s]
             for end_s in range(start_s + length_s, last_s + 2)
         )
-        full = next((own for own in stretches if sum(row[2] for row in own) >= least), None)
+        full = next(
+            (stretch for stretch in stretches if sum(row[2] for row in stretch) >= least), None
+        )
         windows += [full] if full else []
     tail_s = min(windows[-1])[0] if windows else first_s
     return [*windows, [row for row in rows if row[0] >= tail_s]]
@@ -56,7 +58,7 @@ def every_window(rows, length_s, least):
 def test_no_window_is_worse_however_the_readings_come(limit, rows, length_s, least, cuts_s):
     if limit is ERRORS:
         rows = [(second, value % 2, weight) for second, value, weight in rows]
-    worst = max(naive_statistic(limit, own) for own in every_window(rows, length_s, least))
+    worst = max(naive_statistic(limit, window) for window in every_window(rows, length_s, least))
     assert found(limit, rows, length_s, least, cuts_s).statistic == pytest.approx(worst)
 
 

@@ -23,8 +23,10 @@ def test_a_fleet_escapes_the_cuts_just_when_it_holds_one_that_is_left(levels):
     left = least_nodes_left(levels, KINDS)
     for level, counts in product(range(len(levels)), product(range(7), repeat=3)):
         nodes = dict(zip(KINDS, counts, strict=True))
-        is_ruled_out = any(cut.rules_out(nodes) for own in levels[level:] for cut in own)
-        listed = (fleet for own in left[: level + 1] for fleet in own)
+        is_ruled_out = any(
+            cut.rules_out(nodes) for level_cuts in levels[level:] for cut in level_cuts
+        )
+        listed = (fleet for level_fleets in left[: level + 1] for fleet in level_fleets)
         assert any(all(nodes[k] >= fleet[k] for k in KINDS) for fleet in listed) != is_ruled_out
 
 

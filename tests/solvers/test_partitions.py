@@ -12,11 +12,11 @@ from fleetplan_solvers.partitions import partitions_of
 
 def listed(demands, groups):
     """Sets of groups that hold each demand once: their masks add up, with no bit carried."""
-    choices = (own for n in range(demands + 1) for own in combinations(groups, n))
+    choices = (combination for n in range(demands + 1) for combination in combinations(groups, n))
     return [
-        own
-        for own in choices
-        if sum(own) == 2**demands - 1 and sum(g.bit_count() for g in own) == demands
+        choice
+        for choice in choices
+        if sum(choice) == 2**demands - 1 and sum(g.bit_count() for g in choice) == demands
     ]
 
 
@@ -24,7 +24,7 @@ def listed(demands, groups):
 def test_the_least_costs_are_those_of_the_listed_partitions(costs):
     groups, every = tuple(costs), listed(5, costs)
     partitions, group_costs = partitions_of(5, groups), np.array(list(costs.values()), float)
-    totals = {own: sum(map(costs.get, own)) for own in every}
+    totals = {nodes_taken: sum(map(costs.get, nodes_taken)) for nodes_taken in every}
     chosen = partitions.cheapest(group_costs)
     if every:
         assert totals[tuple(groups[n] for n in sorted(chosen))] == min(totals.values())

@@ -27,7 +27,7 @@ def drafting(method, draft_tokens=3, model=LLAMA_70B, drafter=None, **settings):
 
 def added(replica):
     """Bytes of weights on a GPU, and the growth of a token in the cache."""
-    off, on = (fit_memory(own, 4096) for own in (replace(replica, draft_tokens=0), replica))
+    off, on = (fit_memory(variant, 4096) for variant in (replace(replica, draft_tokens=0), replica))
     assert off.fits and on.fits
     return (on.weights_gib - off.weights_gib) * GIB, on.kv_bytes_per_token / off.kv_bytes_per_token
 

@@ -62,9 +62,9 @@ def test_a_bands_own_acceptance_replaces_the_engines():
 @pytest.mark.parametrize("output_tokens", [8, 40, 200])
 def test_no_reply_is_flattered_against_drafts_that_are_tossed_one_by_one(length, output_tokens):
     """Even with no difference between requests' texts. Rounding to whole steps moves the mean."""
-    own, tossed = steps_alone(length, output_tokens, 0.0), steps_by_coin(length, output_tokens)
-    assert tossed.mean() - 0.1 <= own.mean() <= tossed.mean() * 1.06
-    assert np.percentile(own, 99) >= np.percentile(tossed, 99)
+    stepped, tossed = steps_alone(length, output_tokens, 0.0), steps_by_coin(length, output_tokens)
+    assert tossed.mean() - 0.1 <= stepped.mean() <= tossed.mean() * 1.06
+    assert np.percentile(stepped, 99) >= np.percentile(tossed, 99)
 
 
 def test_a_long_reply_does_not_average_away_its_texts_acceptance():

@@ -44,7 +44,9 @@ def test_it_saves_gpus_under_a_tight_limit_with_good_acceptance(plan):
 
 
 def test_it_costs_gpus_with_no_acceptance_and_is_turned_off_where_it_may_be():
-    forced, free = (planned(BUSY, draft_tokens=own, acceptance_length=1) for own in (3, [0, 3]))
+    forced, free = (
+        planned(BUSY, draft_tokens=lengths, acceptance_length=1) for lengths in (3, [0, 3])
+    )
     plain = pool_of(
         fleetplan.plan(
             revise_scenario(drafting_scenario(BUSY), ["engine={max_num_batched_tokens: 2048}"])
@@ -58,7 +60,9 @@ def test_it_costs_gpus_with_no_acceptance_and_is_turned_off_where_it_may_be():
 def test_each_pool_has_its_own_draft_length():
     poor = BUSY | {"name": "bulk", "acceptance_length": 1}
     pools = fleetplan.plan(drafting_scenario({}, poor)).periods[0].pools
-    lengths = {name: own.engine_args.num_speculative_tokens for own in pools for name in own.bands}
+    lengths = {
+        name: pool.engine_args.num_speculative_tokens for pool in pools for name in pool.bands
+    }
     assert lengths == {"chat": 3, "bulk": 0}
 
 
@@ -80,12 +84,16 @@ def test_the_climb_finds_the_best_setup_and_no_setup_passes_its_ceiling(band, le
     load = candidates.traffic.load(periods(scenario)[0])
     [candidate] = candidates.for_load(load)
     pools, store = candidate.simulated(1, load), Store(None)
-    own = [pool for pool in pools if pool.replica.bare.policy == pools[0].replica.bare.policy]
-    each = [capacity_of([pool], store, Stage.USUAL).multiple for pool in own[1::2]]
+    routed_alike = [
+        pool for pool in pools if pool.replica.bare.policy == pools[0].replica.bare.policy
+    ]
+    each = [capacity_of([pool], store, Stage.USUAL).multiple for pool in routed_alike[1::2]]
     assert capacity_of(pools, store, Stage.USUAL).multiple >= 0.97 * max(each)
-    for pool in own[1::2]:  # `capacity_of` never looks beyond a ceiling, so a run must.
+    for pool in routed_alike[1::2]:  # `capacity_of` never looks beyond a ceiling, so a run must.
         assert miss_ratio(pool.scaled(pool.ceiling), Stage.USUAL) > 1
-    assert candidate.ceiling.multiple(load) >= max(pool.ceiling for pool in own) * (1 - 1e-9)
+    assert candidate.ceiling.multiple(load) >= max(pool.ceiling for pool in routed_alike) * (
+        1 - 1e-9
+    )
 
 
 def test_verify_replays_the_drafts_of_a_plan_and_of_a_fleet_file(plan, tmp_path):
@@ -111,7 +119,9 @@ def test_the_audit_finds_a_draft_length_that_was_not_on_offer(plan):
 
 def test_users_get_their_bands_own_acceptance():
     users = {"peak_rps": None, "peak_concurrent_users": 300, "think_time_s": 4}
-    good, poor = (planned(users | {"acceptance_length": own}, draft_tokens=3) for own in (3.5, 2))
+    good, poor = (
+        planned(users | {"acceptance_length": length}, draft_tokens=3) for length in (3.5, 2)
+    )
     assert good.gpus < poor.gpus
 
 

@@ -71,7 +71,7 @@ def test_predict_divides_a_longer_step_by_the_acceptance_length(cli, tmp_path):
     off = {"spec_method": "none", "draft_tokens": "", "acceptance_length": 1}
     kinds = [off, EAGLE | {"acceptance_length": 1}, EAGLE, EAGLE | {"acceptance_length": ""}]
     texts = [as_csv(POINT | kind).splitlines() for kind in kinds]
-    (tmp_path / "points.csv").write_text("\n".join([texts[0][0], *(own[1] for own in texts)]))
+    (tmp_path / "points.csv").write_text("\n".join([texts[0][0], *(text[1] for text in texts)]))
     plain, none, good, unknown = json.loads(cli("predict", "points.csv", "--json").out)["rows"]
     step_ms = none["pred_tpot_mean_ms"]
     assert 1.2 < step_ms / plain["pred_tpot_mean_ms"] < 1.7
@@ -89,7 +89,7 @@ def test_such_runs_vouch_for_speculating_pools_alone_and_move_no_coefficient(tmp
         files.append(saved(tmp_path, as_csv(point | {"tpot_mean_ms": slower_ms}), f"{load}.csv"))
     result = calibrate(files)
     assert result.profile.timing == result.shipped.timing
-    assert [own[1:] for own in result.acceptances] == [("eagle3", 3, 2.5, 2.5)]
+    assert [acceptance[1:] for acceptance in result.acceptances] == [("eagle3", 3, 2.5, 2.5)]
 
     def margin(method, draft_tokens):
         speculative = {"method": method, "draft_tokens": 3}

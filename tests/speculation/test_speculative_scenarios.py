@@ -30,8 +30,8 @@ def test_a_draft_model_is_read_from_its_checkpoint(load):
 
 
 def test_the_engine_needs_no_figure_if_every_band_has_one_or_nothing_is_drafted(load):
-    own = "bands.chat.acceptance_length=2", "bands.rag.acceptance_length=1.5"
-    assert load(f"{KEY}={{method: ngram, draft_tokens: 3}}", *own)
+    acceptances = "bands.chat.acceptance_length=2", "bands.rag.acceptance_length=1.5"
+    assert load(f"{KEY}={{method: ngram, draft_tokens: 3}}", *acceptances)
     assert load(f"{KEY}={{method: mtp, draft_tokens: 0}}", "pp=[1, 2]")
 
 

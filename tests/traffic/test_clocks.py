@@ -70,8 +70,8 @@ def test_sessions_that_each_start_at_0_are_not_read_as_one_burst(read, column):
     log = read(content, session_gap_s=100)
     assert log.span_s == pytest.approx(4000, rel=0.1)
     times = {(i, o): t for t, i, o in requests_of(log)}
-    own = traffic(5, 7)
-    assert [times[r[1:]] - times[own[0][1:]] for r in own] == pytest.approx([r[0] for r in own])
+    kept = traffic(5, 7)
+    assert [times[r[1:]] - times[kept[0][1:]] for r in kept] == pytest.approx([r[0] for r in kept])
 
 
 def test_a_job_that_sends_for_all_users_at_once_is_asked_nothing(read):

@@ -20,10 +20,10 @@ TURNS = [(t, i % 60 + 5, o) for t, i, o in REQUESTS]
 def running(column, sessions):
     inputs, outputs, records = Counter(), Counter(), []
     for n, (t, i, o) in enumerate(REQUESTS):
-        own = n % sessions
-        inputs[own] += i
-        outputs[own] += o
-        records.append(row(t, inputs[own], outputs[own], **{column: own}))
+        session = n % sessions
+        inputs[session] += i
+        outputs[session] += o
+        records.append(row(t, inputs[session], outputs[session], **{column: session}))
     return records
 
 

@@ -59,8 +59,8 @@ def turns_of(*sessions, **columns):
     for number, prompts in enumerate(sessions):
         for turn, prompt in enumerate(prompts):
             tokens, cached = prompt if isinstance(prompt, tuple) else (prompt, None)
-            own = {"cached_tokens": cached} if cached is not None else {}
-            records.append(row(1000 * number + turn, tokens, 10, session=f"s{number}", **own))
+            stated = {"cached_tokens": cached} if cached is not None else {}
+            records.append(row(1000 * number + turn, tokens, 10, session=f"s{number}", **stated))
     return as_csv([record | columns for record in records])
 
 
@@ -69,17 +69,17 @@ def test_the_tree_shares_just_what_the_prompts_share(follow, seed):
     turns = conversations(seed=seed, system_blocks=seed % 3)
     tree = follow(hashed_log(turns, with_ids=seed > 8)).tree
     starts = [[tuple(p[: n + 1]) for n in range(len(p))] for _, _, p in turns]
-    users, seen, reused = Counter(s for own in starts for s in own), set(), []
-    for own in starts:
-        reused.append(BLOCK * len(seen.intersection(own)))
-        seen.update(own)
+    users, seen, reused = Counter(s for start in starts for s in start), set(), []
+    for blocks in starts:
+        reused.append(BLOCK * len(seen.intersection(blocks)))
+        seen.update(blocks)
     assert tree.turns["reused_tokens"].tolist() == replayed_hits(tree) == reused
-    reusable = [BLOCK * sum(users[start] > 1 for start in own) for own in starts]
+    reusable = [BLOCK * sum(users[start] > 1 for start in blocks) for blocks in starts]
     assert tree.turns["reusable_tokens"].tolist() == reusable
     # Each shared prefix has one place in the tree, and each place one prefix.
     pairs = {
-        (own[token // BLOCK], (segment, token))
-        for own, turn in zip(starts, tree.turns, strict=True)
+        (blocks[token // BLOCK], (segment, token))
+        for blocks, turn in zip(starts, tree.turns, strict=True)
         for segment, tokens in path_of(tree, turn)
         for token in tokens[::BLOCK]
     }
@@ -116,8 +116,8 @@ def test_one_users_many_questions_on_a_document_are_not_common(follow):
     asked = [(300.5 + n, 99, [7, 8, 9, 10**6 + n]) for n in range(40)]
     turns = sorted(conversations() + asked)
     tree = follow(hashed_log(turns)).tree
-    own = tree.turns[[session == 99 for _, session, _ in turns]]
-    assert (len(set(own["session"])), own["common_tokens"].max()) == (1, 0)
+    session_turns = tree.turns[[session == 99 for _, session, _ in turns]]
+    assert (len(set(session_turns["session"])), session_turns["common_tokens"].max()) == (1, 0)
 
 
 def test_equal_blocks_after_unequal_ones_are_no_hit(follow):
@@ -175,10 +175,10 @@ def test_a_turn_reuses_what_its_lengths_and_counts_show(follow, prompts, reused)
 def test_logged_counts_are_what_the_tree_of_sessions_hits(follow, seed):
     random, sessions = np.random.default_rng(seed), []
     for _ in range(20):
-        sessions.append(own := [(500, 0)])
+        sessions.append(history := [(500, 0)])
         for _ in range(random.integers(25)):
-            kept = int(min(own[-1][0], random.integers(4 * own[-1][0])))
-            own.append((kept + int(random.integers(1, 300)), kept))
+            kept = int(min(history[-1][0], random.integers(4 * history[-1][0])))
+            history.append((kept + int(random.integers(1, 300)), kept))
     log = follow(turns_of(*sessions))
     assert replayed_hits(log.tree) == log.cached_tokens.tolist()
 
