@@ -9,10 +9,12 @@ from fleetplan.scenario import Edges
 from fleetplan.traffic.reader import Log
 from fleetplan.traffic.rows import Mask
 from fleetplan.traffic.trace import CHUNK_REQUESTS, busiest_minute
+from fleetplan.units import SECONDS_PER_HOUR
 
 PERCENTILES = (50, 95, 99)
 SAMPLED_REQUESTS = 1_000_000  # quantiles of a larger band come from about this many
-STEADY_S = 3 * 3600  # burstiness is measured this near the peak, so that nights do not count
+# Burstiness is measured this near the peak, so that nights do not count.
+STEADY_S = 3 * SECONDS_PER_HOUR
 
 
 @dataclass(frozen=True)

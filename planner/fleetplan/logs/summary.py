@@ -12,8 +12,9 @@ from fleetplan.logs.survey import Survey
 from fleetplan.traffic.formats import LINK_COLUMNS, SESSION_COLUMN, SUMMARY_COLUMNS
 from fleetplan.traffic.prefix_tree import PrefixTree
 from fleetplan.traffic.trace import CHUNK_REQUESTS, CLOCK_DECIMALS
+from fleetplan.units import SECONDS_PER_HOUR
 
-LONGEST_UNSUMMARISED_S = 3 * 3600
+LONGEST_UNSUMMARISED_S = 3 * SECONDS_PER_HOUR
 QUICKEST = 1  # The next levels of gzip take several times as long, to save a tenth.
 
 

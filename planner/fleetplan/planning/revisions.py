@@ -4,7 +4,7 @@ import math
 from operator import itemgetter
 
 from fleetplan.plans.words import money
-from fleetplan.scenario.levels import deadlines_of
+from fleetplan.scenario.levels import FedShares, deadlines_of
 from fleetplan.search.continuity import pools_to_keep
 from fleetplan.search.handovers import by_quarter, in_shared_pools, raises_for, with_handover_levels
 from fleetplan.search.horizon import Horizon
@@ -34,7 +34,7 @@ class Reviser:
         self._bound_on_free_levels: float | None = None
         """Likewise, on the cost in any variant."""
         self._has_kept_pools: set[str] = set()
-        self._raises_tried: set[str] = set()
+        self._raises_tried: list[dict[tuple[int, str], FedShares]] = []
         self._widths_tried: list[dict[str, int]] = []
 
     def revised(self, search: PrecisionSearch, choice: Choice) -> SearchState | None:
@@ -118,9 +118,9 @@ class Reviser:
         horizon, variant = choice.horizon, choice.variant
         chosen = horizon.chosen_fleets(choice.schedule, choice.fleets)
         shares, hours = raises_for(horizon, by_quarter(horizon, chosen))
-        if not shares or repr(shares) in self._raises_tried:
+        if not shares or shares in self._raises_tried:
             return None
-        self._raises_tried.add(repr(shares))
+        self._raises_tried.append(shares)
         self._has_kept_pools.discard(variant.name)
         # Pools that were kept before may have ruled the shared ones out.
         shared = in_shared_pools(Horizon(state.with_any_pools(), variant))

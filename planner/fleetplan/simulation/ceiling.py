@@ -16,12 +16,12 @@ from fleetplan.simulation.kernel.state import PARTS_PER_TOKEN, Floats, Records
 from fleetplan.simulation.streams import Load, Stream
 from fleetplan.simulation.tally import limits_of
 from fleetplan.simulation.user_streams import UserStream, is_closed
-from fleetplan.units import MS_PER_S
+from fleetplan.units import MS_PER_S, SECONDS_PER_HOUR
 
 NEXT_TO_NOTHING = 1e-100  # It stands for a divisor of 0, as with one-token replies.
 LEAST_BINDING_PERCENTILE = 90  # A looser TPOT limit says little about the mean step.
 MOST_SHED = 0.5  # of the requests, where no limit counts them
-LONGEST_STEP_S = 3600  # It brackets the search for the step time of users.
+LONGEST_STEP_S = SECONDS_PER_HOUR  # It brackets the search for the step time of users.
 STEP_TOLERANCE_S = 1e-4
 NOISE_FACTOR = 1.03  # By chance, a run may pass a little above its true capacity.
 

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetplan.traffic.rows import Groups, Mask, Rows, share
+from fleetplan.units import SECONDS_PER_HOUR
 
-LONGEST_REQUEST_S = 3600  # After this, the same id is another request's.
+LONGEST_REQUEST_S = SECONDS_PER_HOUR  # After this, the same id is another request's.
 LONGEST_COPY_S = 10  # Under a vague id, a row that comes again later is a prompt sent again.
 USUAL_SHARE = 0.5  # What more than this share of the rows do is the log's convention.
 MOST_FALLS_SHARE = 0.1  # Counts of the reply so far fall only in rows logged out of order.

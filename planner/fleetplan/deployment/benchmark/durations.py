@@ -6,9 +6,10 @@ from fleetplan.scenario import Band
 from fleetplan.simulation.logbook import ALLOWED_MISSES_IN_A_WINDOW
 from fleetplan.simulation.streams import Load
 from fleetplan.simulation.tally import limits_of
+from fleetplan.units import SECONDS_PER_HOUR
 
 SHORTEST_RUN_S = 600  # so that queues and caches settle
-LONGEST_RUN_S = 3600  # Rented nodes are paid for by the hour.
+LONGEST_RUN_S = SECONDS_PER_HOUR  # Rented nodes are paid for by the hour.
 
 
 def requests_to_judge(band: Band) -> int:
