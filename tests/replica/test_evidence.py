@@ -68,7 +68,7 @@ def test_fp16_and_fp8_share_their_margin_at_one_operating_point():
 
 
 @pytest.mark.parametrize(
-    ("budget", "point", "missing", "own"),
+    ("budget", "point", "missing", "extra"),
     [
         (256, {}, "token budget under 1,024", 0.10),  # two halvings
         (2048, {"cache_gib": 2.5}, "GiB of cache", 0.30),  # 1 GiB of 2.5, less 1 of 10
