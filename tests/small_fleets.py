@@ -2,9 +2,7 @@
 
 import json
 
-from fleetplan import Options, Scenario
-from fleetplan.planning.planner import make_plan
-from fleetplan.runtime.resources import make_runtime
+from fleetplan import Scenario
 from fleetplan.simulation.samplers import sampler_of
 
 CHAT = {
@@ -28,12 +26,6 @@ VALUES = {
 def small_scenario(*bands, **values):
     """Each band is what it changes of CHAT."""
     return Scenario.model_validate(VALUES | {"bands": [CHAT | b for b in bands or [{}]]} | values)
-
-
-def searched(scenario, **options):
-    """Its plan without the verdict, the runway and the margin's cost, which each plan it again."""
-    with make_runtime(Options(**options)) as runtime:
-        return make_plan(scenario, runtime, side_questions=False)
 
 
 def write_fleet(folder, scenario, replicas, **pool):

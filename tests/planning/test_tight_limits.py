@@ -7,8 +7,10 @@ from pytest import approx
 
 import fleetplan
 from fleetplan import Options
+from fleetplan.planning.planner import make_plan
+from fleetplan.runtime.resources import make_runtime
 from order_cases import RENT, buy, node, order_scenario, planned
-from small_fleets import searched, small_scenario
+from small_fleets import small_scenario
 
 
 @pytest.mark.parametrize("peak_rps", [150, 260, 420])
@@ -31,6 +33,7 @@ def test_many_fixed_charges_are_planned_to_within_their_gap_of_the_proved_best(s
     second = quote(draw.randrange(11000, 15000)) | {"name": "second"}
     types = node(RENT, quote(12000), second), node(quote(7500), name="nvl")
     plan = planned(peaks, *types)
-    proved = searched(order_scenario(peaks, *types), gap=0)
+    with make_runtime(Options(gap=0)) as runtime:  # Proving the verdict too would take far longer.
+        proved = make_plan(order_scenario(peaks, *types), runtime, side_questions=False)
     assert proved.status == "optimal" and plan.cost.gap <= 0.0101
     assert plan.cost.lower_bound - 0.01 <= proved.cost.total <= plan.cost.total + 0.01

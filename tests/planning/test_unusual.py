@@ -10,7 +10,7 @@ from fleetplan.replay import bottleneck
 from fleetplan.replica import step_time
 from fleetplan.simulation import samplers
 from replicas import LLAMA_8B, replica_of
-from small_fleets import searched, small_scenario, write_fleet
+from small_fleets import small_scenario, write_fleet
 
 HGX = {"name": "hgx", "gpu": "h100-sxm", "gpus": 8, "price_per_gpu_hour": 3}
 DRAWN = dict.fromkeys(["peak_rps", "input_tokens", "output_tokens"])
@@ -101,7 +101,8 @@ def test_a_short_log_is_not_repeated_for_a_year_to_share_a_pool(tmp_path):
         DRAWN | {"name": n, "trace": write_log(tmp_path / f"{n}.csv", *size)}
         for n, size in logs.items()
     )
-    candidates = searched(small_scenario(*bands), time_limit_s=0).candidates
+    hurried = fleetplan.Options(time_limit_s=0)
+    candidates = fleetplan.plan(small_scenario(*bands), options=hurried).candidates
     assert sorted(candidates.groups) == [("minute",), ("year",)]
     assert "a long log was not tried in one pool" in candidates.restrictions[0]
 
