@@ -8,6 +8,7 @@ from fleetplan.scenario.levels import FedShares, deadlines_of
 from fleetplan.search.continuity import pools_to_keep
 from fleetplan.search.handovers import by_quarter, in_shared_pools, raises_for, with_handover_levels
 from fleetplan.search.horizon import Horizon
+from fleetplan.search.orders import surely_costs
 from fleetplan.search.precisions import PrecisionSearch, in_one_precision
 from fleetplan.search.state import SearchState
 from fleetplan.search.tie_break import Choice
@@ -124,8 +125,12 @@ class Reviser:
         self._has_kept_pools.discard(variant.name)
         # Pools that were kept before may have ruled the shared ones out.
         shared = in_shared_pools(Horizon(state.with_any_pools(), variant))
-        ways = state.revised(fed_shares=shares), shared, with_handover_levels(state, hours)
-        return min((_raised(way, variant) for way in ways if way), key=itemgetter(0))[1]
+        best = _raised(state.revised(fed_shares=shares), variant)
+        for way in (shared, with_handover_levels(state, hours)):
+            # Unlike bands may cost several times as much in one pool, which is slow to search.
+            if way and not surely_costs(Horizon(way, variant), best[0]):
+                best = min(best, _raised(way, variant), key=itemgetter(0))
+        return best[1]
 
 
 def _raised(state: SearchState, variant: Variant) -> tuple[float, SearchState]:
