@@ -22,6 +22,7 @@ from fleetplan.deployment.engines.launch import Launch, launch_of
 from fleetplan.deployment.rollout import Rollout
 from fleetplan.loading import revise_scenario
 from fleetplan.plans.plan import Plan
+from fleetplan.scenario.splits import lacking_feature
 from measuring import ROOT, measure, print_table
 from vllm_scheduler import SETTINGS, VLLM, python
 
@@ -129,6 +130,8 @@ def commands(plan: Plan, engine: str, version: str) -> Iterator[tuple[str, list[
         memory = pool.memory.model_copy(update={"block_tokens": rules.block_tokens})
         args = pool.engine_args.model_copy(update=case.args)
         pool = pool.model_copy(update=case.pool | {"engine_args": args, "memory": memory})
+        if lacking_feature(scenario.engine, pool.parallelism, scenario.node_types[0]):
+            continue
         rollout = Rollout(plan.model_copy(update={"scenario": scenario}), 0)
         with suppress(fleetplan.InputError):
             yield name, _last_nodes_arguments(launch_of(rollout, pool))
