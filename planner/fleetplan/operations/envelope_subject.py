@@ -127,7 +127,7 @@ def subject_of(
         raise InputError(Problem(f"{scenario.engine.name} has no pipeline stages", field="--pp"))
     usual = [2**n for n in range(node_type.gpus.bit_length())]
     sizes = [asked.tp] if asked.tp else sorted(scenario.tp or usual)
-    model, shaped = band.model or scenario.model, _shaped(band, asked, limits)
+    model, shaped = scenario.model_of(band), _shaped(band, asked, limits)
     notes = tuple(_left_out(scenario, band))
     ep = asked.ep or min(scenario.ep if scenario.ep and model.experts else [1])
     splits = [Parallelism(tp, pp, ep) for tp in sizes]

@@ -51,8 +51,8 @@ def _unknown_names(fleet: FleetFile, scenario: Scenario) -> Iterator[Finding]:
 
 def _pool_findings(fleet: FleetFile, scenario: Scenario) -> Iterator[Finding]:
     types = {node_type.name: node_type for node_type in scenario.node_types}
-    models = {band.name: (band.model or scenario.model).name for band in scenario.bands}
-    hybrids = {band.name for band in scenario.bands if (band.model or scenario.model).recurrent}
+    models = {band.name: scenario.model_of(band).name for band in scenario.bands}
+    hybrids = {band.name for band in scenario.bands if scenario.model_of(band).recurrent}
     for n, pool in enumerate(fleet.pools):
         node = types[pool.node_type]
         for fault in pool.parallelism.faults(node.gpus, node.fabric):

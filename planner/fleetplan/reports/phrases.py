@@ -83,7 +83,7 @@ def priced(plan: Plan, amount: float) -> str:
 
 def model_names(scenario: Scenario) -> list[str]:
     """Those that its bands are served by."""
-    return list(dict.fromkeys((band.model or scenario.model).name for band in scenario.bands))
+    return list(dict.fromkeys(scenario.model_of(band).name for band in scenario.bands))
 
 
 def model_words(scenario: Scenario) -> str:

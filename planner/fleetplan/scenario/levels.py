@@ -184,7 +184,7 @@ def gpus_for(scenario: Scenario, band: Band, period: Period) -> float:
         return period.peak_rps[band.name] * min(m.tp / m.rps_per_replica for m in band.measured)
     inputs, outputs = period.mean_lengths(band)
     decoded = outputs * band.sequences * PROMPT_TOKENS_PER_REPLY_TOKEN
-    parameters = (band.model or scenario.model).active_parameters
+    parameters = scenario.model_of(band).active_parameters
     tokens_per_s = period.peak_rps[band.name] * (inputs * (1 - band.stated_hit_rate) + decoded)
     return tokens_per_s * parameters * GPU_S_PER_PROMPT_TOKEN_AND_PARAMETER
 

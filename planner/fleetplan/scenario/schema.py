@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from fleetplan.catalog import Engine, Gpu, Link, Precision, find_gpu
+from fleetplan.catalog import Engine, Gpu, Link, Model, Precision, find_gpu
 from fleetplan.catalog.features import Feature, has_feature
 from fleetplan.catalog.gpu import GpuCount
 from fleetplan.catalog.model_names import NamedModel
@@ -140,6 +140,9 @@ class Scenario(Section):
     @property
     def has_hourly_offers(self) -> bool:
         return any(node_type.has_hourly_offers for node_type in self.node_types)
+
+    def model_of(self, band: Band) -> Model:
+        return band.model or self.model
 
     def gpu_of(self, node_type: NodeType) -> Gpu:
         return find_gpu(node_type.gpu, (card.resolved for card in self.gpus))

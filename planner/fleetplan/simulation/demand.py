@@ -44,7 +44,7 @@ class Traffic:
         return Traffic(self.scenario, self._log, excerpts) if excerpts else None
 
     def model_of(self, band: Band) -> Model:
-        return band.model or self.scenario.model
+        return self.scenario.model_of(band)
 
     def load(self, period: Period, by_length: bool = False) -> Load:
         """The streams that have demand, by model and then from the shortest prompts up."""

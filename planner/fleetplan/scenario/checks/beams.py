@@ -25,7 +25,7 @@ def _clashes_with_the_service(scenario: Scenario, band: Band) -> Iterator[tuple[
         yield f"beam search is modelled only as vllm runs it, not for {engine.name}", "use vllm"
     elif not engine.has("prefix_caching"):
         yield "beam search needs prefix caching, which the profile lacks", "use another profile"
-    if (band.model or scenario.model).recurrent:
+    if scenario.model_of(band).recurrent:
         message = "beam search is not modelled with recurrent layers, whose state is seldom cached"
         yield message, "use samples, or a model with attention alone"
     if engine.speculative and 0 not in engine.speculative.draft_tokens:

@@ -50,7 +50,7 @@ def _asked(scenario: Scenario) -> Iterator[tuple[KeyPath, Feature]]:
     if len({band.priority for band in scenario.bands}) > 1:
         first = next(index for index, band in enumerate(scenario.bands) if band.priority)
         yield ("bands", first, "priority"), Feature.PRIORITIES
-    models = [band.model or scenario.model for band in scenario.bands if band.simulates_cache]
+    models = [scenario.model_of(band) for band in scenario.bands if band.simulates_cache]
     has_windows = any(model.window_layers for model in models)
     feature = Feature.HOST_CACHE_WITH_WINDOWS if has_windows else Feature.HOST_CACHE
     for index, node_type in enumerate(scenario.node_types):
@@ -80,7 +80,7 @@ def missing_settings(engine: Engine, asked: list[tuple[KeyPath, Setting]]) -> It
 
 
 def ep_has_experts(scenario: Scenario) -> Iterator[Finding]:
-    models = [band.model or scenario.model for band in scenario.bands]
+    models = [scenario.model_of(band) for band in scenario.bands]
     if scenario.ep and 1 not in scenario.ep and not any(model.experts for model in models):
         yield ("ep",), f"{models[0].name} has no experts to deal out", "leave it out, or use pp"
 
@@ -100,7 +100,7 @@ def samples_run_together(scenario: Scenario) -> Iterator[Finding]:
 def prefixes_of_hybrids(scenario: Scenario) -> Iterator[Finding]:
     """A recurrent state can be resumed only where it was saved, so hits follow other rules."""
     for index, band in enumerate(scenario.bands):
-        if not (model := band.model or scenario.model).recurrent:
+        if not (model := scenario.model_of(band)).recurrent:
             continue
         asked = {
             "prefix_hit_rate": (band.prefix_hit_rate, "set it to 0, which errs on the large side"),

@@ -38,7 +38,7 @@ def drafting_findings(scenario: Scenario, speculative: Speculative) -> Iterator[
     """Why no pool of this scenario can make drafts."""
     yield from _acceptance_findings(scenario, speculative)
     yield from _engine_findings(scenario.engine, speculative.method)
-    models = {(served := band.model or scenario.model).name: served for band in scenario.bands}
+    models = {(served := scenario.model_of(band)).name: served for band in scenario.bands}
     if len(models) > 1 and speculative.has_checkpoint:
         message = f"a drafter suits one model, and the bands have {len(models)} models"
         yield (*KEYS, "method"), message, "plan each model in a scenario of its own"

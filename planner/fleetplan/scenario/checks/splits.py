@@ -23,7 +23,7 @@ def split_findings(scenario: Scenario) -> Iterator[Finding]:
 
 
 def _band_findings(scenario: Scenario, band: Band) -> list[Finding]:
-    model, findings = band.model or scenario.model, []
+    model, findings = scenario.model_of(band), []
     for node in scenario.node_types:
         node_counts = range(1, splits.MOST_NODES_UNASKED + 1) if node.fabric else ()
         wider = (splits.widened_splits(scenario, node, model, nodes) for nodes in node_counts)
@@ -48,7 +48,7 @@ def _fits(
     """It errs towards a fit, so that nothing is refused that the planner could serve."""
     budget = scenario.engine.max_num_batched_tokens or SMALL_BUDGET_TOKENS
     replica = Replica(
-        model=band.model or scenario.model,
+        model=scenario.model_of(band),
         gpu=scenario.gpu_of(node),
         link=scenario.link_of(node),
         precision=precision,
@@ -102,7 +102,7 @@ def _band_clashes(scenario: Scenario, band: Band, split: Parallelism) -> Iterato
 
 def _draft_clashes(scenario: Scenario, band: Band, split: Parallelism) -> Iterator[Finding]:
     speculative, keys = scenario.engine.speculative, ("engine", "speculative", "draft_tokens")
-    needs = f"{(band.model or scenario.model).name} needs"
+    needs = f"{scenario.model_of(band).name} needs"
     fix = "add 0 to them, or choose nodes or a precision with which one node holds the model"
     if split.pp > 1:
         yield keys, f"{needs} pipeline stages, with which speculation is not modelled", fix

@@ -75,7 +75,7 @@ def _misfit(scenario: Scenario, band: Band, period: Period) -> tuple[str, str] |
 
 
 def _context_limit(scenario: Scenario, band: Band) -> tuple[int, str]:
-    model, stated = band.model or scenario.model, scenario.engine.max_model_len
+    model, stated = scenario.model_of(band), scenario.engine.max_model_len
     if stated and stated < model.max_context_tokens:
         return stated, "engine.max_model_len"
     return model.max_context_tokens, "the model's context"
